@@ -1,0 +1,1 @@
+//! Model providers, prompts, tools and the one agent loop of crashlane.

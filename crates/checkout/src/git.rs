@@ -1,0 +1,162 @@
+//! The one place that starts git.
+
+use std::{
+    ffi::OsStr,
+    io::Write,
+    path::Path,
+    process::{Command, Output, Stdio},
+    thread,
+};
+
+use anyhow::{Context, Result, ensure};
+
+/// Settings that would run a program, or change what git prints or sends.
+const OVERRIDES: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "protocol.ext.allow=never",
+    "push.pushOption=",
+    "push.followTags=false",
+    "push.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+];
+
+/// What git needs from the environment to find programs, certificates, proxies and keys.
+const INHERITED: &[&str] = &[
+    "PATH",
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "TMPDIR",
+    "SSH_AUTH_SOCK",
+    "GIT_SSH",
+    "GIT_SSH_COMMAND",
+    "GIT_EXEC_PATH",
+    "GIT_SSL_CAINFO",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "http_proxy",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+];
+
+pub(crate) struct Git {
+    command: Command,
+    subcommand: &'static str,
+    input: Vec<u8>,
+}
+
+impl Git {
+    /// A command that ignores the user's own configuration, so its output is the same everywhere.
+    pub fn new(git_dir: &Path, subcommand: &'static str) -> Self {
+        Self::as_user(Some(git_dir), subcommand)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+    }
+
+    /// A command that needs the user's configuration: safe directories, credentials, URL rewrites.
+    pub fn as_user(git_dir: Option<&Path>, subcommand: &'static str) -> Self {
+        let mut command = Command::new("git");
+        command.env_clear();
+        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs([("LC_ALL", "C"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")]);
+        if let Some(git_dir) = git_dir {
+            // Inside the git directory, no path is taken as relative to the user's folder.
+            command.current_dir(git_dir).arg("--git-dir").arg(git_dir);
+        }
+        for setting in OVERRIDES {
+            command.args(["-c", setting]);
+        }
+        command.arg(subcommand);
+        Self { command, subcommand, input: Vec::new() }
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Sets one option through the environment, which other users cannot list.
+    pub fn config(self, key: &str, value: &str) -> Self {
+        self.env("GIT_CONFIG_COUNT", "1")
+            .env("GIT_CONFIG_KEY_0", key)
+            .env("GIT_CONFIG_VALUE_0", value)
+    }
+
+    pub fn in_folder(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = bytes.into();
+        self
+    }
+
+    /// Standard output, or `None` on status 1, which is git's "no such thing".
+    pub fn optional_bytes(self) -> Result<Option<Vec<u8>>> {
+        let subcommand = self.subcommand;
+        let output = self.output()?;
+        if output.status.code() == Some(1) {
+            return Ok(None);
+        }
+        checked(subcommand, output).map(Some)
+    }
+
+    pub fn optional_text(self) -> Result<Option<String>> {
+        Ok(self.optional_bytes()?.as_deref().map(text))
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        let subcommand = self.subcommand;
+        checked(subcommand, self.output()?)
+    }
+
+    /// Standard output without its last newline.
+    pub fn text(self) -> Result<String> {
+        Ok(text(&self.bytes()?))
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    fn output(mut self) -> Result<Output> {
+        let mut child = self
+            .command
+            .stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .context("cannot start git; install it and put it on PATH")?;
+        thread::scope(|scope| {
+            if let Some(mut stdin) = child.stdin.take() {
+                // If git stops reading, its own error says why.
+                scope.spawn(move || stdin.write_all(&self.input));
+            }
+            Ok(child.wait_with_output()?)
+        })
+    }
+}
+
+fn checked(subcommand: &str, output: Output) -> Result<Vec<u8>> {
+    ensure!(output.status.success(), "git {subcommand} failed: {}", text(&output.stderr));
+    Ok(output.stdout)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+}

@@ -1,0 +1,18 @@
+//! Source code as git holds it: commits, trees, edits, syntax and search.
+//!
+//! Everything is read from git objects and never from a working tree, so no path or link leads
+//! outside a commit. Methods that write objects are for crashlane's own mirrors and scratch clones.
+
+mod edit;
+mod git;
+mod layout;
+mod remote;
+mod repo;
+mod snapshot;
+pub mod syntax;
+
+pub use edit::{Edit, EditError};
+pub use layout::{file_name, file_stem, is_test_path};
+pub use remote::Remote;
+pub use repo::Repo;
+pub use snapshot::{FileChange, Match, Snapshot};

@@ -1,0 +1,115 @@
+//! Fetching into a mirror and pushing from it.
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use crashlane_schema::{CommitId, Target};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{Repo, git::Git};
+
+/// A path or clone URL, and the token that opens it.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub location: String,
+    /// Sent as a header, so that it is never part of a URL, a command line or a file.
+    pub token: Option<SecretString>,
+}
+
+impl Remote {
+    /// The location without any credentials that its owner wrote into it.
+    pub fn name(&self) -> String {
+        let Some((scheme, rest)) = self.location.split_once("://") else {
+            return self.location.clone();
+        };
+        let authority = rest.split('/').next().unwrap_or(rest);
+        format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    }
+}
+
+impl Repo {
+    /// Where this repository's `origin` is, if it has one.
+    pub fn origin(&self) -> Result<Option<String>> {
+        self.git("config").args(["--get", "remote.origin.url"]).optional_text()
+    }
+
+    /// Fetches a branch of `remote`, by default the one its HEAD names, and its tags.
+    pub fn fetch_branch(&self, remote: &Remote, branch: Option<&str>) -> Result<Target> {
+        let branch = match branch {
+            Some(branch) => branch.to_owned(),
+            None => self.remote_head(remote)?,
+        };
+        let commit = self.fetch(remote, &format!("refs/heads/{branch}"))?;
+        Ok(Target { branch: Some(branch), commit })
+    }
+
+    /// Fetches a full ref name or a commit hash, and every tag.
+    pub fn fetch(&self, remote: &Remote, source: &str) -> Result<CommitId> {
+        self.talk_to(remote, "fetch")
+            .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--", &remote.location])
+            .args([&format!("+{source}:refs/crashlane/fetched"), "+refs/tags/*:refs/tags/*"])
+            .run()
+            .with_context(|| format!("cannot fetch {source} from {}", remote.name()))?;
+        let commit = self.resolve("refs/crashlane/fetched")?.context("fetched no commit")?;
+        // Stored payloads name this commit, so it must outlive the branch.
+        self.set_ref(&format!("refs/crashlane/kept/{commit}"), &commit)?;
+        Ok(commit)
+    }
+
+    /// The head of `branch` on `remote`, if it is there.
+    pub fn remote_branch(&self, remote: &Remote, branch: &str) -> Result<Option<CommitId>> {
+        let name = format!("refs/heads/{branch}");
+        let listing = self.list(remote, &name)?;
+        let hash = listing.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix('\t'));
+        Ok(hash.map(str::parse).transpose()?)
+    }
+
+    /// Pushes `commit` to a `crash-fix/` branch, only if that is still at `expected` or absent.
+    pub fn push(
+        &self,
+        remote: &Remote,
+        commit: &CommitId,
+        branch: &str,
+        expected: Option<&CommitId>,
+    ) -> Result<()> {
+        ensure!(branch.starts_with("crash-fix/"), "crashlane pushes only crash-fix/* branches");
+        let expected = expected.map_or("", CommitId::as_str);
+        self.talk_to(remote, "push")
+            .args(["--quiet", &format!("--force-with-lease=refs/heads/{branch}:{expected}")])
+            .args(["--", &remote.location, &format!("{commit}:refs/heads/{branch}")])
+            .run()
+            .with_context(|| format!("cannot push {branch} to {}", remote.name()))
+    }
+
+    fn remote_head(&self, remote: &Remote) -> Result<String> {
+        let listing = self.list(remote, "HEAD")?;
+        let branch = listing
+            .lines()
+            .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));
+        let branch = branch.with_context(|| {
+            format!("{} names no default branch; set the app's `target`", remote.name())
+        })?;
+        Ok(branch.to_owned())
+    }
+
+    fn list(&self, remote: &Remote, pattern: &str) -> Result<String> {
+        self.talk_to(remote, "ls-remote")
+            .args(["--symref", "--", &remote.location, pattern])
+            .text()
+            .with_context(|| format!("cannot reach {}", remote.name()))
+    }
+
+    fn talk_to(&self, remote: &Remote, subcommand: &'static str) -> Git {
+        // A transfer that stalls for two minutes must not hold up the night.
+        let git = Git::as_user(Some(self.git_dir()), subcommand)
+            .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
+            .env("GIT_HTTP_LOW_SPEED_TIME", "120");
+        match &remote.token {
+            Some(token) if remote.location.starts_with("http") => {
+                let basic = STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+                let key = format!("http.{}.extraHeader", remote.name());
+                git.config(&key, &format!("Authorization: Basic {basic}"))
+            }
+            _ => git,
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Syntax trees of Java and Kotlin files, and the outline that other crates ask about.
+
+use std::ops::RangeInclusive;
+
+use tree_sitter::{Node, Parser, Tree};
+
+/// Larger files are generated code, and are treated as plain text.
+const MAX_BYTES: usize = 4 << 20;
+
+const TYPE_KINDS: &[&str] = &[
+    "class_declaration",
+    "interface_declaration",
+    "enum_declaration",
+    "record_declaration",
+    "annotation_type_declaration",
+    "object_declaration",
+];
+const FUNCTION_KINDS: &[&str] = &[
+    "method_declaration",
+    "constructor_declaration",
+    "compact_constructor_declaration",
+    "function_declaration",
+    "secondary_constructor",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    Java,
+    Kotlin,
+}
+
+impl Language {
+    pub fn of(path: &str) -> Option<Self> {
+        match path.rsplit_once('.')?.1 {
+            "java" => Some(Self::Java),
+            "kt" => Some(Self::Kotlin),
+            _ => None,
+        }
+    }
+}
+
+pub struct SourceFile {
+    pub language: Language,
+    text: String,
+    tree: Tree,
+}
+
+/// A method, constructor or function.
+#[derive(Clone, Debug)]
+pub struct Function<'a> {
+    /// A constructor has its class's name.
+    pub name: &'a str,
+    /// The named types around it, outermost first.
+    pub types: Vec<&'a str>,
+    /// From its first annotation to its closing brace, counted from 1.
+    pub lines: RangeInclusive<u32>,
+    pub node: Node<'a>,
+}
+
+impl Function<'_> {
+    /// `Outer.Inner.name`.
+    pub fn qualified_name(&self) -> String {
+        [self.types.as_slice(), &[self.name]].concat().join(".")
+    }
+}
+
+impl SourceFile {
+    /// `None` for a language that crashlane does not parse.
+    pub fn parse(path: &str, text: String) -> Option<Self> {
+        let language = Language::of(path).filter(|_| text.len() <= MAX_BYTES)?;
+        let grammar = match language {
+            Language::Java => tree_sitter_java::LANGUAGE,
+            Language::Kotlin => tree_sitter_kotlin_sg::LANGUAGE,
+        };
+        let mut parser = Parser::new();
+        parser.set_language(&grammar.into()).ok()?;
+        let tree = parser.parse(&text, None)?;
+        Some(Self { language, text, tree })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
+    pub fn text_of(&self, node: Node<'_>) -> &str {
+        self.text.get(node.byte_range()).unwrap_or_default()
+    }
+
+    pub fn package(&self) -> Option<&str> {
+        let header = child_of_kind(self.root(), &["package_declaration", "package_header"])?;
+        Some(self.text_of(child_of_kind(header, &["scoped_identifier", "identifier"])?))
+    }
+
+    /// A declaration's name, without Kotlin's backticks.
+    pub fn name_of(&self, declaration: Node<'_>) -> Option<&str> {
+        let name = declaration
+            .child_by_field_name("name")
+            .or_else(|| child_of_kind(declaration, &["simple_identifier", "type_identifier"]))?;
+        Some(self.text_of(name).trim_matches('`'))
+    }
+
+    /// The names of the types around `node`, outermost first.
+    pub fn types_around(&self, node: Node<'_>) -> Vec<&str> {
+        let types = ancestors(node).filter(|&ancestor| is_type(ancestor));
+        let mut names: Vec<&str> = types.filter_map(|ancestor| self.name_of(ancestor)).collect();
+        names.reverse();
+        names
+    }
+
+    /// Every function in source order, nested ones included.
+    pub fn functions(&self) -> Vec<Function<'_>> {
+        let nodes = descendants(self.root()).filter(|&node| is_function(node));
+        nodes.filter_map(|node| self.function(node)).collect()
+    }
+
+    /// The innermost function that holds `line`.
+    pub fn function_at(&self, line: u32) -> Option<Function<'_>> {
+        let (mut node, mut innermost) = (self.root(), None);
+        while let Some(child) = children(node).find(|&child| lines(child).contains(&line)) {
+            node = child;
+            innermost = Some(node).filter(|&node| is_function(node)).or(innermost);
+        }
+        self.function(innermost?)
+    }
+
+    /// The words and signs of `node`, without comments or layout. A literal is one token.
+    pub fn tokens(&self, node: Node<'_>) -> Vec<&str> {
+        leaves(node).map(|leaf| self.text_of(leaf)).collect()
+    }
+
+    fn function<'a>(&'a self, node: Node<'a>) -> Option<Function<'a>> {
+        let types = self.types_around(node);
+        let name = self.name_of(node).or(types.last().copied())?;
+        Some(Function { name, types, lines: lines(node), node })
+    }
+}
+
+pub fn is_type(node: Node<'_>) -> bool {
+    TYPE_KINDS.contains(&node.kind())
+}
+
+pub fn is_function(node: Node<'_>) -> bool {
+    FUNCTION_KINDS.contains(&node.kind())
+}
+
+pub fn is_comment(node: Node<'_>) -> bool {
+    node.kind().ends_with("comment")
+}
+
+/// Counted from 1.
+pub fn lines(node: Node<'_>) -> RangeInclusive<u32> {
+    let line = |row: usize| u32::try_from(row + 1).unwrap_or(u32::MAX);
+    line(node.start_position().row)..=line(node.end_position().row)
+}
+
+pub fn children(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let mut cursor = node.walk();
+    let mut has_next = cursor.goto_first_child();
+    std::iter::from_fn(move || {
+        let child = has_next.then(|| cursor.node())?;
+        has_next = cursor.goto_next_sibling();
+        Some(child)
+    })
+}
+
+pub fn child_of_kind<'a>(node: Node<'a>, kinds: &[&str]) -> Option<Node<'a>> {
+    children(node).find(|child| kinds.contains(&child.kind()))
+}
+
+/// Innermost first, without `node` itself.
+pub fn ancestors(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    std::iter::successors(node.parent(), Node::parent)
+}
+
+/// `node` and everything under it, in source order.
+pub fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    walk(node, |_| true)
+}
+
+/// The tokens of `node`, as nodes.
+pub fn leaves(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let is_token = |node: Node<'_>| {
+        node.child_count() == 0 || matches!(node.kind(), "string_literal" | "character_literal")
+    };
+    walk(node, move |node| !is_token(node) && !is_comment(node))
+        .filter(move |&node| is_token(node) && !is_comment(node) && !node.byte_range().is_empty())
+}
+
+/// Walks in source order without recursion, going under the nodes that `enters` accepts.
+pub fn walk<'a>(
+    node: Node<'a>,
+    enters: impl Fn(Node<'a>) -> bool,
+) -> impl Iterator<Item = Node<'a>> {
+    let mut cursor = Some(node.walk());
+    std::iter::from_fn(move || {
+        let walker = cursor.as_mut()?;
+        let current = walker.node();
+        if !(enters(current) && walker.goto_first_child()) {
+            while !walker.goto_next_sibling() {
+                if !walker.goto_parent() {
+                    cursor = None;
+                    break;
+                }
+            }
+        }
+        Some(current)
+    })
+}

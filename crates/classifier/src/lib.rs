@@ -1,0 +1,1 @@
+//! crashlane's Classifier stage: bucket, priority, suspect code and commit.

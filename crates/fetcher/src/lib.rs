@@ -1,0 +1,1 @@
+//! crashlane's Fetcher stage: reads, scrubs and groups crash reports.

@@ -1,0 +1,1 @@
+//! crashlane's Patch stage: the smallest fix that passes the proof.

@@ -1,0 +1,1 @@
+//! crashlane's configuration, scheduling and resume.

@@ -1,0 +1,1 @@
+//! crashlane's PR stage: the lane and the draft pull request.

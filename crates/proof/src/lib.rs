@@ -1,0 +1,1 @@
+//! crashlane's sandbox, test runners and proof gates.

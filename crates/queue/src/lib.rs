@@ -1,0 +1,1 @@
+//! crashlane's morning queue for the terminal, Slack and HTML.

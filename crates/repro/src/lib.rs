@@ -1,0 +1,1 @@
+//! crashlane's Repro stage: a test that crashes as production did.

@@ -1,0 +1,210 @@
+//! What the Fetcher knows of a crash. Every text here has had personal data removed.
+
+use jiff::{Timestamp, civil::Date};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{AppName, CrashId};
+
+/// The crashes of every app in one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CrashBatch {
+    pub apps: Vec<AppCrashes>,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AppCrashes {
+    pub app: AppName,
+    pub crashes: Vec<Crash>,
+}
+
+/// A file, an app or a crash that a stage could not handle. The rest of the run went on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub stage: Stage,
+    pub app: Option<AppName>,
+    pub crash: Option<CrashId>,
+    /// What failed, why, and the way out.
+    pub message: String,
+}
+
+worded_enum! {
+    pub enum Stage {
+        Fetch = "fetch",
+        Classify = "classify",
+        Repro = "repro",
+        Patch = "patch",
+        Decide = "decide",
+        Pr = "pr",
+        Queue = "queue",
+    }
+}
+
+worded_enum! {
+    pub enum Platform {
+        Android = "android",
+        Ios = "ios",
+        Macos = "macos",
+        Jvm = "jvm",
+        Flutter = "flutter",
+        ReactNative = "react-native",
+    }
+}
+
+worded_enum! {
+    pub enum CrashKind {
+        Crash = "crash",
+        Nonfatal = "nonfatal",
+        Anr = "anr",
+        Hang = "hang",
+        Native = "native",
+        Oom = "oom",
+    }
+}
+
+/// One bug, with every event that was grouped under it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Crash {
+    pub id: CrashId,
+    /// The source's own id for it.
+    pub issue: Option<String>,
+    /// A hash of the exception type and app frames that survives line shifts.
+    pub fingerprint: String,
+    pub platform: Platform,
+    pub kind: CrashKind,
+    /// The root cause's type.
+    pub exception_type: Option<String>,
+    /// The root cause's message.
+    pub message: Option<String>,
+    /// False when the app's frames need a mapping file or dSYM.
+    pub symbolicated: bool,
+    /// The topmost app frame of the innermost stack that has one.
+    pub first_app_frame: Option<Frame>,
+    /// One event's stacks: the outermost exception first, the root cause last.
+    pub stacks: Vec<Stack>,
+    /// The release that `stacks` came from, whose line numbers they hold.
+    pub release: Option<Release>,
+    pub impact: Impact,
+    /// The report that `stacks` came from, relative to its source.
+    pub report: Option<String>,
+    /// The crash's page at its source.
+    pub link: Option<String>,
+}
+
+impl Crash {
+    /// The innermost stack that passes through the app's code.
+    pub fn app_stack(&self) -> Option<&Stack> {
+        self.stacks.iter().rfind(|stack| stack.app_frames().next().is_some())
+    }
+
+    /// A one-line name, such as `NullPointerException in Cart.total`. It is crash text: escape it.
+    pub fn title(&self) -> String {
+        let what = match &self.exception_type {
+            Some(name) => last_names(name, 1),
+            None => self.kind.as_str(),
+        };
+        let top = self.stacks.last().and_then(|stack| stack.frames.first());
+        match self.first_app_frame.as_ref().or(top).and_then(|frame| frame.symbol.as_deref()) {
+            Some(symbol) if symbol.contains([' ', '(']) => format!("{what} in {symbol}"),
+            Some(symbol) => format!("{what} in {}", last_names(symbol, 2)),
+            None => what.to_owned(),
+        }
+    }
+}
+
+fn last_names(qualified: &str, count: usize) -> &str {
+    let dot = qualified.rmatch_indices('.').nth(count - 1);
+    dot.map_or(qualified, |(at, _)| &qualified[at + 1..])
+}
+
+/// One exception, or one thread, with its frames.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stack {
+    pub exception_type: Option<String>,
+    pub message: Option<String>,
+    /// Innermost first. Recursion is folded: each cycle's frames stand once.
+    pub frames: Vec<Frame>,
+    pub cycles: Vec<Cycle>,
+}
+
+impl Stack {
+    pub fn app_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter().filter(|frame| frame.in_app)
+    }
+
+    /// The frames of the cycle that fills most of the stack; none without recursion.
+    pub fn main_cycle(&self) -> &[Frame] {
+        let cycle = self.cycles.iter().max_by_key(|cycle| cycle.len.saturating_mul(cycle.times));
+        cycle.and_then(|cycle| self.frames.get(cycle.start..)?.get(..cycle.len)).unwrap_or_default()
+    }
+}
+
+/// The `len` frames from index `start` stood `times` times in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cycle {
+    pub start: usize,
+    pub len: usize,
+    pub times: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Frame {
+    /// As printed, without a module or loader prefix: `com.example.Cart$1.run`.
+    pub symbol: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The binary that holds a native frame.
+    pub library: Option<String>,
+    pub in_app: bool,
+}
+
+impl std::fmt::Display for Frame {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = self.symbol.as_ref().or(self.library.as_ref());
+        f.write_str(name.map_or("?", String::as_str))?;
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "({file}:{line})"),
+            (Some(file), None) => write!(f, "({file})"),
+            (None, _) => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Release {
+    /// The version that users see, such as `2.4.1`.
+    pub version: String,
+    pub build: Option<String>,
+}
+
+/// Counts only: no event names a user.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Impact {
+    pub events: u64,
+    /// Null when the source does not say.
+    pub users: Option<u64>,
+    /// Events that name no version are in `events` alone.
+    pub versions: Vec<Share>,
+    /// Oldest first.
+    pub days: Vec<DailyEvents>,
+    #[schemars(with = "Option<String>")]
+    pub first_seen: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub last_seen: Option<Timestamp>,
+}
+
+/// The events that had one value of some dimension, such as one app version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Share {
+    pub name: String,
+    pub events: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DailyEvents {
+    /// In UTC.
+    #[schemars(with = "String")]
+    pub day: Date,
+    pub events: u64,
+}

@@ -1,0 +1,31 @@
+//! What code gathers for the agents before their first request.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Travels from Repro to Patch, so that both open with the same words and share a cache.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    /// The failing function first, then its callers and what it calls.
+    pub code: Vec<Excerpt>,
+    /// The opening of the existing test nearest to the crash.
+    pub nearest_test: Option<Excerpt>,
+    /// A free path where a new test is compiled.
+    pub new_test_path: Option<String>,
+    /// What the person who ran `crashlane fix` added.
+    pub hint: Option<String>,
+}
+
+/// Parts of one file, in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Excerpt {
+    pub path: String,
+    pub spans: Vec<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Span {
+    pub first_line: u32,
+    pub last_line: u32,
+    pub text: String,
+}

@@ -1,0 +1,27 @@
+//! The contract between stages: payload types, their JSON Schemas and identifiers.
+//!
+//! This crate does no I/O. A released payload only ever gains optional fields; any other change
+//! needs a new schema version.
+
+#[macro_use]
+mod words;
+
+mod crash;
+mod digest;
+mod evidence;
+mod ids;
+mod payload;
+mod proof;
+mod proposal;
+mod triage;
+mod work;
+
+pub use crash::*;
+pub use digest::digest;
+pub use evidence::*;
+pub use ids::*;
+pub use payload::*;
+pub use proof::*;
+pub use proposal::*;
+pub use triage::*;
+pub use work::*;

@@ -1,0 +1,93 @@
+//! What running the tests showed. Nothing here comes from a model's word.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Proof {
+    pub verdict: Verdict,
+    /// Why it is not proven; empty when it is.
+    pub reasons: Vec<String>,
+    /// All five, in order.
+    pub gates: Vec<GateResult>,
+    /// What a person should weigh although the gates allow it.
+    pub cautions: Vec<Caution>,
+    /// False on a machine that the configuration declares disposable or trusted.
+    pub sandboxed: bool,
+}
+
+worded_enum! {
+    pub enum Verdict {
+        Proven = "proven",
+        /// Nothing could be run here: no sandbox, toolchain or runner.
+        Skipped = "skipped",
+        NotRun = "not_run",
+        NotReproduced = "not_reproduced",
+        Flaky = "flaky",
+        NotFixed = "not_fixed",
+        /// An existing test fails, or none could be run.
+        BreaksTests = "breaks_tests",
+        Unsound = "unsound",
+    }
+}
+
+worded_enum! {
+    pub enum Gate {
+        Ran = "ran",
+        SameCrash = "same_crash",
+        Fixed = "fixed",
+        NothingBroke = "nothing_broke",
+        Sound = "sound",
+    }
+}
+
+impl Gate {
+    /// What passing it shows.
+    pub fn claim(self) -> &'static str {
+        match self {
+            Self::Ran => "The test ran",
+            Self::SameCrash => "It is the same crash",
+            Self::Fixed => "It is fixed",
+            Self::NothingBroke => "Nothing else broke",
+            Self::Sound => "The patch is sound",
+        }
+    }
+}
+
+worded_enum! {
+    pub enum GateStatus {
+        Passed = "passed",
+        Failed = "failed",
+        NotReached = "not_reached",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GateResult {
+    pub gate: Gate,
+    pub status: GateStatus,
+    /// One or two sentences. They may quote code and test output.
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Caution {
+    pub kind: CautionKind,
+    /// One sentence.
+    pub detail: String,
+}
+
+worded_enum! {
+    pub enum CautionKind {
+        /// The fix throws something else where the app crashed.
+        ThrowsInstead = "throws_instead",
+        /// The fix only skips the work that crashed.
+        SkipsWork = "skips_work",
+        /// The fix catches an exception, narrowly.
+        Catches = "catches",
+        /// The crash was matched by function, as its line on the target is unknown.
+        LineUnknown = "line_unknown",
+        /// The test reaches private state through reflection.
+        Reflection = "reflection",
+    }
+}

@@ -1,0 +1,47 @@
+//! Payloads are validated on the way in and on the way out, and never changed.
+
+use anyhow::Result;
+use crashlane_schema::{Body, Payload, RunId, digest};
+use rusqlite::{Connection, params};
+
+use crate::Store;
+
+impl Store {
+    /// Keeps a payload. Saving the same one again changes nothing.
+    pub fn save<B: Body>(&self, payload: &Payload<B>) -> Result<()> {
+        insert(&self.connection(), payload).map(drop)
+    }
+
+    /// One run's payloads of one kind, oldest first.
+    pub fn payloads<B: Body>(&self, run: &RunId) -> Result<Vec<Payload<B>>> {
+        let connection = self.connection();
+        let mut query = connection
+            .prepare("SELECT json FROM payloads WHERE run = ? AND schema = ? ORDER BY id")?;
+        let rows = query.query_map([run.as_str(), B::SCHEMA], |row| row.get::<_, String>(0))?;
+        rows.map(|json| Ok(Payload::from_json(serde_json::from_str(&json?)?)?)).collect()
+    }
+
+    pub fn last_run(&self) -> Result<Option<RunId>> {
+        let run: Option<String> =
+            self.connection().query_row("SELECT max(run) FROM payloads", [], |row| row.get(0))?;
+        Ok(run.map(RunId::try_from).transpose()?)
+    }
+}
+
+pub(crate) fn insert<B: Body>(connection: &Connection, payload: &Payload<B>) -> Result<i64> {
+    let json = payload.to_json()?;
+    let key = payload.body.crash();
+    Ok(connection.query_row(
+        "INSERT INTO payloads (run, schema, app, crash, digest, json) VALUES (?, ?, ?, ?, ?, ?)
+         ON CONFLICT (digest) DO UPDATE SET digest = digest RETURNING id",
+        params![
+            payload.run.as_str(),
+            B::SCHEMA,
+            key.as_ref().map(|key| key.app.as_str()),
+            key.as_ref().map(|key| key.crash.as_str()),
+            digest(&json),
+            json.to_string(),
+        ],
+        |row| row.get(0),
+    )?)
+}

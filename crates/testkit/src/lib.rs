@@ -1,0 +1,30 @@
+//! Fakes and fixtures for crashlane's tests. Nothing here ships.
+
+#![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
+
+pub mod git;
+pub mod github;
+pub mod model;
+pub mod samples;
+pub mod server;
+pub mod slack;
+
+use std::path::{Path, PathBuf};
+
+/// The root of this repository.
+pub fn project_root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
+}
+
+/// A file of the reference data beside the repository. Its absence is reported, so that a test
+/// which then skips does so visibly.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    use std::io::Write;
+    let full = project_root().join("../shared").join(path);
+    if !full.exists() {
+        // Written past the test harness, which hides what a passing test prints.
+        writeln!(std::io::stderr(), "SKIPPED: a check that needs ../shared/{path}").unwrap();
+        return None;
+    }
+    Some(full)
+}

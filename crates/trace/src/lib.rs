@@ -1,0 +1,1 @@
+//! Stack trace grammars shared by crashlane's fetcher and proof.
