@@ -1,1 +1,4 @@
 //! Model providers, prompts, tools and the one agent loop of crashlane.
+
+pub mod conversation;
+pub mod provider;
