@@ -1,1 +1,43 @@
-//! Stack trace grammars shared by crashlane's fetcher and proof.
+//! Stack trace grammars, one per platform, shared by crashlane's fetcher and proof.
+//!
+//! This crate turns text into stacks and does no I/O. It removes no personal data: messages come
+//! out as they went in.
+
+mod fold;
+pub mod jvm;
+pub mod paste;
+
+use crashlane_schema::{Frame, Stack};
+
+/// The longest text that is read.
+pub const MAX_BYTES: usize = 32 << 20;
+/// The most frames in one text, counting those that `... N more` stands for.
+pub const MAX_FRAMES: usize = 500_000;
+/// The most exceptions in one chain of causes.
+pub const MAX_CAUSES: usize = 1_000;
+
+/// A text is past one of the stated limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TooLarge {
+    #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
+    Bytes,
+    #[error("it has more than {MAX_FRAMES} frames")]
+    Frames,
+    #[error("it has a chain of more than {MAX_CAUSES} exceptions")]
+    Causes,
+}
+
+/// Sets `in_app` on every frame. A prefix is a package, a class or the name of a binary.
+pub fn mark_app_frames(stacks: &mut [Stack], prefixes: &[String]) {
+    for frame in stacks.iter_mut().flat_map(|stack| &mut stack.frames) {
+        frame.in_app = prefixes.iter().any(|prefix| claims(prefix, frame));
+    }
+}
+
+fn claims(prefix: &str, frame: &Frame) -> bool {
+    match (&frame.library, &frame.symbol) {
+        (Some(library), _) => library == prefix,
+        (None, Some(symbol)) => jvm::is_within(symbol, prefix),
+        (None, None) => false,
+    }
+}
