@@ -1,0 +1,3 @@
+package com.example.shop.billing;
+
+public record BillingAccount(String email, String cardEnding) {}
