@@ -1,0 +1,161 @@
+# shellcheck shell=bash source-path=SCRIPTDIR
+# Finds the tools that the scripts need. Each `need_*` notes what is absent; `install_missing` then
+# installs it all on Debian, and anywhere else names it and stops.
+
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+readonly oldest_jdk=17
+readonly oldest_gradle=7.6
+readonly debian_junit=/usr/share/java/junit4.jar:/usr/share/java/hamcrest.jar
+oldest_rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$project/Cargo.toml")
+
+missing=()
+packages=()
+
+# lack DESCRIPTION [DEBIAN_PACKAGE...]
+lack() {
+    missing+=("  - $1")
+    packages+=("${@:2}")
+}
+
+need_git() {
+    has git || lack git git
+}
+
+need_shellcheck() {
+    has shellcheck || lack ShellCheck shellcheck
+}
+
+# need_bubblewrap REMARK
+need_bubblewrap() {
+    has bwrap || lack "bubblewrap ($1)" bubblewrap
+}
+
+need_jdk() {
+    is_at_least "$(version_of javac -version)" "$oldest_jdk" ||
+        lack "a JDK, $oldest_jdk or later, first on PATH" default-jdk-headless
+}
+
+# need_junit REMARK
+need_junit() {
+    [[ -f ${debian_junit%:*} && -f ${debian_junit#*:} ]] ||
+        lack "JUnit 4 and Hamcrest at ${debian_junit/:/ and } ($1)" junit4
+}
+
+need_rust() {
+    has cc || lack "a C compiler" gcc libc6-dev
+    has c++ || lack "a C++ compiler" g++
+    if ! has cargo; then
+        lack "Rust $oldest_rust or later: install it with rustup" rust ca-certificates
+    elif ! is_at_least "$(version_of rustc --version)" "$oldest_rust"; then
+        # A second toolchain would hide behind the one on PATH, or replace it.
+        lack "Rust $oldest_rust or later, as the one on PATH is older: update it with rustup"
+    fi
+}
+
+need_rust_linters() {
+    if has cargo && ! { clippy-driver --version && rustfmt --version; } &>/dev/null; then
+        lack "clippy and rustfmt: run \`rustup component add clippy rustfmt\`"
+    fi
+}
+
+is_debian() {
+    [[ -f /etc/debian_version ]] && has apt-get
+}
+
+apt_get() {
+    local command=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes "$@")
+    if ((EUID != 0)); then
+        command=(sudo "${command[@]}")
+    fi
+    "${command[@]}" >&2 || fail "\`apt-get $*\` failed. Its own words are above."
+}
+
+# Debian keeps a current Rust, beside the release's own, as the -web packages.
+debian_rust_packages() {
+    local suffix version
+    for suffix in '' -web; do
+        version=$(LC_ALL=C apt-cache policy "rustc$suffix" | sed -n 's/ *Candidate: \([0-9.]*\).*/\1/p')
+        if is_at_least "$version" "$oldest_rust"; then
+            echo "rustc$suffix cargo$suffix rust$suffix-clippy rustfmt$suffix"
+            return
+        fi
+    done
+}
+
+# install_missing CHECK: CHECK is a function that calls the `need_*` functions.
+install_missing() {
+    missing=() packages=()
+    "$1"
+    if ((${#packages[@]} > 0)) && is_debian && { ((EUID == 0)) || has sudo; }; then
+        step "Installing what this machine lacks"
+        apt_get update
+        local names=" ${packages[*]} "
+        read -ra packages <<<"${names/ rust / $(debian_rust_packages) }"
+        apt_get install --no-install-recommends --no-remove "${packages[@]}"
+        missing=() packages=()
+        "$1"
+    fi
+    ((${#missing[@]} == 0)) || fail "this machine lacks:" "${missing[@]}"
+}
+
+# check_sandbox WAY_OUT...: containers and hardened kernels can have bubblewrap and still refuse it.
+check_sandbox() {
+    local words
+    words=$(bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc true 2>&1) ||
+        fail "bubblewrap cannot make a sandbox on this machine:" "  $words" "$@"
+}
+
+gradle_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/crashlane/gradle
+
+# Prints the path of a Gradle that is new enough, if there is one.
+find_gradle() {
+    if has gradle && is_at_least "$(version_of gradle --version)" "$oldest_gradle"; then
+        command -v gradle
+    elif [[ -x $gradle_prefix/bin/gradle ]]; then
+        echo "$gradle_prefix/bin/gradle"
+    fi
+}
+
+need_gradle() {
+    if [[ -n $(find_gradle) ]] || has micromamba; then
+        return
+    fi
+    if ! is_debian; then
+        lack "Gradle $oldest_gradle or later, or micromamba to install it with"
+    elif ! python3 -c 'import ensurepip' 2>/dev/null; then
+        lack "Python with venv, to install Gradle with" python3-venv ca-certificates
+    fi
+}
+
+# Debian's Gradle is 4.4, so this takes conda-forge's, without its JDK: Gradle uses the machine's.
+# The prefix never goes on PATH.
+install_gradle() (
+    step "Installing Gradle 9 into $gradle_prefix"
+    if has micromamba; then
+        micromamba create --yes --quiet --no-deps --prefix "$gradle_prefix" \
+            --override-channels --channel conda-forge 'gradle=9' >&2
+        return
+    fi
+    # Debian has no conda client. py-rattler is the conda project's own installer library.
+    venv=$(mktemp -d)
+    trap 'rm -rf "$venv"' EXIT
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet 'py-rattler==0.28.0' >&2
+    "$venv/bin/python" - "$gradle_prefix" >&2 <<'PYTHON'
+import asyncio
+import sys
+
+import rattler
+
+
+async def install_gradle(prefix: str) -> None:
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], ["gradle 9.*"], virtual_packages=machine)
+    gradle = [record for record in records if record.name.normalized == "gradle"]
+    await rattler.install(gradle, prefix, show_progress=False)
+
+
+asyncio.run(install_gradle(sys.argv[1]))
+PYTHON
+)
