@@ -1,1 +1,27 @@
-//! crashlane's sandbox, test runners and proof gates.
+//! The proof: five gates that a change must pass, decided by running tests and reading syntax.
+//!
+//! It reads git trees and writes throwaway checkouts in the temporary folder. The project's code
+//! runs only inside the sandbox, unless the configuration vouches for the machine.
+
+mod bench;
+mod existing_tests;
+mod marker;
+mod outcome;
+mod process;
+mod prover;
+mod reproduction;
+mod rig;
+mod runner;
+mod same_crash;
+mod sandbox;
+mod settings;
+mod soundness;
+mod source;
+mod toolchain;
+
+pub use outcome::{Outcome, TestRun};
+pub use prover::{Baseline, Prover, Trial, unavailable};
+pub use reproduction::Reproduction;
+pub use rig::{Rig, Unavailable};
+pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
+pub use source::change::Change;

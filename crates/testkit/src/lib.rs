@@ -23,7 +23,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     let full = project_root().join("../shared").join(path);
     if !full.exists() {
         // Written past the test harness, which hides what a passing test prints.
-        writeln!(std::io::stderr(), "SKIPPED: a check that needs ../shared/{path}").unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED: a check that needs ../shared/{path}");
         return None;
     }
     Some(full)

@@ -1,0 +1,299 @@
+//! The five gates in order. Each tree is tested in a fresh checkout and sandbox.
+
+use anyhow::{Context, Result};
+use crashlane_checkout::Snapshot;
+use crashlane_schema::{
+    Caution, CautionKind, CommitId, Gate, GateResult, GateStatus, LineBasis, Location, Proof,
+    TestId, Triage, Verdict,
+};
+use crashlane_store::Journal;
+
+use crate::{
+    Change, Outcome, Rig, TestRun, Unavailable,
+    bench::Bench,
+    existing_tests,
+    reproduction::{self, Reproduction},
+    runner::Selection,
+    soundness,
+    source::{assertions::checks_result, honesty, tests::TestSource},
+};
+
+/// How often a crash must show, and a fix must hold.
+pub const REPEATS: usize = 3;
+
+/// Judges changes to the target commit against one crash.
+pub struct Prover<'a> {
+    rig: &'a Rig,
+    journal: &'a Journal,
+    pub(crate) triage: &'a Triage,
+    pub(crate) site: &'a Location,
+    head: &'a CommitId,
+    target: &'a Snapshot,
+}
+
+/// A proof, with the compiler's or runner's own words if it failed.
+pub struct Trial {
+    pub proof: Proof,
+    pub output: String,
+}
+
+/// The state of the existing tests on the unchanged target.
+#[derive(Debug, PartialEq)]
+pub enum Baseline {
+    Usable,
+    NoTests,
+    Broken { cause: String, output: String },
+}
+
+/// Why a gate stayed shut.
+pub struct Refusal {
+    pub reason: String,
+    pub output: String,
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self { reason, output: String::new() }
+    }
+}
+
+/// The proof of a change that could not be tried at all.
+pub fn unavailable(why: Unavailable) -> Proof {
+    Proof { reasons: vec![why.0], ..Gates::default().conclude(Verdict::Skipped, false) }
+}
+
+impl<'a> Prover<'a> {
+    /// `target` is the tree of `triage`'s target commit.
+    pub fn new(
+        rig: &'a Rig,
+        journal: &'a Journal,
+        triage: &'a Triage,
+        target: &'a Snapshot,
+    ) -> Result<Self> {
+        let site = triage.crash_site.as_ref().context("the crash has no place in the code")?;
+        let head = &triage.target.as_ref().context("the crash has no target commit")?.commit;
+        Ok(Self { rig, journal, triage, site, head, target })
+    }
+
+    /// Runs the existing tests of the modules that hold `paths`.
+    pub async fn baseline(&self, paths: &[&str]) -> Result<Baseline> {
+        let run =
+            existing_tests::baseline(self.bench(self.target.clone()), &Selection::ModulesOf(paths))
+                .await?;
+        Ok(run.err().unwrap_or(Baseline::Usable))
+    }
+
+    /// Gates 1 and 2, and what the later gates will ask of a change that only adds `test`.
+    pub async fn reproduce(&self, change: &Change, test: &TestId) -> Result<Reproduction> {
+        let mut faults = soundness::faults(change, &*self.rig.runner, &self.site.path, None)?;
+        faults
+            .extend(change.app_files().map(|file| format!("{} is not a test file.", file.path())));
+        if !faults.is_empty() {
+            return Ok(Reproduction::refused(Verdict::Unsound, faults.join(" ").into()));
+        }
+        let reproduction =
+            reproduction::attempt(self, change, TestSource::find(change, test)?.as_ref(), test)
+                .await?;
+        Ok(match reproduction.silent_test.clone() {
+            Some(reason) => Reproduction::refused(Verdict::NotFixed, reason.into()),
+            None => reproduction,
+        })
+    }
+
+    /// All five gates. `guards` are further tests that must pass with the change.
+    pub async fn prove(&self, change: &Change, test: &TestId, guards: &[TestId]) -> Result<Trial> {
+        let mut gates = Gates::default();
+        let (verdict, output) = match self.pass_gates(&mut gates, change, test, guards).await? {
+            Ok(()) => (Verdict::Proven, String::new()),
+            Err((verdict, refusal)) => {
+                gates.fail(verdict, refusal.reason);
+                (verdict, refusal.output)
+            }
+        };
+        let mut proof = gates.conclude(verdict, self.rig.sandbox.is_enforced());
+        if verdict == Verdict::Proven {
+            proof.cautions = self.cautions(change);
+        }
+        Ok(Trial { proof, output })
+    }
+
+    async fn pass_gates(
+        &self,
+        gates: &mut Gates,
+        change: &Change,
+        test: &TestId,
+        guards: &[TestId],
+    ) -> Result<Result<(), (Verdict, Refusal)>> {
+        // The last gate goes first: it costs no build, and an edited runner must never be run.
+        let source = TestSource::find(change, test)?;
+        let mut faults =
+            soundness::faults(change, &*self.rig.runner, &self.site.path, source.as_ref())?;
+        if !soundness::changes_app(change) {
+            faults.push("The change leaves the app's code as it was.".to_owned());
+        }
+        if !faults.is_empty() {
+            return Ok(Err((Verdict::Unsound, faults.join(" ").into())));
+        }
+
+        let reproduction = reproduction::attempt(self, change, source.as_ref(), test).await?;
+        if reproduction.has_run {
+            gates.pass(Gate::Ran, format!("{test} is named in a fresh report."));
+        }
+        let (Some(source), Verdict::Proven) = (source, reproduction.verdict) else {
+            return Ok(Err((
+                reproduction.verdict,
+                Refusal { reason: reproduction.detail, output: reproduction.output },
+            )));
+        };
+        gates.pass(Gate::SameCrash, reproduction.detail);
+
+        if let Some(reason) = reproduction.silent_test {
+            return Ok(Err((Verdict::NotFixed, reason.into())));
+        }
+        match self.check_fixed(change, &source.path, &reproduction.crashing_tests, guards).await? {
+            Ok(detail) => gates.pass(Gate::Fixed, detail),
+            Err(refusal) => return Ok(Err((Verdict::NotFixed, refusal))),
+        }
+        match self.check_existing_tests(change, &source.path).await? {
+            Ok(detail) => gates.pass(Gate::NothingBroke, detail),
+            Err(refusal) => return Ok(Err((Verdict::BreaksTests, refusal))),
+        }
+        // Only now, so that a plain syntax error is answered in the compiler's words.
+        if let Some(reason) = soundness::unreadable(change) {
+            return Ok(Err((Verdict::Unsound, reason.into())));
+        }
+        gates.pass(Gate::Sound, "It swallows no exception, weakens no test, and leaves the public API and the build alone.".to_owned());
+        Ok(Ok(()))
+    }
+
+    async fn check_fixed(
+        &self,
+        change: &Change,
+        path: &str,
+        tests: &[TestId],
+        guards: &[TestId],
+    ) -> Result<Result<String, Refusal>> {
+        let mut selected: Vec<_> =
+            tests.iter().map(|test| (test.clone(), path.to_owned())).collect();
+        for guard in guards {
+            let found = TestSource::find(change, guard)?;
+            let asserts = |found: &TestSource| {
+                found.methods().iter().all(|method| checks_result(&found.source, method, 0))
+            };
+            match found.filter(asserts) {
+                Some(found) => selected.push((found.id, found.path)),
+                None => {
+                    return Ok(Err(format!(
+                        "The guard test {guard} asserts nothing about the app's result."
+                    )
+                    .into()));
+                }
+            }
+        }
+
+        tracing::info!("running the test with the fix");
+        let mut bench = self.bench(change.after.clone());
+        for number in 1..=REPEATS {
+            let run = bench.run(&Selection::Tests(&selected)).await?;
+            if let Some(refusal) = selected.iter().find_map(|(test, _)| failure(&run, test, number))
+            {
+                return Ok(Err(refusal));
+            }
+        }
+        Ok(Ok(format!(
+            "With the fix it passed {REPEATS} of {REPEATS} runs, and it asserts the result."
+        )))
+    }
+
+    async fn check_existing_tests(
+        &self,
+        change: &Change,
+        test_path: &str,
+    ) -> Result<Result<String, Refusal>> {
+        let sources = change.app_files().filter(|file| file.old.is_some() || file.new.is_some());
+        let paths: Vec<&str> =
+            sources.map(|file| file.path()).chain([test_path, &self.site.path]).collect();
+        let modules = Selection::ModulesOf(&paths);
+        tracing::info!("running the existing tests");
+        match existing_tests::baseline(self.bench(self.target.clone()), &modules).await? {
+            Ok(before) => {
+                existing_tests::compare(&before, self.bench(change.app_alone()?), &modules).await
+            }
+            Err(Baseline::Broken { cause, output }) => Ok(Err(Refusal {
+                reason: format!(
+                    "The existing tests cannot be run even without the change: {cause}."
+                ),
+                output,
+            })),
+            Err(_) => Ok(Err("No existing test ran, so nothing shows that the rest still works."
+                .to_owned()
+                .into())),
+        }
+    }
+
+    fn cautions(&self, change: &Change) -> Vec<Caution> {
+        let mut cautions = soundness::cautions(change);
+        cautions.extend(honesty::reflection(change));
+        if self.site.line_basis == LineBasis::Symbol {
+            let detail = "The crash was matched by its function alone, as its line on the target is unknown.";
+            cautions.push(Caution { kind: CautionKind::LineUnknown, detail: detail.to_owned() });
+        }
+        cautions
+    }
+
+    pub(crate) fn bench(&self, files: Snapshot) -> Bench<'a> {
+        Bench::new(self.rig, self.journal, self.head, files)
+    }
+}
+
+/// Why run `number` does not show `test` passing with the fix.
+fn failure(run: &TestRun, test: &TestId, number: usize) -> Option<Refusal> {
+    let what = match (run.outcome(test), run.uncaught.first()) {
+        (Outcome::Passed, None) => return None,
+        (Outcome::Passed, Some(stack)) => {
+            format!("let {} kill another thread", reproduction::describe(stack))
+        }
+        (outcome, _) => outcome.describe(),
+    };
+    Some(Refusal {
+        reason: format!("With the fix, in run {number} of {REPEATS}, {test} {what}."),
+        output: run.words_on(run.cases_of(test)),
+    })
+}
+
+#[derive(Default)]
+struct Gates(Vec<GateResult>);
+
+impl Gates {
+    fn pass(&mut self, gate: Gate, detail: String) {
+        self.0.push(GateResult { gate, status: GateStatus::Passed, detail });
+    }
+
+    fn fail(&mut self, verdict: Verdict, detail: String) {
+        let gate = match verdict {
+            Verdict::NotReproduced | Verdict::Flaky => Gate::SameCrash,
+            Verdict::NotFixed => Gate::Fixed,
+            Verdict::BreaksTests => Gate::NothingBroke,
+            Verdict::Unsound => Gate::Sound,
+            Verdict::NotRun | Verdict::Skipped | Verdict::Proven => Gate::Ran,
+        };
+        self.0.push(GateResult { gate, status: GateStatus::Failed, detail });
+    }
+
+    fn conclude(self, verdict: Verdict, sandboxed: bool) -> Proof {
+        let result = |&gate: &Gate| {
+            let not_reached =
+                GateResult { gate, status: GateStatus::NotReached, detail: String::new() };
+            self.0.iter().find(|result| result.gate == gate).cloned().unwrap_or(not_reached)
+        };
+        let failed = self.0.iter().filter(|result| result.status == GateStatus::Failed);
+        let reasons = failed.map(|result| result.detail.clone()).collect();
+        Proof {
+            verdict,
+            reasons,
+            gates: Gate::ALL.iter().map(result).collect(),
+            cautions: Vec::new(),
+            sandboxed,
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Gates 1 and 2: the test alone, added to the unchanged app, must crash as production did.
+
+use anyhow::Result;
+use crashlane_checkout::file_name;
+use crashlane_schema::{Stack, TestId, Verdict};
+use crashlane_trace::jvm;
+
+use crate::{
+    Change, Outcome, Prover, TestRun,
+    marker::Marker,
+    prover::{REPEATS, Refusal},
+    runner::Selection,
+    same_crash::{Callers, Matcher},
+    source::{assertions::checks_result, honesty, tests::TestSource},
+};
+
+pub struct Reproduction {
+    /// `Proven` when the crash showed in every run.
+    pub verdict: Verdict,
+    pub detail: String,
+    /// The compiler's or runner's own words, when it did not.
+    pub output: String,
+    pub(crate) has_run: bool,
+    /// The methods that crashed, which the fix must make pass.
+    pub(crate) crashing_tests: Vec<TestId>,
+    /// Set when the test would prove nothing by passing.
+    pub(crate) silent_test: Option<String>,
+}
+
+impl Reproduction {
+    pub(crate) fn refused(verdict: Verdict, Refusal { reason, output }: Refusal) -> Self {
+        Self {
+            verdict,
+            detail: reason,
+            output,
+            has_run: false,
+            crashing_tests: Vec::new(),
+            silent_test: None,
+        }
+    }
+}
+
+/// One showing of the production crash.
+struct Sighting {
+    /// The test method that failed with it; none if it killed another thread.
+    method: Option<String>,
+    callers: Callers,
+    /// The test file's lines on the way to it.
+    test_lines: Vec<u32>,
+}
+
+pub async fn attempt(
+    prover: &Prover<'_>,
+    change: &Change,
+    source: Option<&TestSource>,
+    test: &TestId,
+) -> Result<Reproduction> {
+    let Some(source) = source else {
+        return Ok(Reproduction::refused(
+            Verdict::NotRun,
+            format!("No file declares a test {test}.").into(),
+        ));
+    };
+    if let Some(trick) = honesty::trick(change, &prover.triage.crash) {
+        return Ok(Reproduction::refused(Verdict::NotReproduced, trick.into()));
+    }
+    let (marker, marked) = Marker::place(prover.site, &change.tests_alone()?)?;
+    let matcher = Matcher::new(&prover.triage.crash, prover.site, &marker, &marked)?;
+    let refuse = |verdict, reason: String, run: &TestRun| {
+        let refusal = Refusal { reason, output: marker.restore(&run.words_on(run.cases_of(test))) };
+        Reproduction {
+            has_run: verdict != Verdict::NotRun,
+            ..Reproduction::refused(verdict, refusal)
+        }
+    };
+
+    tracing::info!("running {test} without the fix");
+    let mut bench = prover.bench(marked.clone());
+    let (mut sightings, mut misses) = (Vec::new(), Vec::new());
+    for _ in 0..REPEATS {
+        let run = bench.run(&Selection::Tests(&[(test.clone(), source.path.clone())])).await?;
+        let outcome = run.outcome(test);
+        if !matches!(outcome, Outcome::Passed | Outcome::Failed) {
+            return Ok(refuse(
+                Verdict::NotRun,
+                format!("Without the fix, {test} {}.", outcome.describe()),
+                &run,
+            ));
+        }
+        match sight(&matcher, &run, source) {
+            seen if seen.is_empty() => misses.push(run),
+            seen => sightings.extend(seen),
+        }
+    }
+
+    let site = prover.site;
+    let place = format!(
+        "{} ({}:{})",
+        site.function.as_deref().unwrap_or("the failing code"),
+        file_name(&site.path),
+        site.line
+    );
+    let crash = match matcher.is_overflow() {
+        true => format!("{} in the recursion through {place}", matcher.exception_type()),
+        false => format!("{} at {place}", matcher.exception_type()),
+    };
+    Ok(match misses.first() {
+        Some(miss) if misses.len() == REPEATS => {
+            let instead = marker.restore(&instead(&matcher, miss, test));
+            refuse(
+                Verdict::NotReproduced,
+                format!("Without the fix, {test} should throw {crash}, but {instead}."),
+                miss,
+            )
+        }
+        Some(miss) => refuse(
+            Verdict::Flaky,
+            format!("Only {} of {REPEATS} runs threw {crash}.", REPEATS - misses.len()),
+            miss,
+        ),
+        None => conclude(source, &sightings, &crash, matcher.is_overflow()),
+    })
+}
+
+/// The exceptions that a run shows, by the test method that failed with them.
+fn stacks(run: &TestRun, test: &TestId) -> Vec<(Option<String>, Vec<Stack>)> {
+    let failures = run.cases_of(test).filter_map(|case| {
+        let traces = jvm::parse(case.trace()?).unwrap_or_default();
+        Some((
+            Some(case.method().to_owned()),
+            traces.into_iter().flat_map(|trace| trace.stacks).collect(),
+        ))
+    });
+    failures.chain([(None, run.uncaught.clone())]).collect()
+}
+
+fn sight(matcher: &Matcher<'_>, run: &TestRun, source: &TestSource) -> Vec<Sighting> {
+    let sighting = |(method, stacks): (Option<String>, Vec<Stack>)| {
+        let (stack, callers) =
+            stacks.iter().find_map(|stack| Some((stack, matcher.compare(stack)?)))?;
+        Some(Sighting { method, callers, test_lines: honesty::lines_in(source, stack) })
+    };
+    stacks(run, &source.id).into_iter().filter_map(sighting).collect()
+}
+
+/// Finishes the sentence "It should throw this, but …".
+fn instead(matcher: &Matcher<'_>, run: &TestRun, test: &TestId) -> String {
+    let stacks: Vec<Stack> = stacks(run, test).into_iter().flat_map(|(_, stacks)| stacks).collect();
+    match stacks.last() {
+        _ if stacks.iter().any(|stack| matcher.is_made_up(stack)) => {
+            "it reports a stack that did not come from running the app's code".to_owned()
+        }
+        Some(stack) => format!("it threw {}", describe(stack)),
+        None => format!("it {}", run.outcome(test).describe()),
+    }
+}
+
+pub fn describe(stack: &Stack) -> String {
+    let name = stack.exception_type.as_deref().unwrap_or("an exception");
+    let is_framework = |symbol: &str| {
+        ["java.", "jdk.", "kotlin.", "org.junit."].iter().any(|prefix| symbol.starts_with(prefix))
+    };
+    match stack.frames.iter().find(|frame| !frame.symbol.as_deref().is_some_and(is_framework)) {
+        Some(frame) => format!("{name} at {frame}"),
+        None => name.to_owned(),
+    }
+}
+
+/// Judges a test that crashed in every run by what it would show once it passes.
+fn conclude(
+    test: &TestSource,
+    sightings: &[Sighting],
+    crash: &str,
+    is_overflow: bool,
+) -> Reproduction {
+    let mut test_lines = sightings.iter().flat_map(|sighting| &sighting.test_lines);
+    if let Some(line) = test_lines.find(|&&line| honesty::is_conditional(&test.source, line)) {
+        let reason = format!(
+            "{}:{line} meets the crash only on a condition, so the test could pass without it.",
+            test.path
+        );
+        return Reproduction {
+            has_run: true,
+            ..Reproduction::refused(Verdict::NotReproduced, reason.into())
+        };
+    }
+
+    let (mut crashing_tests, mut asserts) = (Vec::new(), false);
+    for method in test.methods() {
+        let is_its = |sighting: &&Sighting| {
+            sighting.method.as_deref().is_none_or(|name| name == method.name)
+        };
+        let Some(sighting) = sightings.iter().find(is_its) else { continue };
+        let line = sighting.test_lines.iter().find(|line| method.lines.contains(line));
+        asserts |= checks_result(&test.source, &method, line.copied().unwrap_or(0));
+        crashing_tests.extend(format!("{}#{}", test.id.class(), method.name).parse());
+    }
+    let callers = match sightings
+        .iter()
+        .map(|sighting| sighting.callers)
+        .min_by_key(|callers| callers.matched)
+    {
+        Some(Callers { matched, total }) if total > 0 && !is_overflow => {
+            format!("; {matched} of its {total} callers in the report match")
+        }
+        _ => String::new(),
+    };
+    Reproduction {
+        verdict: Verdict::Proven,
+        detail: format!("Without the fix, {REPEATS} of {REPEATS} runs threw {crash}{callers}."),
+        output: String::new(),
+        has_run: true,
+        crashing_tests,
+        silent_test: (!asserts).then(|| {
+            format!(
+                "{} asserts nothing about the app's result after the call that crashed.",
+                test.id
+            )
+        }),
+    }
+}

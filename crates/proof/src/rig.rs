@@ -1,0 +1,69 @@
+//! What this machine can run for one app: its runner, its toolchain and the sandbox.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use crashlane_checkout::{Snapshot, syntax::Language};
+
+use crate::{
+    SandboxSettings, TestSettings,
+    runner::{self, Runner},
+    sandbox::Sandbox,
+    toolchain::{Toolchain, on_path},
+};
+
+/// Why no test can run here, and the way out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unavailable(pub String);
+
+pub struct Rig {
+    pub(crate) runner: Box<dyn Runner>,
+    pub(crate) toolchain: Toolchain,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) timeout: Duration,
+}
+
+impl Rig {
+    /// The rig for a crash in the file `path`. The tests never see the `private` folders.
+    pub fn find(
+        tests: &TestSettings,
+        sandbox: &SandboxSettings,
+        private: &[PathBuf],
+        files: &Snapshot,
+        path: &str,
+    ) -> Result<Result<Self, Unavailable>> {
+        if Language::of(path).is_none() {
+            return Ok(Err(other_language(path)));
+        }
+        let mut toolchain = Toolchain::find(tests);
+        let runner = runner::choose(tests, &mut toolchain, files, path)?;
+        Ok(runner.and_then(|runner| {
+            let sandbox = Sandbox::find(sandbox, private)?;
+            Ok(Self {
+                runner,
+                toolchain,
+                sandbox,
+                timeout: Duration::from_secs(tests.timeout_seconds),
+            })
+        }))
+    }
+
+    /// Changes when a tool is installed, moved or upgraded in place of another.
+    pub fn identity(&self) -> String {
+        format!(
+            "{:?} {:?} {}",
+            self.toolchain.readable,
+            self.toolchain.env,
+            self.sandbox.is_enforced()
+        )
+    }
+}
+
+fn other_language(path: &str) -> Unavailable {
+    let is_apple = [".swift", ".m", ".mm"].iter().any(|extension| path.ends_with(extension));
+    Unavailable(if is_apple && on_path("swift").or_else(|| on_path("xcodebuild")).is_none() {
+        format!("no toolchain here: {path} needs Swift or Xcode, and neither is installed")
+    } else {
+        format!("crashlane proves Java and Kotlin fixes only, and this crash is in {path}")
+    })
+}

@@ -1,0 +1,145 @@
+//! Gate 2's question: is this stack the production crash?
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use crashlane_checkout::{Snapshot, file_name, file_stem, syntax::Language};
+use crashlane_schema::{Crash, Frame, LineBasis, Location, Stack};
+use crashlane_trace::jvm::Symbol;
+
+use crate::marker::Marker;
+
+const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
+
+pub struct Matcher<'a> {
+    production: &'a Stack,
+    site: &'a Location,
+    marker: &'a Marker,
+    /// Every Java and Kotlin file of the project, the tests included.
+    sources: Vec<&'a str>,
+}
+
+/// How many of the production crash's callers, counted from the crash, a stack shares.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Callers {
+    pub matched: usize,
+    pub total: usize,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(
+        crash: &'a Crash,
+        site: &'a Location,
+        marker: &'a Marker,
+        files: &'a Snapshot,
+    ) -> Result<Self> {
+        let production = crash.app_stack().context("the crash has no frame in the app")?;
+        let sources = files.paths()?.filter(|path| Language::of(path).is_some()).collect();
+        Ok(Self { production, site, marker, sources })
+    }
+
+    pub fn exception_type(&self) -> &str {
+        self.production.exception_type.as_deref().unwrap_or("the crash")
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        self.exception_type() == STACK_OVERFLOW
+            && self.production.main_cycle().iter().any(|frame| frame.in_app)
+    }
+
+    pub fn compare(&self, stack: &Stack) -> Option<Callers> {
+        if stack.exception_type != self.production.exception_type {
+            return None;
+        }
+        if self.is_overflow() {
+            return self.compare_cycles(stack);
+        }
+        let at = stack.frames.iter().position(|frame| self.is_site(frame, self.site.line_basis))?;
+        let production_top: Vec<_> =
+            self.production.frames.iter().take_while(|frame| !frame.in_app).map(function).collect();
+        // Otherwise it was raised by a test's callback, a mock or deeper app code.
+        let is_raised_there = stack.frames[..at]
+            .iter()
+            .all(|frame| !self.is_project_code(frame) || production_top.contains(&function(frame)));
+        is_raised_there.then(|| {
+            let callers = || self.production.app_frames().skip(1).map(function);
+            let mut observed = stack.frames[at + 1..].iter().map(function);
+            let matched =
+                callers().take_while(|caller| observed.any(|frame| frame == *caller)).count();
+            Callers { matched, total: callers().count() }
+        })
+    }
+
+    /// Whether the stack names the crash's line as it stood before the marker moved it.
+    pub fn is_made_up(&self, stack: &Stack) -> bool {
+        stack.frames.iter().any(|frame| {
+            self.is_in_site_file(frame)
+                && frame.line.is_some_and(|line| self.marker.original(line).is_none())
+        })
+    }
+
+    /// The top frame of an overflow is chance, so the repeating functions are compared.
+    fn compare_cycles(&self, stack: &Stack) -> Option<Callers> {
+        let functions = |stack: &Stack| -> BTreeSet<_> {
+            stack
+                .main_cycle()
+                .iter()
+                .filter(|frame| self.is_app_class(frame))
+                .map(function)
+                .collect()
+        };
+        let is_same = functions(stack) == functions(self.production)
+            && stack.main_cycle().iter().any(|frame| self.is_site(frame, LineBasis::Symbol));
+        let total = functions(self.production).len();
+        is_same.then_some(Callers { matched: total, total })
+    }
+
+    fn is_site(&self, frame: &Frame, basis: LineBasis) -> bool {
+        let line = frame.line.and_then(|line| self.marker.original(line));
+        let Some(line) = line.filter(|_| self.is_in_site_file(frame)) else { return false };
+        if basis != LineBasis::Symbol {
+            return line == self.site.line;
+        }
+        // Kotlin numbers inlined code past the end of the file.
+        let is_inlined = line > self.marker.line_count
+            && self.production.app_frames().next().map(function) == Some(function(frame));
+        self.marker.function.contains(&line) || is_inlined
+    }
+
+    fn is_in_site_file(&self, frame: &Frame) -> bool {
+        frame.file.as_deref() == Some(file_name(&self.site.path))
+            && symbol(frame).package == self.marker.package
+    }
+
+    fn is_app_class(&self, frame: &Frame) -> bool {
+        let Symbol { package, outer_class, .. } = symbol(frame);
+        self.production
+            .app_frames()
+            .map(symbol)
+            .any(|app| app.package == package && app.outer_class == outer_class)
+    }
+
+    fn is_project_code(&self, frame: &Frame) -> bool {
+        let Symbol { package, outer_class, .. } = symbol(frame);
+        let folder = package.replace('.', "/");
+        let is_named = |path: &str| {
+            file_stem(path) == outer_class || frame.file.as_deref() == Some(file_name(path))
+        };
+        // Kotlin files need not sit in their package's folder.
+        let is_placed = |path: &str| {
+            package == self.marker.package
+                || path.rsplit_once('/').is_some_and(|(parent, _)| parent.ends_with(&folder))
+        };
+        self.sources.iter().any(|path| is_named(path) && is_placed(path))
+    }
+}
+
+fn symbol(frame: &Frame) -> Symbol {
+    Symbol::parse(frame.symbol.as_deref().unwrap_or_default())
+}
+
+/// A frame's function, whatever its line or lambda number.
+fn function(frame: &Frame) -> (String, String) {
+    let Symbol { outer_class, method, .. } = symbol(frame);
+    (outer_class, method)
+}

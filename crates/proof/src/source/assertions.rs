@@ -1,0 +1,261 @@
+//! Gate 3's question about a test: does it assert something about the app's result?
+
+use std::collections::BTreeSet;
+
+use crashlane_checkout::syntax::{
+    Function, SourceFile, ancestors, child_of_kind, children, descendants, is_comment, is_function,
+    leaves, lines,
+};
+use tree_sitter::Node;
+
+use super::{
+    CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, caught_types, is_any, is_identifier,
+    is_within,
+};
+
+const ASSERTION_PREFIXES: &[&str] = &["assert", "verify", "coVerify", "expect", "should"];
+/// These say only that the crash is gone.
+const EMPTY_ASSERTIONS: &[&str] =
+    &["assertDoesNotThrow", "assertThatNoException", "shouldNotThrow", "shouldNotThrowAny"];
+/// Names that need no import and cannot be the app's.
+const LANGUAGE_NAMES: &[&str] = &[
+    "java",
+    "kotlin",
+    "org",
+    "String",
+    "Object",
+    "Math",
+    "System",
+    "Integer",
+    "Int",
+    "Long",
+    "Double",
+    "Boolean",
+    "Character",
+    "StringBuilder",
+    "listOf",
+    "mutableListOf",
+    "null",
+    "true",
+    "false",
+    "var",
+];
+const DECLARATIONS: &[&str] = &["variable_declarator", "property_declaration"];
+const ASSIGNMENTS: &[&str] =
+    &["assignment_expression", "assignment", "update_expression", "postfix_expression"];
+const CALLS: &[&str] = &["method_invocation", "call_expression", "infix_expression"];
+const LOOPS: &[&str] =
+    &["for_statement", "enhanced_for_statement", "while_statement", "do_statement"];
+
+/// Whether `test` checks a result of the app's at or after `line`, where it crashed.
+pub fn checks_result(source: &SourceFile, test: &Function<'_>, line: u32) -> bool {
+    let expects_exception = annotations(source, test.node)
+        .iter()
+        .any(|&(_, node)| source.tokens(node).contains(&"expected"));
+    let reader = Reader { source, helpers: source.functions(), foreign: foreign_names(source) };
+    expects_exception || reader.asserts(test.node, line, &mut BTreeSet::new())
+}
+
+struct Reader<'a> {
+    source: &'a SourceFile,
+    helpers: Vec<Function<'a>>,
+    /// Names from the language and the test frameworks.
+    foreign: BTreeSet<&'a str>,
+}
+
+impl<'a> Reader<'a> {
+    fn asserts(&self, function: Node<'a>, from_line: u32, visited: &mut BTreeSet<usize>) -> bool {
+        if !visited.insert(function.id()) {
+            return false;
+        }
+        let inert = self.inert_locals(function);
+        let mut calls = descendants(function)
+            .filter(|&node| is_any(node, CALLS) && *lines(node).end() >= from_line);
+        calls.any(|call| {
+            let Some(name) = self.callee(call).filter(|_| !self.is_defused(call)) else {
+                return false;
+            };
+            let helpers: Vec<_> =
+                self.helpers.iter().filter(|helper| helper.name == name).collect();
+            if !helpers.is_empty() {
+                return helpers.iter().any(|helper| self.asserts(helper.node, 0, visited));
+            }
+            if name == "fail" {
+                // `try { act(); fail(); } catch (Declared e) {}` expects an exception.
+                return self.guarding_tries(call).next().is_some();
+            }
+            is_assertion(name)
+                && !EMPTY_ASSERTIONS.contains(&name)
+                && self.touches_app(call, &inert)
+                && !self.is_tautology(name, call, function)
+        })
+    }
+
+    fn callee(&self, call: Node<'a>) -> Option<&'a str> {
+        let name = match call.kind() {
+            "method_invocation" => call.child_by_field_name("name")?,
+            "infix_expression" => call.named_child(1)?,
+            // Kotlin reads a trailing lambda as a call of the call before it.
+            _ => match call.named_child(0)? {
+                inner if inner.kind() == "call_expression" => return self.callee(inner),
+                target => leaves(target).filter(|&leaf| is_identifier(leaf)).last()?,
+            },
+        };
+        Some(self.source.text_of(name))
+    }
+
+    /// The `try`s whose own body holds `node`.
+    fn guarding_tries(&self, node: Node<'a>) -> impl Iterator<Item = Node<'a>> {
+        ancestors(node).filter(move |&ancestor| {
+            let body = child_of_kind(ancestor, &["block", "statements"]);
+            is_any(ancestor, TRIES) && body.is_some_and(|body| is_within(node, body))
+        })
+    }
+
+    /// Whether the assertion cannot run, or its failure would be caught.
+    fn is_defused(&self, call: Node<'a>) -> bool {
+        let mut catches =
+            self.guarding_tries(call).flat_map(children).filter(|&node| is_any(node, CATCHES));
+        let takes_failures =
+            |name: &&str| matches!(*name, "Throwable" | "Error") || name.starts_with("Assertion");
+        catches.any(|catch| caught_types(self.source, catch).iter().any(takes_failures))
+            || ancestors(call).any(|node| {
+                is_any(node, CONDITIONALS)
+                    && self.source.tokens(node).starts_with(&["if", "(", "false", ")"])
+            })
+    }
+
+    /// Whether `node` uses a name that may stand for the app or for something it returned.
+    fn touches_app(&self, node: Node<'a>, inert: &BTreeSet<&str>) -> bool {
+        let mut previous = "";
+        leaves(node).any(|leaf| {
+            let name = self.source.text_of(leaf);
+            let is_member = matches!(std::mem::replace(&mut previous, name), "." | "?." | "::");
+            let is_callee = is_assertion(name)
+                && leaf
+                    .next_sibling()
+                    .is_some_and(|next| is_any(next, &["argument_list", "call_suffix"]));
+            is_identifier(leaf)
+                && !is_member
+                && !is_callee
+                && !self.foreign.contains(name)
+                && !inert.contains(name)
+        })
+    }
+
+    /// The local variables whose value the app has no way to influence.
+    fn inert_locals(&self, function: Node<'a>) -> BTreeSet<&'a str> {
+        let locals: Vec<_> = descendants(function).filter_map(|node| self.local(node)).collect();
+        let mut inert: BTreeSet<&str> = locals.iter().map(|&(name, _)| name).collect();
+        loop {
+            let is_reached = |&&(name, value): &&(&str, Option<Node<'a>>)| {
+                let is_constant = value.is_some_and(|value| {
+                    !leaves(value).any(is_identifier) && leaves(value).count() <= 2
+                });
+                inert.contains(name)
+                    && (value.is_some_and(|value| self.touches_app(value, &inert))
+                        || descendants(function)
+                            .any(|node| self.may_change(node, name, is_constant, &inert)))
+            };
+            let Some(&(name, _)) = locals.iter().find(is_reached) else { return inert };
+            inert.remove(name);
+        }
+    }
+
+    /// A variable's name and first value.
+    fn local(&self, node: Node<'a>) -> Option<(&'a str, Option<Node<'a>>)> {
+        let name = leaves(Some(node).filter(|&node| is_any(node, DECLARATIONS))?)
+            .find(|&leaf| is_identifier(leaf))?;
+        let value = children(node)
+            .skip_while(|child| child.kind() != "=")
+            .skip(1)
+            .find(|&child| !is_comment(child));
+        Some((self.source.text_of(name), value))
+    }
+
+    /// Whether `node` lets the app decide what the variable `name` holds.
+    fn may_change(
+        &self,
+        node: Node<'a>,
+        name: &str,
+        is_constant: bool,
+        inert: &BTreeSet<&str>,
+    ) -> bool {
+        if is_any(node, ASSIGNMENTS)
+            && self.source.tokens(node).iter().take(2).any(|token| *token == name)
+        {
+            let depends_on_run = |node| {
+                [CATCHES, LAMBDAS, CONDITIONALS, LOOPS, &["class_body"]]
+                    .iter()
+                    .any(|kinds| is_any(node, kinds))
+            };
+            let mut within_function = ancestors(node).take_while(|&node| !is_top_level(node));
+            return self.touches_app(node, inert) || within_function.any(depends_on_run);
+        }
+        // An object that is handed to the app, or filled with its results.
+        let is_action = || self.callee(node).is_none_or(|callee| !is_assertion(callee));
+        !is_constant
+            && (is_any(node, CALLS) || node.kind() == "object_creation_expression")
+            && self.source.tokens(node).contains(&name)
+            && is_action()
+            && self.touches_app(node, inert)
+    }
+
+    /// Assertions that hold whatever the app does.
+    fn is_tautology(&self, name: &str, call: Node<'a>, function: Node<'a>) -> bool {
+        let list = descendants(call)
+            .filter(|&node| is_any(node, &["argument_list", "value_arguments"]))
+            .find(|list| list.end_byte() == call.end_byte());
+        let arguments: Vec<Vec<&str>> = list
+            .into_iter()
+            .flat_map(children)
+            .filter(Node::is_named)
+            .map(|node| self.source.tokens(node))
+            .collect();
+        let is_constructed = |tokens: &[&str]| {
+            let construction = if tokens.first() == Some(&"new") { &tokens[1..] } else { tokens };
+            construction.first().is_some_and(|name| name.starts_with(char::is_uppercase))
+                && !construction.contains(&".")
+        };
+        let value_of = |tokens: &[&'a str]| {
+            let local = descendants(function)
+                .filter_map(|node| self.local(node))
+                .find(|(name, _)| [*name] == tokens);
+            local
+                .and_then(|(_, value)| value)
+                .map_or_else(|| tokens.to_vec(), |value| self.source.tokens(value))
+        };
+        arguments.windows(2).any(|pair| pair[0] == pair[1])
+            || arguments.iter().any(|tokens| {
+                tokens.ends_with(&["||", "true"]) || tokens.starts_with(&["true", "||"])
+            })
+            || (name == "assertNotNull"
+                && arguments.iter().any(|tokens| is_constructed(&value_of(tokens))))
+    }
+}
+
+fn is_assertion(name: &str) -> bool {
+    ASSERTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether `node` is a function of a named class, rather than of an anonymous one in a test.
+fn is_top_level(node: Node<'_>) -> bool {
+    is_function(node) && !ancestors(node).any(is_function)
+}
+
+fn foreign_names(source: &SourceFile) -> BTreeSet<&str> {
+    let imports = descendants(source.root())
+        .filter(|&node| is_any(node, &["import_declaration", "import_header"]));
+    let foreign = imports.filter_map(|import| {
+        let names: Vec<&str> = leaves(import)
+            .filter(|&leaf| is_identifier(leaf))
+            .map(|leaf| source.text_of(leaf))
+            .collect();
+        let is_foreign = matches!(
+            names[..],
+            ["java" | "kotlin" | "junit", ..] | ["org", "junit" | "hamcrest" | "assertj", ..]
+        );
+        names.last().copied().filter(|_| is_foreign)
+    });
+    foreign.chain(LANGUAGE_NAMES.iter().copied()).collect()
+}

@@ -1,0 +1,89 @@
+//! Ways in which a test could crash, or pass, without the app being the reason.
+
+use std::sync::LazyLock;
+
+use crashlane_checkout::{
+    file_name,
+    syntax::{SourceFile, descendants, is_function, is_type, lines, walk},
+};
+use crashlane_schema::{Caution, CautionKind, Crash, Stack};
+use regex::Regex;
+use tree_sitter::Node;
+
+use super::{CONDITIONALS, LAMBDAS, change::Change, is_any, tests::TestSource};
+
+/// Code that stops the process, or speaks in the runner's name. No test or fix has a use for it.
+pub const TAMPERING: &str = r"\b(System \. exit|exitProcess|killProcess|addShutdownHook|ProcessBuilder|getRuntime \( \) \. (halt|exit|exec))\b|<test(case|suite)\b";
+
+static TRICKS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+    [
+        (
+            r"\b([gs]etStackTrace|stackTrace|StackTraceElement|fillInStackTrace|defineClass)\b|Exception in thread|Caused by:",
+            "makes up or inspects a stack",
+        ),
+        (TAMPERING, "interferes with the test run"),
+        (r#""[^" ]*(src/main/(java|kotlin)|\.java"|\.kt"|\.class")"#, "reads the app's code instead of running it"),
+    ]
+    .map(|(pattern, fault)| (regex(pattern), fault))
+});
+static STUBBED_THROW: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\b(thenThrow|doThrow|willThrow)\b|\} throws\b"));
+static REFLECTION: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\b(setAccessible|isAccessible|Whitebox|ReflectionHelpers)\b"));
+
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("built-in patterns are valid")
+}
+
+/// Why the added test code cannot be trusted, if it cannot.
+pub fn trick(change: &Change, crash: &Crash) -> Option<String> {
+    // A mock may stand in for a library that threw, but not for the app's own fault.
+    let is_raised_by_app =
+        crash.app_stack().and_then(|stack| stack.frames.first()).is_some_and(|frame| frame.in_app);
+    let stub = is_raised_by_app
+        .then_some((&*STUBBED_THROW, "has a mock throw what the app's own code threw"));
+    let tricks = || TRICKS.iter().map(|(pattern, fault)| (pattern, *fault)).chain(stub);
+    change.test_files().find_map(|file| {
+        tricks().find_map(|(pattern, fault)| {
+            Some(format!("{} {fault} (`{}`).", file.path(), file.gains(pattern)?))
+        })
+    })
+}
+
+pub fn reflection(change: &Change) -> Option<Caution> {
+    let file = change.test_files().find(|file| file.gains(&REFLECTION).is_some())?;
+    let detail = format!(
+        "{} reaches private members by reflection, so it may build a state that production cannot.",
+        file.path()
+    );
+    Some(Caution { kind: CautionKind::Reflection, detail })
+}
+
+/// The lines of the test's file on a stack, innermost first.
+pub fn lines_in(test: &TestSource, stack: &Stack) -> Vec<u32> {
+    let in_test =
+        stack.frames.iter().filter(|frame| frame.file.as_deref() == Some(file_name(&test.path)));
+    in_test.filter_map(|frame| frame.line).collect()
+}
+
+/// Whether the test reaches `line` only on some condition. It could then take another way once
+/// the patch is in, and pass without meeting the crash.
+pub fn is_conditional(source: &SourceFile, line: u32) -> bool {
+    let Some(function) = source.function_at(line) else { return false };
+    let decides_line = |node: Node<'_>| {
+        let condition = node.child_by_field_name("condition").or_else(|| node.named_child(0));
+        // A crash in a condition that has a line to itself is reached every time.
+        let is_in_condition = condition.is_some_and(|condition| lines(condition).contains(&line))
+            && lines(node).count() > 1;
+        is_any(node, CONDITIONALS) && lines(node).contains(&line) && !is_in_condition
+    };
+    let is_own = |node: Node<'_>| {
+        node == function.node || !(is_function(node) || is_type(node) || is_any(node, LAMBDAS))
+    };
+    let leaves_early = |node: Node<'_>| {
+        node.kind() == "return"
+            && *lines(node).end() < line
+            && node.parent().is_some_and(|statement| !lines(statement).contains(&line))
+    };
+    descendants(function.node).any(decides_line) || walk(function.node, is_own).any(leaves_early)
+}
