@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use crashlane_schema::Tokens;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,19 @@ pub struct ModelSettings {
     pub record_to: Option<PathBuf>,
     pub default_names: DefaultNames,
     pub prices: Prices,
+}
+
+impl ModelSettings {
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(self.max_output_tokens > 0, "model.max_output_tokens must be at least 1");
+        // TOML can spell `nan`, which like a negative price would switch the spend limit off.
+        let Prices { input, cache_read, cache_write, output } = self.prices;
+        ensure!(
+            [input, cache_read, cache_write, output].iter().all(|p| p.is_finite() && *p >= 0.0),
+            "each of model.prices must be 0 or more, in US dollars per million tokens"
+        );
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
