@@ -1,0 +1,190 @@
+//! Which lane a fix takes: a pure function of the payload and the app's settings.
+//!
+//! A candidate meets every condition. Whatever is unknown counts against it.
+
+use anyhow::{Context, Result, ensure};
+use crashlane_schema::{CautionKind, Decision, Fix, Impact, Lane, Patched, Proof, Risk, Verdict};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::wording::{counted, first_few, grouped};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LaneSettings {
+    /// In yen. While it is unknown, every fix takes the human lane.
+    pub monthly_revenue: Option<u64>,
+    /// In yen.
+    pub revenue_limit: u64,
+    /// Added plus removed, in app files.
+    pub max_changed_lines: u32,
+    /// App files.
+    pub max_changed_files: u32,
+    /// Globs from the repository's root, in any letter case. A folder covers all that it holds,
+    /// and a bare name matches at any depth.
+    pub protected_paths: Vec<String>,
+}
+
+impl LaneSettings {
+    pub fn check(&self) -> Result<()> {
+        self.protected().map(drop)
+    }
+
+    /// Reads each glob generously, since one that matched nothing would promote a fix unnoticed.
+    fn protected(&self) -> Result<GlobSet> {
+        let mut set = GlobSetBuilder::new();
+        for written in &self.protected_paths {
+            let advice = || {
+                format!("protected_paths holds {written:?}; write a glob such as \"**/billing/**\"")
+            };
+            let path = written.trim().trim_end_matches('/');
+            let depth = if path.contains('/') { "" } else { "**/" };
+            let path = path.trim_start_matches("./").trim_start_matches('/');
+            ensure!(!path.is_empty(), advice());
+            for pattern in [format!("{depth}{path}"), format!("{depth}{path}/**")] {
+                let glob = GlobBuilder::new(&pattern).case_insensitive(true).build();
+                set.add(
+                    glob.map_err(|error| anyhow::anyhow!("{}", error.kind()))
+                        .with_context(advice)?,
+                );
+            }
+        }
+        Ok(set.build()?)
+    }
+}
+
+/// One condition, with the sentence that tells a reviewer about it.
+enum Finding {
+    Met(String),
+    Missed(String),
+}
+use Finding::{Met, Missed};
+
+pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
+    let Some(fix) = &patched.patch.fix else {
+        let reasons = vec!["There is no fix to approve.".to_owned()];
+        return Decision { lane: Lane::HumanReviewRequired, reasons };
+    };
+    let findings = [
+        proof(&fix.proof),
+        vec![risk(fix.risk), revenue(settings)],
+        versions(&patched.triage.crash.impact),
+        reach(fix, settings),
+    ];
+    let (mut met, mut missed) = (Vec::new(), Vec::new());
+    for finding in findings.into_iter().flatten() {
+        match finding {
+            Met(reason) => met.push(reason),
+            Missed(reason) => missed.push(reason),
+        }
+    }
+    if missed.is_empty() {
+        Decision { lane: Lane::AutoApproveCandidate, reasons: met }
+    } else {
+        Decision { lane: Lane::HumanReviewRequired, reasons: missed }
+    }
+}
+
+fn proof(proof: &Proof) -> Vec<Finding> {
+    let unproven = |why| Missed(format!("The fix is not proven: {why}."));
+    let verdict = match proof.verdict {
+        Verdict::Proven => Met("The fix is proven, with no caution.".into()),
+        Verdict::Skipped => unproven("nothing could be run here"),
+        Verdict::NotRun => unproven("its test did not run"),
+        Verdict::NotReproduced => unproven("its test does not reproduce the crash"),
+        Verdict::Flaky => unproven("its test is flaky"),
+        Verdict::NotFixed => unproven("its test still fails"),
+        Verdict::BreaksTests => unproven("the existing tests did not pass"),
+        Verdict::Unsound => unproven("the patch is unsound"),
+    };
+    let raised = |kind: &&CautionKind| proof.cautions.iter().any(|raised| raised.kind == **kind);
+    let cautions = CautionKind::ALL.iter().filter(raised).map(|kind| match kind {
+        CautionKind::ThrowsInstead => "The fix throws something else where the app crashed.",
+        CautionKind::SkipsWork => "The fix only skips the work that crashed.",
+        CautionKind::Catches => "The fix catches an exception.",
+        CautionKind::LineUnknown => "The crash was matched by its function, not its line.",
+        CautionKind::Reflection => "The test reaches private state through reflection.",
+    });
+    std::iter::once(verdict).chain(cautions.map(|reason| Missed(reason.into()))).collect()
+}
+
+fn risk(risk: Risk) -> Finding {
+    let finding = if risk == Risk::Low { Met } else { Missed };
+    finding(format!("The model rates the risk {risk}."))
+}
+
+fn revenue(settings: &LaneSettings) -> Finding {
+    let Some(revenue) = settings.monthly_revenue else {
+        return Missed("The app's monthly revenue is unknown; set `monthly_revenue`.".into());
+    };
+    let (yen, limit) = (grouped(revenue), grouped(settings.revenue_limit));
+    if revenue <= settings.revenue_limit {
+        Met(format!("Monthly revenue of {yen} yen is within the limit of {limit}."))
+    } else {
+        Missed(format!("Monthly revenue of {yen} yen is over the limit of {limit}."))
+    }
+}
+
+fn versions(impact: &Impact) -> Vec<Finding> {
+    let named = || impact.versions.iter().filter(|version| !version.name.trim().is_empty());
+    let named_events = named().fold(0, |sum, version| version.events.saturating_add(sum));
+    let mut findings = vec![match impact.events.saturating_sub(named_events) {
+        _ if named_events == 0 => Missed("The affected versions are unknown.".into()),
+        0 => Met("Every event names its version, and none ends in .0.".into()),
+        unnamed => Missed(format!(
+            "The version is unknown for {} of {}.",
+            grouped(unnamed),
+            counted(impact.events, "event")
+        )),
+    }];
+    let dot_zero = named().map(|version| version.name.clone()).filter(|name| ends_in_zero(name));
+    let dot_zero = first_few(dot_zero);
+    if !dot_zero.is_empty() {
+        findings.push(Missed(format!("It affects a release that ends in .0: {dot_zero}.")));
+    }
+    findings
+}
+
+/// `3.0` and `2.4.0`, also with a label: `2.4.0-rc1`, `2.4.0 (240)`.
+fn ends_in_zero(version: &str) -> bool {
+    let number = version.trim().split(['-', '+', '_', ' ', '(']).next().unwrap_or(version);
+    version.ends_with(".0") || number.ends_with(".0")
+}
+
+/// How much the diff changes, and where. Tests add nothing to its size, but can be protected.
+fn reach(fix: &Fix, settings: &LaneSettings) -> Vec<Finding> {
+    let app_files = fix.files.iter().filter(|file| !file.is_test);
+    let sizes: Vec<u64> =
+        app_files.map(|file| u64::from(file.added) + u64::from(file.removed)).collect();
+    let (lines, files) = (sizes.iter().sum(), sizes.len() as u64);
+
+    let mut findings = vec![Met(format!(
+        "It changes {} in {}, outside protected paths.",
+        counted(lines, "line"),
+        counted(files, "app file")
+    ))];
+    let limits = [
+        (lines, settings.max_changed_lines, "app line"),
+        (files, settings.max_changed_files, "app file"),
+    ];
+    for (size, limit, unit) in limits {
+        if size > limit.into() {
+            let size = counted(size, unit);
+            findings.push(Missed(format!("It changes {size}, over the limit of {limit}.")));
+        }
+    }
+    if sizes.is_empty() || sizes.contains(&0) {
+        findings.push(Missed("Its change to the app cannot be measured in lines.".into()));
+    }
+    match settings.protected() {
+        Ok(protected) => {
+            let touched = fix.files.iter().filter(|file| protected.is_match(&file.path));
+            let touched = first_few(touched.map(|file| format!("`{}`", file.path)));
+            if !touched.is_empty() {
+                findings.push(Missed(format!("It touches a protected path: {touched}.")));
+            }
+        }
+        Err(error) => findings.push(Missed(format!("Protected paths are unknown: {error:#}."))),
+    }
+    findings
+}

@@ -1,0 +1,109 @@
+//! Below the first screen: what a reviewer needs to check the fix for themselves.
+
+use crashlane_schema::{Decided, Fix, Location, ModelUse, Tokens, Triage};
+
+use super::{
+    bullets,
+    inert::{code, fenced, prose, quote, shell_word},
+    stack,
+};
+use crate::wording::{counted, first_few};
+
+const APP_FRAMES: usize = 8;
+
+pub fn blocks(decided: &Decided, fix: &Fix) -> Vec<String> {
+    let Decided { triage, repro, patch, .. } = decided;
+    let agents = [("Repro", &repro.model), ("Patch", &patch.model)];
+    let bills = agents.into_iter().filter_map(|(agent, used)| Some(bill(agent, used.as_ref()?)));
+    let sections = [
+        (
+            "Root cause, in the model's words",
+            vec![quote(repro.hypothesis.as_deref().unwrap_or(""))],
+        ),
+        ("Fix, in the model's words", vec![quote(&fix.summary)]),
+        ("Stack", stack(triage)),
+        ("Tests", vec![tests(fix)]),
+        ("Verify it yourself", verify(triage, fix)),
+        ("Rollback, in the model's words", vec![quote(&fix.rollback)]),
+        ("Suspect commit", suspect_commit(triage)),
+        ("Made by crashlane", vec![bullets(bills)]),
+    ];
+    let sections = sections.into_iter().filter(|(_, blocks)| !blocks.iter().all(String::is_empty));
+    sections
+        .flat_map(|(name, blocks)| std::iter::once(format!("### {name}")).chain(blocks))
+        .collect()
+}
+
+fn stack(triage: &Triage) -> Vec<String> {
+    let trace = stack::trace(&triage.crash);
+    let release = triage.crash.release.as_ref();
+    let release = release.map(|release| format!(" by version {}", prose(&release.version)));
+    let shortened = if trace.is_shortened { ", shortened" } else { "" };
+    let mut blocks = vec![
+        format!("As reported{}{shortened}:", release.unwrap_or_default()),
+        fenced(&trace.text),
+    ];
+    if let Some(crash_site) = &triage.crash_site {
+        let frames = std::iter::once(crash_site).chain(&triage.callers).take(APP_FRAMES);
+        blocks.push("Its app frames, where they stand before this change:".into());
+        blocks.push(bullets(frames.map(app_frame)));
+    }
+    blocks
+}
+
+fn app_frame(location: &Location) -> String {
+    let place = code(&format!("{}:{}", location.path, location.line));
+    match &location.function {
+        Some(function) => format!("{} at {place}", code(function)),
+        None => place,
+    }
+}
+
+fn tests(fix: &Fix) -> String {
+    let guards = first_few(fix.guard_tests.iter().map(|test| code(test.as_str())));
+    bullets([
+        format!("Regression: {}", code(fix.regression_test.as_str())),
+        format!("Guard: {}", if guards.is_empty() { "none" } else { &guards }),
+    ])
+}
+
+fn verify(triage: &Triage, fix: &Fix) -> Vec<String> {
+    let command = format!(
+        "crashlane verify crash.txt --branch {} --test {}{}",
+        triage.crash.id.branch(),
+        shell_word(fix.regression_test.as_str()),
+        triage.shipped.as_ref().map(|commit| format!(" --at {commit}")).unwrap_or_default(),
+    );
+    vec![
+        "Save the stack block above as `crash.txt`, then run the five gates in your clone:".into(),
+        format!("```sh\n{command}\n```"),
+    ]
+}
+
+fn suspect_commit(triage: &Triage) -> Vec<String> {
+    let suspect = triage.suspect_commits.first().map(|suspect| {
+        let (commit, day) = (suspect.commit.short(), suspect.date.strftime("%F"));
+        format!("{commit} of {day}, “{}”. {}", prose(&suspect.subject), prose(&suspect.reason))
+    });
+    let later = triage.likely_fixed_by.as_ref().map(|commit| {
+        format!("Commit {} changed the failing code after the release.", commit.short())
+    });
+    suspect.into_iter().chain(later).collect()
+}
+
+fn bill(agent: &str, used: &ModelUse) -> String {
+    let Tokens { input, cache_read, cache_write, output } = used.tokens;
+    let tokens = [input, cache_read, cache_write, output].into_iter().fold(0, u64::saturating_add);
+    let cost = if used.recorded {
+        "**The replies were played from a recording:** no model was called or paid.".into()
+    } else {
+        format!("About ${:.3}.", used.usd)
+    };
+    format!(
+        "{agent}: model {}, prompt version {}, {}, {}. {cost}",
+        code(&used.model),
+        code(&used.prompt_version),
+        counted(used.requests.into(), "request"),
+        counted(tokens, "token"),
+    )
+}

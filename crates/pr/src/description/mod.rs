@@ -1,0 +1,72 @@
+//! What a reviewer reads: the title, the description and the commit message.
+//!
+//! Every text from a payload passes through [`inert`]. Only checked identifiers and numbers do not.
+
+mod details;
+pub(crate) mod inert;
+mod stack;
+mod summary;
+
+use crashlane_schema::{CommitId, Decided, Fix, Triage, Verdict};
+
+use crate::wording::counted;
+
+/// GitHub's limit, which is the lowest of any forge.
+const BODY_CHARS: usize = 65_536;
+/// Leaves room for disarming within GitHub's 256.
+const TITLE_CHARS: usize = 110;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Description {
+    /// Plain text.
+    pub title: String,
+    /// Markdown.
+    pub body: String,
+}
+
+impl Description {
+    /// Describes `fix`, which `commit` holds.
+    pub fn new(decided: &Decided, fix: &Fix, commit: &CommitId) -> Self {
+        let blocks = [summary::blocks(decided, fix, commit), details::blocks(decided, fix)];
+        Self { title: title(&decided.triage, fix), body: fitted(blocks.concat()) }
+    }
+
+    /// Title and body as one Markdown file.
+    pub fn document(&self) -> String {
+        format!("# {}\n\n{}", inert::prose(&self.title), self.body)
+    }
+}
+
+/// Holds none of the model's prose and none of the crash's message.
+pub(crate) fn commit_message(triage: &Triage, fix: &Fix) -> String {
+    format!(
+        "{}\n\nCrash {} of {}, seen in {}.\nRegression test: {}\nProof: {}\n",
+        title(triage, fix),
+        triage.crash.id,
+        triage.app,
+        counted(triage.crash.impact.events, "event"),
+        inert::plain(fix.regression_test.as_str(), 300),
+        fix.proof.verdict,
+    )
+}
+
+fn title(triage: &Triage, fix: &Fix) -> String {
+    let lead = if fix.proof.verdict == Verdict::Proven { "Fix" } else { "Unproven fix for" };
+    format!("{lead} {}", inert::plain(&triage.crash.title(), TITLE_CHARS))
+}
+
+/// Joins Markdown blocks. One that is too long goes whole, as a cut could leave a fence open.
+fn fitted(mut blocks: Vec<String>) -> String {
+    blocks.retain(|block| !block.is_empty());
+    let size = |block: &String| block.chars().count() + "\n\n".len();
+    while blocks.iter().map(size).sum::<usize>() > BODY_CHARS
+        && let Some(longest) = blocks.iter_mut().max_by_key(|block| size(block))
+    {
+        *longest = "_This part is left out: it is too long for a pull request._".into();
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+fn bullets(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
+}

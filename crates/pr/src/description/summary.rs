@@ -1,0 +1,89 @@
+//! The first screen: enough to decide how closely to read the rest.
+
+use crashlane_schema::{
+    CommitId, Decided, Fix, GateResult, GateStatus, Impact, Lane, Proof, Triage, Verdict,
+};
+
+use super::{
+    bullets,
+    inert::{code, one_line, prose},
+};
+use crate::wording::{counted, first_few, grouped};
+
+const MESSAGE_CHARS: usize = 200;
+
+pub fn blocks(decided: &Decided, fix: &Fix, commit: &CommitId) -> Vec<String> {
+    let Decided { triage, decision, .. } = decided;
+    let lane = match decision.lane {
+        Lane::AutoApproveCandidate => "auto-approve candidate",
+        Lane::HumanReviewRequired => "human review required",
+    };
+    vec![
+        crash(triage),
+        impact(&triage.crash.impact),
+        format!("**Risk: {}.** In the model's words: {}", fix.risk, prose(&fix.risk_reason)),
+        format!("**Lane: {lane}.**"),
+        bullets(decision.reasons.iter().map(|reason| prose(reason))),
+        verdict(&fix.proof, commit),
+        findings(&fix.proof),
+        "The proof covers only what these tests reach. It does not check the model's account of \
+         the cause, or its estimate of the risk."
+            .into(),
+    ]
+}
+
+fn crash(triage: &Triage) -> String {
+    let crash = &triage.crash;
+    let what = crash.exception_type.as_deref().unwrap_or(crash.kind.as_str());
+    let mut line = format!("**Crash in {}:** {}", prose(triage.app.as_str()), code(what));
+    if let Some(frame) = &crash.first_app_frame {
+        line += &format!(" at {}", code(&frame.to_string()));
+    }
+    if let Some(message) = &crash.message {
+        line += &format!(": {}", code(&one_line(message, MESSAGE_CHARS)));
+    }
+    line
+}
+
+fn impact(impact: &Impact) -> String {
+    let users = impact.users.map_or("users unknown".into(), |users| counted(users, "user"));
+    let versions = impact.versions.iter().map(|version| {
+        format!("{} ({})", prose(&one_line(&version.name, 40)), grouped(version.events))
+    });
+    let versions = match impact.versions.len() {
+        0 => "versions unknown".into(),
+        1 => format!("version {}", first_few(versions)),
+        _ => format!("versions {}", first_few(versions)),
+    };
+    let last_seen = impact.last_seen.map(|time| format!(" Last seen {}.", time.strftime("%F")));
+    let events = counted(impact.events, "event");
+    format!("**Impact:** {events}, {users}, {versions}.{}", last_seen.unwrap_or_default())
+}
+
+/// Names the commit, since the verdict does not hold for any that is pushed after it.
+fn verdict(proof: &Proof, commit: &CommitId) -> String {
+    let commit = commit.short();
+    match (proof.verdict, proof.sandboxed) {
+        (Verdict::Proven, true) => format!("**Proven** for commit {commit}, in a sandbox."),
+        (Verdict::Proven, false) => format!("**Proven** for commit {commit}, with no sandbox."),
+        _ => format!("**Not proven.** Review commit {commit} as an untested change."),
+    }
+}
+
+fn findings(proof: &Proof) -> String {
+    let is_new = |reason: &&String| proof.gates.iter().all(|gate| gate.detail != **reason);
+    let reasons = proof.reasons.iter().filter(is_new).map(|reason| format!("❌ {}", prose(reason)));
+    let cautions =
+        proof.cautions.iter().map(|caution| format!("⚠️ **Caution.** {}", prose(&caution.detail)));
+    bullets(proof.gates.iter().map(gate).chain(reasons).chain(cautions))
+}
+
+fn gate(result: &GateResult) -> String {
+    let claim = result.gate.claim();
+    let finding = match result.status {
+        GateStatus::Passed => format!("✅ **{claim}.**"),
+        GateStatus::Failed => format!("❌ **{claim}? Not shown.**"),
+        GateStatus::NotReached => format!("➖ **{claim}? Not checked.**"),
+    };
+    format!("{finding} {}", prose(&result.detail)).trim_end().to_owned()
+}

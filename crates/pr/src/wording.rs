@@ -1,0 +1,24 @@
+//! Numbers and lists as people write them.
+
+/// `1234567` as `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many follow.
+pub fn first_few(items: impl IntoIterator<Item = String>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(5).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}

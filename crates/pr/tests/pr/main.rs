@@ -1,0 +1,8 @@
+#![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
+
+mod description;
+mod github;
+mod hostile;
+mod lanes;
+mod local;
+mod shop;
