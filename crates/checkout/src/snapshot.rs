@@ -5,9 +5,13 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::{Repo, git::Git};
+use crate::{
+    Repo,
+    git::Git,
+    syntax::{Language, SourceFile},
+};
 
 const PLAIN_MODE: &str = "100644";
 const EXECUTABLE_MODE: &str = "100755";
@@ -98,6 +102,14 @@ impl Snapshot {
         Ok(self.read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
+    /// A file's syntax tree, if it exists and its language is one that crashlane parses.
+    pub fn source(&self, path: &str) -> Result<Option<SourceFile>> {
+        if Language::of(path).is_none() {
+            return Ok(None);
+        }
+        Ok(self.text(path)?.and_then(|text| SourceFile::parse(path, text)))
+    }
+
     /// Lines that match a POSIX extended expression, in paths that match a git pathspec pattern.
     pub fn search(&self, pattern: &str, paths: &str, most_per_file: u32) -> Result<Vec<Match>> {
         let found = self
@@ -110,7 +122,8 @@ impl Snapshot {
         let parse = |line: &str| {
             let mut fields = line.get(self.tree.len() + 1..)?.splitn(3, '\0');
             let (path, line, text) = (fields.next()?, fields.next()?, fields.next()?);
-            Some(Match { path: path.to_owned(), line: line.parse().ok()?, text: text.to_owned() })
+            let text = text.trim_end_matches('\r').to_owned();
+            Some(Match { path: path.to_owned(), line: line.parse().ok()?, text })
         };
         Ok(found.unwrap_or_default().lines().filter_map(parse).collect())
     }
@@ -133,11 +146,14 @@ impl Snapshot {
         match String::from_utf8(diff().bytes()?) {
             Ok(text) => Ok(text),
             // Payloads are JSON, so other encodings travel in git's binary form.
-            Err(_) => Ok(String::from_utf8(diff().config("core.bigFileThreshold", "1").bytes()?)?),
+            Err(_) => Ok(String::from_utf8(diff().config("diff.default.binary", "true").bytes()?)?),
         }
     }
 
     pub fn apply(&self, diff: &str) -> Result<Self> {
+        if diff.is_empty() {
+            return Ok(self.clone());
+        }
         let apply = self.repo.git("apply").args(["--cached", "--whitespace=nowarn"]).input(diff);
         self.derive(apply).context("the diff does not apply to the target commit")
     }
@@ -162,7 +178,12 @@ impl Snapshot {
             let mode = old.map_or(PLAIN_MODE, |entry| &entry.mode).to_owned();
             entries.push((path.as_str(), Some(Entry { mode, object })));
         }
-        self.with_entries(entries.into_iter())
+        let derived = self.with_entries(entries.into_iter())?;
+        for path in files.keys() {
+            // Git skips a path that it refuses, and still reports success.
+            ensure!(derived.has_file(path)?, "{path:?} is not a path inside the repository");
+        }
+        Ok(derived)
     }
 
     fn with_entries<'a>(

@@ -21,6 +21,13 @@ pub enum Progress {
     Proposed,
 }
 
+impl Progress {
+    /// Whether an attempt that depended on `basis` has already ended without a fix.
+    pub fn is_analysed_on(&self, basis: &str) -> bool {
+        matches!(self, Self::Analysed { basis: finished } if finished == basis)
+    }
+}
+
 /// All that is known of one crash.
 #[derive(Clone, Debug)]
 pub struct CrashRecord {
@@ -124,6 +131,20 @@ impl Store {
             })
             .optional()?;
         Ok(progress.unwrap_or(Progress::Waiting))
+    }
+
+    /// The payload that last finished a crash.
+    pub fn outcome(&self, key: &CrashKey) -> Result<Option<Payload<Proposed>>> {
+        let json: Option<String> = self
+            .connection()
+            .query_row(
+                "SELECT json FROM ledger JOIN payloads ON payloads.id = outcome
+                 WHERE ledger.app = ? AND ledger.crash = ?",
+                [key.app.as_str(), key.crash.as_str()],
+                |row| row.get(0),
+            )
+            .optional()?;
+        json.map(|json| Ok(Payload::from_json(serde_json::from_str(&json)?)?)).transpose()
     }
 
     /// Every crash ever seen.

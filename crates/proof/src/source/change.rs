@@ -1,10 +1,7 @@
 //! A change, split into what it does to the app and what it does to the tests.
 
 use anyhow::Result;
-use crashlane_checkout::{
-    Snapshot, is_test_path,
-    syntax::{Language, SourceFile},
-};
+use crashlane_checkout::{Snapshot, is_test_path, syntax::SourceFile};
 use crashlane_schema::{ChangedFile, TestId};
 use regex::Regex;
 
@@ -27,7 +24,7 @@ impl Change {
     pub fn between(before: &Snapshot, after: &Snapshot) -> Result<Self> {
         let mut files = Vec::new();
         for change in before.changes_to(after)? {
-            let (old, new) = (parse(before, &change.path)?, parse(after, &change.path)?);
+            let (old, new) = (before.source(&change.path)?, after.source(&change.path)?);
             // Some projects keep tests beside the code. The old text decides, so that an
             // annotation cannot turn app code into a test.
             let holds_tests = old
@@ -118,11 +115,4 @@ pub fn surplus<T: Ord>(items: Vec<T>, others: impl IntoIterator<Item = T>) -> Ve
             .is_some_and(|count| count.checked_sub(1).map(|less| *count = less).is_some())
     };
     items.into_iter().filter(|item| !is_matched(item)).collect()
-}
-
-pub fn parse(files: &Snapshot, path: &str) -> Result<Option<SourceFile>> {
-    if Language::of(path).is_none() {
-        return Ok(None);
-    }
-    Ok(files.text(path)?.and_then(|text| SourceFile::parse(path, text)))
 }

@@ -27,7 +27,7 @@ impl TestSource {
             .paths()?
             .filter(|path| Language::of(path).is_some() && Some(file_stem(path)) == class);
         for path in change.test_files().map(|file| file.path()).chain(by_name) {
-            if let Some(source) = super::change::parse(&change.after, path)? {
+            if let Some(source) = change.after.source(path)? {
                 let found = Self { id: id.clone(), path: path.to_owned(), source };
                 if !found.methods().is_empty() {
                     return Ok(Some(found));

@@ -1,0 +1,221 @@
+//! The loop: ask the model, answer its calls, and stop at an accepted submission or a limit.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use crashlane_checkout::Snapshot;
+use crashlane_schema::{ModelUse, Tokens};
+use crashlane_store::Journal;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use crate::{
+    Briefing, Feedback, Prompts,
+    conversation::{Conversation, Reply, Stop, ToolCall, ToolResult, Turn},
+    provider::{ContextFull, Model},
+    tools::{self, GiveUp},
+};
+
+const MAX_CALLS_PER_TURN: usize = 10;
+const MAX_MALFORMED_IN_A_ROW: u32 = 3;
+
+/// For one conversation. Each is checked before every request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub turns: u32,
+    pub seconds: u64,
+    pub usd: f64,
+}
+
+/// What one agent is asked for, and how its answer is judged.
+pub trait Task {
+    /// Also the stem of its prompt file.
+    const NAME: &'static str;
+    const SUBMIT_TOOL: &'static str;
+    type Submission: DeserializeOwned;
+    type Accepted;
+
+    /// The variables of its prompt.
+    fn variables(&self) -> impl Serialize;
+
+    /// The code that its tools see.
+    fn files(&self) -> &Snapshot;
+
+    fn judge(&mut self, submission: Self::Submission) -> impl Future<Output = Result<Result<Self::Accepted, Feedback>>>;
+}
+
+pub enum Ending<T> {
+    Accepted(T),
+    /// With the model's own reason.
+    GaveUp(String),
+    /// A limit or a fault of the model's ended it, for this reason.
+    Stopped(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Agent<'a> {
+    pub model: &'a Model,
+    pub prompts: &'a Prompts,
+    pub limits: &'a Limits,
+    pub journal: &'a Journal,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Answer {
+    Reply(Reply),
+    OutOfTime,
+    ContextFull,
+}
+
+/// What a conversation has used so far.
+struct Meter {
+    started: Duration,
+    requests: u32,
+    tokens: Tokens,
+}
+
+/// The end of the conversation, or the words that go back to the model.
+enum Step<T> {
+    End(Ending<T>),
+    Answer(Said),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Said {
+    text: String,
+    is_error: bool,
+    is_malformed: bool,
+}
+
+impl Agent<'_> {
+    pub async fn run<T: Task>(&self, briefing: &Briefing<'_>, task: &mut T) -> Result<(Ending<T::Accepted>, ModelUse)> {
+        let conversation = Conversation {
+            subject: format!("{}/{}", briefing.key.app, briefing.key.crash),
+            agent: T::NAME.to_owned(),
+            system: self.prompts.render("system.md", &json!({}))?,
+            tools: self.prompts.tools().to_vec(),
+            turns: vec![
+                Turn::Evidence(self.prompts.render("evidence.md", briefing)?),
+                Turn::User(self.prompts.render(&format!("{}.md", T::NAME), &task.variables())?),
+            ],
+        };
+        let mut meter = Meter { started: self.journal.elapsed(), requests: 0, tokens: Tokens::default() };
+        let ending = self.converse(conversation, task, &mut meter).await?;
+        let bill = ModelUse {
+            model: self.model.name.clone(),
+            recorded: self.model.recorded,
+            prompt_version: self.prompts.version().to_owned(),
+            requests: meter.requests,
+            tokens: meter.tokens,
+            usd: self.model.prices.usd(meter.tokens),
+            seconds: (self.journal.elapsed() - meter.started).as_secs_f64(),
+        };
+        Ok((ending, bill))
+    }
+
+    async fn converse<T: Task>(&self, mut conversation: Conversation, task: &mut T, meter: &mut Meter) -> Result<Ending<T::Accepted>> {
+        let mut malformed_in_a_row = 0;
+        while malformed_in_a_row < MAX_MALFORMED_IN_A_ROW {
+            let reply = match self.ask(&conversation, meter).await? {
+                Ok(reply) => reply,
+                Err(reason) => return Ok(Ending::Stopped(reason)),
+            };
+            let mut results = Vec::new();
+            let mut is_malformed = true;
+            for (index, call) in reply.calls.iter().enumerate() {
+                let step = match reply.stop {
+                    Stop::Complete if index < MAX_CALLS_PER_TURN => self.call(call, task).await?,
+                    Stop::Complete => Step::Answer(self.say(&Feedback::TooManyCalls { most: MAX_CALLS_PER_TURN })?),
+                    _ => Step::Answer(self.say(&Feedback::CutShort)?),
+                };
+                let said = match step {
+                    Step::End(ending) => return Ok(ending),
+                    Step::Answer(said) => said,
+                };
+                is_malformed &= said.is_malformed;
+                results.push(ToolResult { call_id: call.id.clone(), text: said.text, is_error: said.is_error });
+            }
+            malformed_in_a_row = if is_malformed { malformed_in_a_row + 1 } else { 0 };
+
+            conversation.turns.push(Turn::Assistant(reply.raw));
+            conversation.turns.push(match reply.stop {
+                _ if !results.is_empty() => Turn::ToolResults(results),
+                Stop::Complete => Turn::User(self.say(&Feedback::NoCall { submit: T::SUBMIT_TOOL })?.text),
+                _ => Turn::User(self.say(&Feedback::CutShort)?.text),
+            });
+        }
+        Ok(Ending::Stopped(format!("the model sent {MAX_MALFORMED_IN_A_ROW} malformed replies in a row")))
+    }
+
+    /// The next reply, or the reason why there will be none.
+    async fn ask(&self, conversation: &Conversation, meter: &mut Meter) -> Result<Result<Reply, String>> {
+        let Limits { turns, seconds, usd } = *self.limits;
+        let time_left = Duration::from_secs(seconds).saturating_sub(self.journal.elapsed() - meter.started);
+        let out_of_time = || Ok(Err(format!("it reached the time limit of {seconds} seconds")));
+        if meter.requests >= turns {
+            return Ok(Err(format!("it reached the limit of {turns} turns")));
+        } else if self.model.prices.usd(meter.tokens) >= usd {
+            return Ok(Err(format!("it reached the spend limit of ${usd}")));
+        } else if time_left.is_zero() {
+            return out_of_time();
+        }
+
+        let live = async {
+            tracing::info!("asking {} ({}, request {})", self.model.name, conversation.agent, meter.requests + 1);
+            match tokio::time::timeout(time_left, self.model.provider.reply(conversation)).await {
+                Ok(Ok(reply)) => Ok(Answer::Reply(reply)),
+                Ok(Err(error)) if error.is::<ContextFull>() => Ok(Answer::ContextFull),
+                Ok(Err(error)) => Err(error),
+                // Silence from the start is an outage, and the crash deserves another try.
+                Err(_) if meter.requests == 0 => bail!("{} did not answer within the time limit of {seconds} seconds", self.model.name),
+                Err(_) => Ok(Answer::OutOfTime),
+            }
+        };
+        let reply = match self.journal.step("model", conversation, live).await? {
+            Answer::Reply(reply) => reply,
+            Answer::OutOfTime => return out_of_time(),
+            Answer::ContextFull => return Ok(Err("the conversation outgrew the model's context".to_owned())),
+        };
+        meter.requests += 1;
+        meter.tokens += reply.tokens;
+        Ok(if reply.stop == Stop::Refused { Err("the model refused the task".to_owned()) } else { Ok(reply) })
+    }
+
+    async fn call<T: Task>(&self, call: &ToolCall, task: &mut T) -> Result<Step<T::Accepted>> {
+        let feedback = match call.name.as_str() {
+            "read_file" | "search" => return self.look(call, task.files()).await.map(Step::Answer),
+            "give_up" => match tools::arguments(&call.arguments) {
+                Ok(GiveUp { reason }) => return Ok(Step::End(Ending::GaveUp(reason))),
+                Err(feedback) => feedback,
+            },
+            name if name == T::SUBMIT_TOOL => match tools::arguments(&call.arguments) {
+                Ok(submission) => match task.judge(submission).await? {
+                    Ok(accepted) => return Ok(Step::End(Ending::Accepted(accepted))),
+                    Err(feedback) => feedback,
+                },
+                Err(feedback) => feedback,
+            },
+            name => Feedback::WrongTool { name: name.to_owned(), submit: T::SUBMIT_TOOL },
+        };
+        self.say(&feedback).map(Step::Answer)
+    }
+
+    async fn look(&self, call: &ToolCall, files: &Snapshot) -> Result<Said> {
+        let live = async {
+            let feedback = match call.name.as_str() {
+                "search" => tools::arguments(&call.arguments).map(|search| Ok(tools::search(files, search))),
+                _ => tools::arguments(&call.arguments).map(|read| tools::read(files, read)),
+            };
+            self.say(&feedback.unwrap_or_else(Ok)?)
+        };
+        let request = json!({ "tree": files.id(), "tool": call.name, "arguments": call.arguments });
+        self.journal.step("tool", &request, live).await
+    }
+
+    fn say(&self, feedback: &Feedback) -> Result<Said> {
+        let text = self.prompts.render("feedback.md", feedback)?;
+        Ok(Said { text, is_error: feedback.is_error(), is_malformed: feedback.is_malformed() })
+    }
+}
