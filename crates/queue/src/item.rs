@@ -1,0 +1,139 @@
+//! One unresolved crash.
+
+use crashlane_schema::{
+    AppName, Bucket, CrashId, Failure, Fix, Lane, PatchStatus, Proposed, ReproStatus, Risk, RunId,
+    Triage,
+};
+use crashlane_store::CrashRecord;
+use serde::Serialize;
+
+use crate::{
+    standing::{NoFix, Section, Standing, is_proven, own_fix},
+    text::one_line,
+    wording::{self, model_uses},
+};
+
+/// Flat, for scripts. `docs/queue.md` describes each field.
+#[derive(Clone, Debug, Serialize)]
+pub struct Item {
+    pub app: AppName,
+    pub crash_id: CrashId,
+    pub title: String,
+    pub section: Section,
+    pub lane: Option<Lane>,
+    pub no_fix: Option<NoFix>,
+    pub reason: String,
+    pub lane_reasons: Vec<String>,
+    pub bucket: Bucket,
+    pub priority: u8,
+    pub events: u64,
+    pub users: Option<u64>,
+    pub versions: Vec<String>,
+    pub first_suspect: Option<String>,
+    pub repro_status: Option<ReproStatus>,
+    pub patch_status: Option<PatchStatus>,
+    pub proven: bool,
+    pub risk: Option<Risk>,
+    pub branch: Option<String>,
+    pub url: Option<String>,
+    pub repository: Option<String>,
+    pub description_file: Option<String>,
+    pub cost_usd: Option<f64>,
+    pub recorded: bool,
+    pub worked_on_in_last_run: bool,
+    pub first_seen_in_last_run: bool,
+    pub seen_in_last_run: bool,
+
+    /// The parts of `reason`, with their line breaks.
+    #[serde(skip)]
+    pub(crate) reasons: Vec<String>,
+    #[serde(skip)]
+    pub(crate) triage: Triage,
+    #[serde(skip)]
+    pub(crate) outcome: Option<Box<Proposed>>,
+    #[serde(skip)]
+    pub(crate) failure: Option<Failure>,
+}
+
+impl Item {
+    /// None if the crash is resolved. `failures` are those of `last_run`.
+    pub(crate) fn new(record: CrashRecord, last_run: &RunId, failures: &[Failure]) -> Option<Self> {
+        let seen_in_last_run = record.last_run == *last_run;
+        let Standing { section, no_fix, reasons } = Standing::of_record(&record, seen_in_last_run)?;
+        let CrashRecord { triage, first_run, outcome, failure, .. } = record;
+        let finished = outcome.as_ref().is_some_and(|payload| payload.run == *last_run);
+        let failed = failure.as_ref().is_some_and(|failure| failures.contains(failure));
+
+        // An attempt that has since been started over says nothing of where the crash stands.
+        let outcome = outcome.filter(|_| section != Section::Failed);
+        let outcome = outcome.map(|payload| Box::new(payload.body));
+        let work = outcome.as_deref();
+        let fix = work.and_then(own_fix);
+        let proposal = work.and_then(|work| work.proposal.as_ref());
+        let bills: Vec<_> = work.into_iter().flat_map(model_uses).collect();
+        let lines: Vec<_> = reasons.iter().map(|reason| one_line(reason)).collect();
+        let impact = &triage.crash.impact;
+        Some(Self {
+            app: triage.app.clone(),
+            crash_id: triage.crash.id.clone(),
+            title: one_line(&triage.crash.title()),
+            section,
+            lane: section.lane(),
+            no_fix,
+            reason: lines.join(" "),
+            lane_reasons: if section.lane().is_some() { lines } else { Vec::new() },
+            bucket: triage.bucket,
+            priority: triage.priority,
+            events: impact.events,
+            users: impact.users,
+            versions: impact.versions.iter().map(|share| one_line(&share.name)).collect(),
+            first_suspect: triage.suspects.first().map(|first| wording::place(&first.location)),
+            repro_status: work.map(|work| work.repro.status),
+            patch_status: work.map(|work| work.patch.status),
+            proven: fix.is_some_and(is_proven),
+            risk: fix.map(|fix| fix.risk),
+            branch: proposal.map(|proposal| proposal.branch.clone()),
+            url: proposal.and_then(|proposal| proposal.url.clone()),
+            repository: proposal.and_then(|proposal| proposal.repository.clone()),
+            description_file: proposal.and_then(|proposal| proposal.description_file.clone()),
+            cost_usd: bills.iter().map(|bill| bill.usd).reduce(|sum, usd| sum + usd),
+            recorded: bills.iter().any(|bill| bill.recorded),
+            worked_on_in_last_run: finished || (failed && section == Section::Failed),
+            first_seen_in_last_run: first_run == *last_run,
+            seen_in_last_run,
+            reasons,
+            triage,
+            outcome,
+            failure,
+        })
+    }
+
+    /// Whether the last run has something to tell about it.
+    pub(crate) fn is_new(&self) -> bool {
+        self.worked_on_in_last_run || self.first_seen_in_last_run
+    }
+
+    pub(crate) fn fix(&self) -> Option<&Fix> {
+        self.outcome.as_deref().and_then(own_fix)
+    }
+
+    /// `reason`, led by why there is no fix.
+    pub(crate) fn labelled_reason(&self) -> String {
+        match self.no_fix {
+            Some(no_fix) => format!("{}: {}", no_fix.label(), self.reason),
+            None => self.reason.clone(),
+        }
+    }
+
+    /// What sizes it up at a glance, the most decisive first.
+    pub(crate) fn facts(&self) -> String {
+        let mut facts = Vec::new();
+        if self.lane.is_some() {
+            facts.push(if self.proven { "proven" } else { "not proven" }.to_owned());
+        }
+        facts.extend(self.risk.map(|risk| format!("{risk} risk")));
+        facts.extend(self.recorded.then(|| "recorded replies".to_owned()));
+        facts.extend(wording::impact(&self.triage.crash.impact));
+        facts.join(" · ")
+    }
+}

@@ -1,0 +1,117 @@
+//! Every unresolved crash, and what the last run amounted to.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use anyhow::{Context, Result};
+use crashlane_schema::{Failure, RunId, Stage};
+use crashlane_store::Store;
+use serde::Serialize;
+
+use crate::{
+    Item, Section,
+    wording::{RECORDED, count},
+};
+
+/// Its JSON is the output of `crashlane queue --json`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Queue {
+    /// Null before the first run.
+    pub last_run: Option<RunId>,
+    /// All that went wrong in the last run.
+    pub failures: Vec<Failure>,
+    /// By section; within one, the last run's news first, then by priority.
+    pub items: Vec<Item>,
+}
+
+impl Queue {
+    pub fn load(store: &Store) -> Result<Self> {
+        Self::read(store).context("cannot read the queue from the database")
+    }
+
+    fn read(store: &Store) -> Result<Self> {
+        let Some(run) = store.last_run()? else { return Ok(Self::default()) };
+        let failures = store.failures(&run)?;
+        let records = store.crashes()?.into_iter();
+        let mut items: Vec<_> =
+            records.filter_map(|record| Item::new(record, &run, &failures)).collect();
+        items.sort_by_cached_key(|item| {
+            // Waiting crashes stay in order of urgency, as runs will take them.
+            let leads = item.is_new() && item.section != Section::Waiting;
+            (item.section, Reverse((leads, item.priority, item.events)))
+        });
+        Ok(Self { last_run: Some(run), failures, items })
+    }
+
+    /// The sections that hold anything.
+    pub(crate) fn sections(&self) -> impl Iterator<Item = (Section, &[Item])> {
+        let sections = self.items.chunk_by(|a, b| a.section == b.section);
+        sections.map(|items| (items[0].section, items))
+    }
+
+    /// The failures that the Failed section does not already tell.
+    pub(crate) fn other_failures(&self) -> Vec<&Failure> {
+        let failed = self.items.iter().filter(|item| item.section == Section::Failed);
+        let told: HashMap<_, _> = failed
+            .filter_map(|item| Some(((&item.app, &item.crash_id), item.failure.as_ref()?)))
+            .collect();
+        let is_told = |failure: &Failure| {
+            let key = failure.app.as_ref().zip(failure.crash.as_ref());
+            key.and_then(|key| told.get(&key)).is_some_and(|told| *told == failure)
+        };
+        self.failures.iter().filter(|failure| !is_told(failure)).collect()
+    }
+
+    /// The last run in a sentence or two. It holds no crash text.
+    pub(crate) fn headline(&self) -> String {
+        if self.last_run.is_none() {
+            return "No run yet. `crashlane run` fills the queue.".to_owned();
+        }
+        let number = |is: &dyn Fn(&Item) -> bool| self.items.iter().filter(|item| is(item)).count();
+        let new_in = |section| number(&|item| item.is_new() && item.section == section);
+        let news = [
+            (new_in(Section::AutoApproveCandidate), "new candidate", "new candidates"),
+            (
+                new_in(Section::HumanReviewRequired),
+                "new fix for human review",
+                "new fixes for human review",
+            ),
+            (new_in(Section::Analysis), "new analysis", "new analyses"),
+            (new_in(Section::Waiting), "new crash waiting", "new crashes waiting"),
+            (self.failures.len(), "failure", "failures"),
+        ];
+        let news: Vec<_> = news
+            .into_iter()
+            .filter(|(number, ..)| *number > 0)
+            .map(|(number, one, many)| count(number, one, many))
+            .collect();
+        let unfinished = number(&|item| {
+            item.seen_in_last_run && matches!(item.section, Section::Failed | Section::Waiting)
+        });
+
+        let mut sentences = Vec::new();
+        if self.failures.iter().any(|failure| failure.stage == Stage::Fetch) {
+            sentences
+                .push("Not every crash report could be read, so crashes may be missing.".into());
+        }
+        sentences.push(if !news.is_empty() {
+            format!("{}.", news.join(", "))
+        } else if unfinished > 0 {
+            // A run that was killed, or is still going, leaves neither news nor a failure.
+            format!("Nothing new, with {} left unfinished.", count(unfinished, "crash", "crashes"))
+        } else {
+            "A quiet night: nothing new, and nothing failed.".to_owned()
+        });
+        let in_review = number(&|item| item.lane.is_some() && !item.is_new());
+        if in_review > 0 {
+            let earlier = count(in_review, "earlier fix still waits", "earlier fixes still wait");
+            sentences.push(format!("{earlier} for review."));
+        }
+        sentences.join(" ")
+    }
+
+    pub(crate) fn recording_notice(&self) -> Option<String> {
+        let recorded = self.items.iter().filter(|item| item.recorded).count();
+        let crashes = count(recorded, "crash", "crashes");
+        (recorded > 0).then(|| format!("The model's replies for {crashes} were {RECORDED}."))
+    }
+}

@@ -1,0 +1,176 @@
+//! Which section a crash belongs in, and why.
+
+use crashlane_schema::{
+    Bucket, Fix, Lane, PatchStatus, ProposalStatus, Proposed, ReproStatus, Triage, Verdict,
+};
+use crashlane_store::CrashRecord;
+use serde::Serialize;
+
+/// In the order of the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Section {
+    AutoApproveCandidate,
+    HumanReviewRequired,
+    Analysis,
+    Failed,
+    Waiting,
+}
+
+impl Section {
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::AutoApproveCandidate => "Auto-approve candidates",
+            Self::HumanReviewRequired => "Human review required",
+            Self::Analysis => "Analysis only",
+            Self::Failed => "Failed",
+            Self::Waiting => "Waiting",
+        }
+    }
+
+    pub(crate) fn meaning(self) -> &'static str {
+        match self {
+            Self::AutoApproveCandidate => "proven and low risk; crashlane never merges",
+            Self::HumanReviewRequired => "a person must weigh these",
+            Self::Analysis => "no fix, and why",
+            Self::Failed => "tried again next run",
+            Self::Waiting => "each run takes up the most urgent first",
+        }
+    }
+
+    pub(crate) fn lane(self) -> Option<Lane> {
+        match self {
+            Self::AutoApproveCandidate => Some(Lane::AutoApproveCandidate),
+            Self::HumanReviewRequired => Some(Lane::HumanReviewRequired),
+            Self::Analysis | Self::Failed | Self::Waiting => None,
+        }
+    }
+}
+
+/// Why a crash is analysis only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoFix {
+    External,
+    NoSymbols,
+    Skipped,
+    Flaky,
+    NotReproduced,
+    NeedsDiscussion,
+    Closed,
+}
+
+impl NoFix {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::External => "External",
+            Self::NoSymbols => "No symbols",
+            Self::Skipped => "Skipped",
+            Self::Flaky => "Flaky",
+            Self::NotReproduced => "Not reproduced",
+            Self::NeedsDiscussion => "Needs discussion",
+            Self::Closed => "Closed",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Standing {
+    pub section: Section,
+    pub no_fix: Option<NoFix>,
+    pub reasons: Vec<String>,
+}
+
+impl Standing {
+    /// None once the crash is resolved.
+    pub fn of_record(record: &CrashRecord, seen_in_last_run: bool) -> Option<Self> {
+        let outcome = record.outcome.as_ref().map(|payload| &payload.body);
+        match (outcome, &record.failure) {
+            // As in the ledger, a later failure does not undo a proposal.
+            (Some(outcome), _) if outcome.proposal.is_some() => Self::of_outcome(outcome),
+            (Some(outcome), None) => Self::of_outcome(outcome),
+            (_, failure) => Self::never_taken_up(&record.triage).or_else(|| {
+                Some(match failure {
+                    Some(failure) => Self::new(Section::Failed, &failure.message),
+                    None if seen_in_last_run => Self::new(Section::Waiting, "Not taken up yet."),
+                    None => Self::new(Section::Waiting, "The last run did not see this crash."),
+                })
+            }),
+        }
+    }
+
+    /// None once the fix is merged.
+    pub fn of_outcome(outcome: &Proposed) -> Option<Self> {
+        let Proposed { repro, patch, decision, proposal, .. } = outcome;
+        let status = proposal.as_ref().map(|proposal| proposal.status);
+        Some(match (status, own_fix(outcome)) {
+            (Some(ProposalStatus::Merged), _) => return None,
+            (Some(ProposalStatus::Closed), _) => {
+                Self::analysis(NoFix::Closed, "Its pull request was closed without being merged.")
+            }
+            (_, Some(fix)) => match (decision.lane, is_proven(fix)) {
+                (Lane::AutoApproveCandidate, false) => {
+                    Self::new(Section::HumanReviewRequired, "The fix is not proven.")
+                }
+                (Lane::AutoApproveCandidate, true) => {
+                    Self::in_lane(Section::AutoApproveCandidate, &decision.reasons)
+                }
+                (Lane::HumanReviewRequired, _) => {
+                    Self::in_lane(Section::HumanReviewRequired, &decision.reasons)
+                }
+            },
+            (Some(_), None) => Self::new(
+                Section::HumanReviewRequired,
+                "The branch already held another change, which was left alone and is not proven \
+                 here. `crashlane verify` can put it through the gates.",
+            ),
+            (None, None) => match (repro.status, patch.status) {
+                (ReproStatus::Skipped, _) => Self::analysis(NoFix::Skipped, &repro.reason),
+                (ReproStatus::Flaky, _) => Self::analysis(NoFix::Flaky, &repro.reason),
+                (ReproStatus::NotReproduced, _) => {
+                    Self::analysis(NoFix::NotReproduced, &repro.reason)
+                }
+                (ReproStatus::Reproduced, PatchStatus::NeedsDiscussion) => {
+                    Self::analysis(NoFix::NeedsDiscussion, &patch.reason)
+                }
+                (ReproStatus::Reproduced, _) => Self::analysis(NoFix::Skipped, &patch.reason),
+            },
+        })
+    }
+
+    /// Missing symbols come first: without them, whose code crashed is a guess.
+    fn never_taken_up(triage: &Triage) -> Option<Self> {
+        if !triage.crash.symbolicated {
+            let reason = "The app's frames need this release's mapping file or dSYM.";
+            Some(Self::analysis(NoFix::NoSymbols, reason))
+        } else if triage.bucket == Bucket::External {
+            Some(Self::analysis(NoFix::External, &triage.bucket_reason))
+        } else {
+            None
+        }
+    }
+
+    fn new(section: Section, reason: &str) -> Self {
+        Self { section, no_fix: None, reasons: vec![reason.to_owned()] }
+    }
+
+    fn analysis(no_fix: NoFix, reason: &str) -> Self {
+        Self { no_fix: Some(no_fix), ..Self::new(Section::Analysis, reason) }
+    }
+
+    fn in_lane(section: Section, reasons: &[String]) -> Self {
+        Self { section, no_fix: None, reasons: reasons.to_vec() }
+    }
+}
+
+/// The fix, if it is what a reviewer would find on the branch. Views get a fix from here alone,
+/// so that its proof and diff are never shown for another change.
+pub(crate) fn own_fix(outcome: &Proposed) -> Option<&Fix> {
+    let proposal = outcome.proposal.as_ref();
+    let is_own = proposal.is_none_or(|proposal| proposal.status == ProposalStatus::Open);
+    outcome.patch.fix.as_ref().filter(|_| is_own)
+}
+
+pub(crate) fn is_proven(fix: &Fix) -> bool {
+    fix.proof.verdict == Verdict::Proven
+}

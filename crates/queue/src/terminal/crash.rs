@@ -1,0 +1,186 @@
+//! What `triage`, `verify` and `fix` print about one crash.
+
+use crashlane_schema::{GateStatus, Proof, Proposed, Triage, Verdict};
+
+use super::screen::{Screen, Style, Tone};
+use crate::{
+    Section,
+    standing::{Standing, own_fix},
+    text::clip,
+    wording::{self, RECORDED, model_uses, place, spoken},
+};
+
+/// Keeps a triage on one screen. `--json` has the rest.
+const MOST_SUSPECTS: usize = 3;
+
+/// What `crashlane triage` prints for one crash.
+pub fn triage_text(triage: &Triage, style: Style) -> String {
+    let crash = &triage.crash;
+    let mut screen = Screen::new(style);
+    write_title(&mut screen, triage);
+    if let Some(report) = &crash.report {
+        screen.field(0, "Report", report);
+    }
+    let exception = [&crash.exception_type, &crash.message];
+    let exception: Vec<_> = exception.into_iter().flatten().map(String::as_str).collect();
+    if !exception.is_empty() {
+        screen.field(0, "Exception", &clip(&exception.join(": "), 260));
+    }
+    if let Some(frame) = &crash.first_app_frame {
+        screen.field(0, "App frame", &frame.to_string());
+    }
+    let bucket = spoken(triage.bucket.as_str());
+    screen.field(0, "Bucket", &format!("{bucket}: {}", triage.bucket_reason));
+    screen.field(0, "Priority", &format!("{} of 100: {}", triage.priority, triage.priority_reason));
+    let commit = triage.shipped.as_ref().map_or("commit unknown", |commit| commit.short());
+    match &crash.release {
+        Some(release) => screen.field(0, "Shipped", &format!("{}, {commit}", release.version)),
+        None => screen.field(0, "Shipped", commit),
+    }
+    if let Some(target) = &triage.target {
+        let branch = target.branch.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
+        screen.field(0, "Target", &format!("{branch}{}", target.commit.short()));
+    }
+    write_suspects(&mut screen, triage);
+    if let Some(commit) = &triage.likely_fixed_by {
+        let text = format!("Likely fixed by {}, which changed this code since.", commit.short());
+        screen.toned_field(0, (Tone::Faint, "Fixed?"), Tone::Good, &text);
+    }
+    screen.fields(0, "Notes", &triage.notes);
+    screen.finish()
+}
+
+/// What `crashlane verify` prints.
+pub fn proof_text(proof: &Proof, style: Style) -> String {
+    let mut screen = Screen::new(style);
+    write_proof(&mut screen, proof);
+    screen.finish()
+}
+
+/// What `crashlane fix` prints.
+pub fn outcome_text(outcome: &Proposed, style: Style) -> String {
+    let Proposed { triage, repro, patch, proposal, .. } = outcome;
+    let mut screen = Screen::new(style);
+    write_title(&mut screen, triage);
+    screen.field(0, "Repro", &format!("{}: {}", spoken(repro.status.as_str()), repro.reason));
+    if let Some(hypothesis) = &repro.hypothesis {
+        screen.field(0, "Cause", &format!("In the model's view: {hypothesis}"));
+    }
+    let fix = own_fix(outcome);
+    if patch.fix.is_some() && fix.is_none() {
+        screen.field(0, "Patch", "A fix was made, but not published.");
+    } else {
+        screen.field(0, "Patch", &format!("{}: {}", spoken(patch.status.as_str()), patch.reason));
+    }
+    if let Some(fix) = fix {
+        screen.field(0, "Fix", &fix.summary);
+        let files = fix.files.iter();
+        let files = files.map(|file| format!("{} +{} -{}", file.path, file.added, file.removed));
+        screen.fields(0, "Files", &files.collect::<Vec<_>>());
+        screen.field(0, "Risk", &format!("{}, in the model's view: {}", fix.risk, fix.risk_reason));
+        screen.gap();
+        write_proof(&mut screen, &fix.proof);
+    } else if let Some(suspect) = triage.suspects.first() {
+        screen.copyable(0, "Suspect", Some(&place(&suspect.location)));
+    }
+
+    screen.gap();
+    write_standing(&mut screen, outcome);
+    if let Some(proposal) = proposal {
+        screen.copyable(0, "Branch", Some(&proposal.branch));
+        screen.copyable(0, "In", proposal.repository.as_deref());
+        screen.copyable(
+            0,
+            "Read",
+            proposal.url.as_deref().or(proposal.description_file.as_deref()),
+        );
+    }
+    if let Some(cost) = wording::cost(outcome) {
+        screen.field(0, "Cost", &cost);
+    }
+    if model_uses(outcome).any(|used| used.recorded) {
+        screen.paragraph(0, Tone::Caution, &format!("The model's replies were {RECORDED}."));
+    }
+    screen.finish()
+}
+
+fn write_title(screen: &mut Screen, triage: &Triage) {
+    let crash = &triage.crash;
+    screen.paragraph(0, Tone::Strong, &crash.title());
+    let mut facts = vec![crash.id.to_string(), format!("{} {}", crash.platform, crash.kind)];
+    facts.extend(wording::impact(&crash.impact));
+    facts.extend((!crash.symbolicated).then(|| "no symbols".to_owned()));
+    screen.paragraph(0, Tone::Faint, &facts.join(" · "));
+    screen.gap();
+}
+
+fn write_suspects(screen: &mut Screen, triage: &Triage) {
+    for (index, suspect) in triage.suspects.iter().take(MOST_SUSPECTS).enumerate() {
+        let label = if index == 0 { "Suspects" } else { "" };
+        screen.copyable(0, label, Some(&place(&suspect.location)));
+        if let Some(code) = &suspect.code {
+            screen.remark(Tone::Strong, &clip(code, 88));
+        }
+        screen.remark(Tone::Faint, &suspect.reason);
+    }
+    write_rest(screen, triage.suspects.len());
+    for (index, commit) in triage.suspect_commits.iter().take(MOST_SUSPECTS).enumerate() {
+        let label = if index == 0 { "Commits" } else { "" };
+        screen.field(0, label, &clip(&format!("{} {}", commit.commit.short(), commit.subject), 90));
+        let day = commit.date.strftime("%F");
+        screen.remark(Tone::Faint, &format!("{}, {day}. {}", commit.author, commit.reason));
+    }
+    write_rest(screen, triage.suspect_commits.len());
+}
+
+fn write_rest(screen: &mut Screen, total: usize) {
+    if total > MOST_SUSPECTS {
+        screen.field(0, "", &format!("and {} more: see --json", total - MOST_SUSPECTS));
+    }
+}
+
+fn write_proof(screen: &mut Screen, proof: &Proof) {
+    match proof.verdict {
+        Verdict::Proven => screen.paragraph(0, Tone::Good, "Proven"),
+        other => screen.paragraph(0, Tone::Bad, &format!("Not proven: {}", spoken(other.as_str()))),
+    }
+    let is_told_by_a_gate =
+        |reason: &&String| proof.gates.iter().any(|gate| gate.detail == **reason);
+    for reason in proof.reasons.iter().filter(|reason| !is_told_by_a_gate(reason)) {
+        screen.bullet(0, Tone::Plain, reason);
+    }
+    for result in &proof.gates {
+        let (label, tone) = match result.status {
+            GateStatus::Passed => ((Tone::Good, "passed"), Tone::Plain),
+            GateStatus::Failed => ((Tone::Bad, "FAILED"), Tone::Plain),
+            GateStatus::NotReached => ((Tone::Faint, "unchecked"), Tone::Faint),
+        };
+        screen.toned_field(0, label, tone, result.gate.claim());
+        if !result.detail.is_empty() {
+            screen.remark(tone, &result.detail);
+        }
+    }
+    for caution in wording::cautions(proof) {
+        screen.toned_field(0, (Tone::Caution, "caution"), Tone::Plain, caution);
+    }
+}
+
+fn write_standing(screen: &mut Screen, outcome: &Proposed) {
+    let Some(Standing { section, no_fix, reasons }) = Standing::of_outcome(outcome) else {
+        return screen.paragraph(0, Tone::Good, "Already merged");
+    };
+    match (section, no_fix) {
+        (_, Some(no_fix)) => {
+            let title = format!("{}: {}", section.title(), no_fix.label().to_lowercase());
+            screen.paragraph(0, Tone::Strong, &title);
+        }
+        (Section::AutoApproveCandidate, _) => {
+            screen.paragraph(0, Tone::Good, "Auto-approve candidate");
+        }
+        _ => screen.paragraph(0, Tone::Caution, section.title()),
+    }
+    let already_told = [&outcome.repro.reason, &outcome.patch.reason];
+    for reason in reasons.iter().filter(|reason| !already_told.contains(reason)) {
+        screen.bullet(0, Tone::Plain, reason);
+    }
+}

@@ -1,0 +1,96 @@
+//! Text for a terminal of 100 columns.
+
+mod crash;
+mod screen;
+
+pub use crash::{outcome_text, proof_text, triage_text};
+pub use screen::Style;
+
+use self::screen::{Screen, Tone, WIDTH};
+use crate::{
+    Item, Queue, Section,
+    text::clip,
+    wording::{count, failed_step},
+};
+
+const MOST_ITEMS: usize = 10;
+const MOST_MINOR_ITEMS: usize = 5;
+
+/// What `crashlane queue` prints.
+pub fn terminal(queue: &Queue, style: Style) -> String {
+    let mut screen = Screen::new(style);
+    let run = queue.last_run.as_ref().map(|run| format!("run {run}")).unwrap_or_default();
+    screen.line(0, &[(Tone::Strong, "Morning queue"), (Tone::Faint, &run)]);
+    let tone = if queue.failures.is_empty() { Tone::Plain } else { Tone::Bad };
+    screen.paragraph(0, tone, &queue.headline());
+    if let Some(notice) = queue.recording_notice() {
+        screen.paragraph(0, Tone::Caution, &notice);
+    }
+
+    for (section, items) in queue.sections() {
+        let (tone, most) = match section {
+            Section::AutoApproveCandidate => (Tone::Good, MOST_ITEMS),
+            Section::HumanReviewRequired => (Tone::Caution, MOST_ITEMS),
+            Section::Analysis => (Tone::Strong, MOST_ITEMS),
+            Section::Failed => (Tone::Bad, MOST_MINOR_ITEMS),
+            Section::Waiting => (Tone::Strong, MOST_MINOR_ITEMS),
+        };
+        screen.gap();
+        let title = format!("{} ({})", section.title(), items.len());
+        screen.line(0, &[(tone, &title), (Tone::Faint, section.meaning())]);
+        for item in items.iter().take(most) {
+            write_item(&mut screen, item);
+        }
+        write_rest(&mut screen, items.len(), most);
+    }
+
+    let failures = queue.other_failures();
+    if !failures.is_empty() {
+        screen.gap();
+        screen.line(0, &[(Tone::Bad, &format!("Problems in the last run ({})", failures.len()))]);
+        for failure in failures.iter().take(MOST_ITEMS) {
+            screen.bullet(
+                2,
+                Tone::Plain,
+                &format!("{}: {}", failed_step(failure), failure.message),
+            );
+        }
+        write_rest(&mut screen, failures.len(), MOST_ITEMS);
+    }
+    screen.finish()
+}
+
+fn write_item(screen: &mut Screen, item: &Item) {
+    let name = clip(&format!("{}: {}", item.app, item.title), WIDTH - 26);
+    let mark = match item.section {
+        Section::Waiting => count(item.events, "event", "events"),
+        _ if item.is_new() => "new".to_owned(),
+        _ if item.lane.is_some() => "still open".to_owned(),
+        _ => String::new(),
+    };
+    if item.section == Section::Waiting {
+        return screen.line(2, &[(Tone::Plain, &name), (Tone::Faint, &mark)]);
+    }
+    screen.line(2, &[(Tone::Strong, &name), (Tone::Faint, &mark)]);
+    screen.paragraph(4, Tone::Faint, &format!("priority {} · {}", item.priority, item.facts()));
+    if let Some(fix) = item.fix() {
+        screen.field(4, "Fix", &fix.summary);
+    }
+    match item.section {
+        Section::AutoApproveCandidate | Section::Waiting => {}
+        Section::HumanReviewRequired => screen.fields(4, "Why", &item.lane_reasons),
+        Section::Analysis | Section::Failed => {
+            screen.field(4, "Why", &item.labelled_reason());
+            screen.copyable(4, "Suspect", item.first_suspect.as_deref());
+        }
+    }
+    screen.copyable(4, "Branch", item.branch.as_deref());
+    screen.copyable(4, "Read", item.url.as_deref().or(item.description_file.as_deref()));
+}
+
+fn write_rest(screen: &mut Screen, total: usize, shown: usize) {
+    if total > shown {
+        let rest = format!("and {} more: see `crashlane queue --html FILE`", total - shown);
+        screen.line(2, &[(Tone::Faint, &rest)]);
+    }
+}

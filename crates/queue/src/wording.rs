@@ -1,0 +1,82 @@
+//! Phrases that every view shares.
+
+use crashlane_schema::{Failure, Impact, Location, ModelUse, Proof, Proposed, Verdict};
+
+pub(crate) const RECORDED: &str =
+    "played from a recording, not a live model; git, the compiler and the tests ran for real";
+
+/// `1 crash`, `1,200 crashes`.
+pub(crate) fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {}", grouped(number), if number == 1 { one } else { many })
+}
+
+fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A word of the schema, such as `not_reproduced`, as prose.
+pub(crate) fn spoken(word: &str) -> String {
+    word.replace('_', " ")
+}
+
+/// `128 events`, `97 users`, `in 2.4.1, 2.4.2`, as far as they are known.
+pub(crate) fn impact(impact: &Impact) -> Vec<String> {
+    let mut facts = vec![count(impact.events, "event", "events")];
+    facts.extend(impact.users.map(|users| count(users, "user", "users")));
+    let versions: Vec<_> = impact.versions.iter().map(|share| share.name.as_str()).collect();
+    match versions.len() {
+        0 => {}
+        1..=3 => facts.push(format!("in {}", versions.join(", "))),
+        many => facts.push(format!("in {many} versions")),
+    }
+    facts
+}
+
+pub(crate) fn place(location: &Location) -> String {
+    format!("{}:{}", location.path, location.line)
+}
+
+/// Where a failure happened, such as `fetch, shop`.
+pub(crate) fn failed_step(failure: &Failure) -> String {
+    let app = failure.app.as_ref().map(|app| app.as_str());
+    let crash = failure.crash.as_ref().map(|crash| crash.as_str());
+    [Some(failure.stage.as_str()), app, crash].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// What a person should weigh although the gates allow it.
+pub(crate) fn cautions(proof: &Proof) -> impl Iterator<Item = &str> {
+    let no_sandbox = (!proof.sandboxed && proof.verdict != Verdict::Skipped)
+        .then_some("The tests ran outside a sandbox, on a machine declared disposable or trusted.");
+    proof.cautions.iter().map(|caution| caution.detail.as_str()).chain(no_sandbox)
+}
+
+pub(crate) fn model_uses(outcome: &Proposed) -> impl Iterator<Item = &ModelUse> {
+    outcome.repro.model.iter().chain(&outcome.patch.model)
+}
+
+/// Such as `$0.06 · 2 requests · 13,900 tokens · 48 s · some-model`. None if no model was asked.
+pub(crate) fn cost(outcome: &Proposed) -> Option<String> {
+    let (mut usd, mut seconds, mut requests, mut tokens) = (0.0, 0.0, 0, 0_u64);
+    let mut models = Vec::new();
+    for used in model_uses(outcome) {
+        usd += used.usd;
+        seconds += used.seconds;
+        requests += u64::from(used.requests);
+        let counts = used.tokens;
+        tokens = [counts.input, counts.cache_read, counts.cache_write, counts.output]
+            .into_iter()
+            .fold(tokens, u64::saturating_add);
+        models.push(used.model.as_str());
+    }
+    models.dedup();
+    let when = if model_uses(outcome).any(|used| used.recorded) { " when recorded" } else { "" };
+    let (requests, tokens) =
+        (count(requests, "request", "requests"), count(tokens, "token", "tokens"));
+    (!models.is_empty()).then(|| {
+        format!("${usd:.2}{when} · {requests} · {tokens} · {seconds:.0} s · {}", models.join(", "))
+    })
+}

@@ -1,0 +1,108 @@
+use crashlane_queue::{NoFix, Section};
+use crashlane_schema::*;
+use crashlane_testkit::samples;
+
+use crate::nights::*;
+
+#[test]
+fn an_item_is_flat_json() {
+    let queue = queue_of(samples::proposed());
+    assert_eq!(queue.items[0].lane, Some(Lane::AutoApproveCandidate));
+    assert!(queue.items[0].proven);
+    insta::assert_snapshot!(serde_json::to_string_pretty(&queue).unwrap());
+}
+
+#[test]
+fn crashes_of_every_run_are_listed_by_section_with_the_news_first() {
+    let queue = busy();
+    let items = queue.items.iter();
+    let listed: Vec<_> = items
+        .map(|item| (item.crash_id.as_str(), item.section, item.worked_on_in_last_run))
+        .collect();
+    let expected = [
+        ("3fa9c41d07be", Section::AutoApproveCandidate, true),
+        ("coupon-apply", Section::AutoApproveCandidate, false),
+        ("checkout-pay", Section::HumanReviewRequired, true),
+        ("sync-flush", Section::Analysis, true),
+        ("video-play", Section::Analysis, false),
+        ("banner-load", Section::Analysis, false),
+        ("search-suggest", Section::Failed, true),
+        ("profile-load", Section::Waiting, false),
+    ];
+    assert_eq!(listed, expected);
+    assert_eq!(queue.failures.len(), 2);
+}
+
+#[test]
+fn a_merged_fix_leaves_the_queue() {
+    let nights = Nights::new().run(&[], &[samples::proposed()]);
+    assert!(nights.run(&[], &[with_status(ProposalStatus::Merged)]).queue().items.is_empty());
+}
+
+#[test]
+fn a_change_that_was_already_on_the_branch_is_neither_a_candidate_nor_proven() {
+    let item = &queue_of(with_status(ProposalStatus::Existing)).items[0];
+    assert_eq!(item.lane, Some(Lane::HumanReviewRequired));
+    assert_eq!((item.proven, item.risk), (false, None));
+    assert!(item.lane_reasons.len() == 1 && item.lane_reasons[0].contains("not proven"));
+}
+
+#[test]
+fn an_unproven_fix_is_no_candidate_whatever_its_payload_says() {
+    let mut outcome = samples::proposed();
+    outcome.patch.fix.as_mut().unwrap().proof.verdict = Verdict::Unsound;
+    let item = &queue_of(outcome).items[0];
+    assert_eq!((item.section, item.proven), (Section::HumanReviewRequired, false));
+}
+
+#[test]
+fn an_analysis_says_why_there_is_no_fix_and_has_no_lane() {
+    let ended = |repro, patch| queue_of(unfixed(samples::triage(), repro, patch, "Be\ncause."));
+    let seen = |triage| Nights::new().run(&[triage], &[]).queue();
+    let mut obfuscated = samples::triage();
+    obfuscated.crash.symbolicated = false;
+    let cases = [
+        (ended(ReproStatus::Skipped, PatchStatus::Skipped), NoFix::Skipped, "Be cause."),
+        (ended(ReproStatus::Flaky, PatchStatus::Skipped), NoFix::Flaky, "Be cause."),
+        (
+            ended(ReproStatus::NotReproduced, PatchStatus::Skipped),
+            NoFix::NotReproduced,
+            "Be cause.",
+        ),
+        (ended(ReproStatus::Reproduced, PatchStatus::Skipped), NoFix::Skipped, "Be cause."),
+        (
+            ended(ReproStatus::Reproduced, PatchStatus::NeedsDiscussion),
+            NoFix::NeedsDiscussion,
+            "Be cause.",
+        ),
+        (queue_of(with_status(ProposalStatus::Closed)), NoFix::Closed, "closed"),
+        (seen(external("Banner.load")), NoFix::External, "ads SDK"),
+        (seen(obfuscated), NoFix::NoSymbols, "mapping file"),
+    ];
+    for (queue, no_fix, reason) in cases {
+        let item = &queue.items[0];
+        assert_eq!((item.section, item.no_fix, item.lane), (Section::Analysis, Some(no_fix), None));
+        assert!(item.reason.contains(reason) && item.lane_reasons.is_empty(), "{item:?}");
+    }
+}
+
+#[test]
+fn a_later_failure_replaces_an_analysis_but_not_a_proposal() {
+    let triage = samples::triage();
+    let after_failing = |outcome| {
+        let nights = Nights::new().run(&[], &[outcome]).run(&[samples::triage()], &[]);
+        nights.fail(Stage::Repro, Some(&triage), "Timed out.").queue().items.remove(0)
+    };
+    let item = after_failing(unfixed(triage.clone(), ReproStatus::Flaky, PatchStatus::Skipped, ""));
+    assert_eq!((item.section, item.repro_status), (Section::Failed, None));
+    let item = after_failing(samples::proposed());
+    assert_eq!((item.section, item.worked_on_in_last_run), (Section::AutoApproveCandidate, false));
+}
+
+#[test]
+fn counts_come_from_the_last_run_that_saw_the_crash() {
+    let mut grown = samples::triage();
+    grown.crash.impact.events = 5000;
+    let queue = Nights::new().run(&[], &[samples::proposed()]).run(&[grown], &[]).queue();
+    assert_eq!((queue.items.len(), queue.items[0].events), (1, 5000));
+}

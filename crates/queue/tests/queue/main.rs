@@ -1,0 +1,9 @@
+//! The queue, from a real store to what people read.
+
+#![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
+
+mod html;
+mod items;
+mod nights;
+mod slack;
+mod terminal;
