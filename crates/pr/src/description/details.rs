@@ -1,6 +1,6 @@
 //! Below the first screen: what a reviewer needs to check the fix for themselves.
 
-use crashlane_schema::{Decided, Fix, Location, ModelUse, Tokens, Triage};
+use crashlane_schema::{Decided, Fix, Location, ModelUse, Target, Tokens, Triage};
 
 use super::{
     bullets,
@@ -68,12 +68,16 @@ fn tests(fix: &Fix) -> String {
 }
 
 fn verify(triage: &Triage, fix: &Fix) -> Vec<String> {
-    let command = format!(
-        "crashlane verify crash.txt --branch {} --test {}{}",
-        triage.crash.id.branch(),
-        shell_word(fix.regression_test.as_str()),
-        triage.shipped.as_ref().map(|commit| format!(" --at {commit}")).unwrap_or_default(),
-    );
+    let (branch, test) = (triage.crash.id.branch(), shell_word(fix.regression_test.as_str()));
+    let mut command = format!("crashlane verify crash.txt --branch {branch} --test {test}");
+    if let Some(shipped) = &triage.shipped {
+        command += &format!(" --at {shipped}");
+    }
+    // The reviewer's default branch need not be the one that the fix was proven on.
+    if let Some(Target { branch, commit }) = &triage.target {
+        command +=
+            &format!(" --target {}", shell_word(branch.as_deref().unwrap_or(commit.as_str())));
+    }
     vec![
         "Save the stack block above as `crash.txt`, then run the five gates in your clone:".into(),
         format!("```sh\n{command}\n```"),

@@ -91,6 +91,7 @@ pub fn fenced(text: &str) -> String {
 
 /// One word of a POSIX shell command. Triggers are split with empty quotes, so it still runs.
 pub fn shell_word(text: &str) -> String {
+    let text = text.replace(char::is_control, "");
     format!("'{}'", split_triggers(&text.replace('\'', r"'\''"), "''"))
 }
 
