@@ -88,25 +88,27 @@ impl Queue {
             item.seen_in_last_run && matches!(item.section, Section::Failed | Section::Waiting)
         });
 
-        let mut sentences = Vec::new();
-        if self.failures.iter().any(|failure| failure.stage == Stage::Fetch) {
-            sentences
-                .push("Not every crash report could be read, so crashes may be missing.".into());
-        }
-        sentences.push(if !news.is_empty() {
+        let night = if !news.is_empty() {
             format!("{}.", news.join(", "))
         } else if unfinished > 0 {
             // A run that was killed, or is still going, leaves neither news nor a failure.
             format!("Nothing new, with {} left unfinished.", count(unfinished, "crash", "crashes"))
         } else {
             "A quiet night: nothing new, and nothing failed.".to_owned()
-        });
-        let in_review = number(&|item| item.lane.is_some() && !item.is_new());
-        if in_review > 0 {
-            let earlier = count(in_review, "earlier fix still waits", "earlier fixes still wait");
-            sentences.push(format!("{earlier} for review."));
+        };
+        match number(&|item| item.lane.is_some() && !item.is_new()) {
+            0 => night,
+            fixes => {
+                let earlier = count(fixes, "earlier fix still waits", "earlier fixes still wait");
+                format!("{night} {earlier} for review.")
+            }
         }
-        sentences.join(" ")
+    }
+
+    /// Keeps a broken source from passing for a night with few crashes.
+    pub(crate) fn source_warning(&self) -> Option<&'static str> {
+        let is_broken = self.failures.iter().any(|failure| failure.stage == Stage::Fetch);
+        is_broken.then_some("Not every crash report could be read, so crashes may be missing.")
     }
 
     pub(crate) fn recording_notice(&self) -> Option<String> {

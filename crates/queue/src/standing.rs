@@ -121,7 +121,7 @@ impl Standing {
             },
             (Some(_), None) => Self::new(
                 Section::HumanReviewRequired,
-                "The branch already held another change, which was left alone and is not proven \
+                "The branch already held a change, which was left alone and is not proven \
                  here. `crashlane verify` can put it through the gates.",
             ),
             (None, None) => match (repro.status, patch.status) {

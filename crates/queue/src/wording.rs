@@ -2,8 +2,7 @@
 
 use crashlane_schema::{Failure, Impact, Location, ModelUse, Proof, Proposed, Verdict};
 
-pub(crate) const RECORDED: &str =
-    "played from a recording, not a live model; git, the compiler and the tests ran for real";
+pub(crate) const RECORDED: &str = "played from a recording, not a live model; git, the compiler and the tests always run for real";
 
 /// `1 crash`, `1,200 crashes`.
 pub(crate) fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {

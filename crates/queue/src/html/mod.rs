@@ -4,7 +4,7 @@ mod code;
 
 use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use crashlane_schema::{Fix, Repro, Triage};
+use crashlane_schema::{Fix, Triage};
 use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter, value::Serde};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -52,7 +52,7 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
         style => Value::from_safe_string(style),
         run => Serde(&queue.last_run),
         headline => queue.headline(),
-        has_failures => !queue.failures.is_empty(),
+        source_warning => queue.source_warning(),
         recording_notice => queue.recording_notice(),
         failures => failures.collect::<Vec<_>>(),
         sections => sections.collect::<Vec<_>>(),
@@ -90,7 +90,7 @@ impl<'a> Card<'a> {
     fn new(item: &'a Item) -> Self {
         let crash = &item.triage.crash;
         let outcome = item.outcome.as_deref();
-        let repro: Option<&Repro> = outcome.map(|outcome| &outcome.repro);
+        let repro = outcome.map(|outcome| &outcome.repro);
         let test = repro.and_then(|repro| repro.test.as_ref()).filter(|_| item.branch.is_none());
         let diff = item.fix().map(|fix| &fix.diff).or(test.map(|test| &test.diff));
         Self {

@@ -33,7 +33,10 @@ fn message(queue: &Queue, most_new: usize, most_old: usize) -> Value {
         0 => "Morning queue".to_owned(),
         failures => format!("⚠ Morning queue: {}", count(failures, "failure", "failures")),
     };
-    let headline = queue.headline();
+    let headline = match queue.source_warning() {
+        Some(warning) => format!("{warning}\n{}", queue.headline()),
+        None => queue.headline(),
+    };
     let mut blocks = vec![
         json!({"type": "header", "text": plain(&title)}),
         json!({"type": "section", "text": plain(&headline)}),

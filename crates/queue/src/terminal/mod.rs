@@ -21,8 +21,10 @@ pub fn terminal(queue: &Queue, style: Style) -> String {
     let mut screen = Screen::new(style);
     let run = queue.last_run.as_ref().map(|run| format!("run {run}")).unwrap_or_default();
     screen.line(0, &[(Tone::Strong, "Morning queue"), (Tone::Faint, &run)]);
-    let tone = if queue.failures.is_empty() { Tone::Plain } else { Tone::Bad };
-    screen.paragraph(0, tone, &queue.headline());
+    if let Some(warning) = queue.source_warning() {
+        screen.paragraph(0, Tone::Bad, warning);
+    }
+    screen.paragraph(0, Tone::Plain, &queue.headline());
     if let Some(notice) = queue.recording_notice() {
         screen.paragraph(0, Tone::Caution, &notice);
     }

@@ -1,6 +1,6 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use crashlane_queue::{Queue, html};
-use crashlane_schema::{Cycle, Frame, ProposalStatus};
+use crashlane_schema::{Cycle, Frame, ProposalStatus, Verdict};
 use crashlane_testkit::samples;
 use regex::Regex;
 use sha2::{Digest, Sha256};
@@ -69,7 +69,17 @@ fn only_web_addresses_become_links() {
 #[test]
 fn our_proof_and_diff_are_not_shown_for_another_change() {
     let page = html(&queue_of(with_status(ProposalStatus::Existing))).unwrap();
-    assert!(page.contains("not proven") && !page.contains("Proof") && !page.contains("diff --git"));
+    assert!(
+        page.contains("not proven") && !page.contains("Proven") && !page.contains("diff --git")
+    );
+}
+
+#[test]
+fn an_unproven_fix_says_so_above_its_gates() {
+    let mut outcome = for_a_person(samples::triage());
+    outcome.patch.fix.as_mut().unwrap().proof.verdict = Verdict::BreaksTests;
+    let page = html(&queue_of(outcome)).unwrap();
+    assert!(page.contains("<h3>Not proven: breaks tests</h3>") && !page.contains("Proven"));
 }
 
 #[test]
