@@ -97,19 +97,28 @@ fn is_inside(path: &str, folder: &str) -> bool {
 
 /// Works on bytes, so the rest of the file keeps its encoding and line endings.
 fn replace_once(path: &str, mut file: Vec<u8>, old: &str, new: &str) -> Result<Vec<u8>, EditError> {
-    let first_break = file.iter().position(|&byte| byte == b'\n');
-    let is_crlf = first_break.is_some_and(|at| file[..at].ends_with(b"\r"));
-    let in_file_style = |text: &str| {
-        text.replace("\r\n", "\n").replace('\n', if is_crlf { "\r\n" } else { "\n" }).into_bytes()
-    };
-    let (old, path) = (in_file_style(old), path.to_owned());
-    let starts: Vec<usize> = memchr::memmem::find_iter(&file, &old).collect();
-    match starts[..] {
+    let with_breaks = |text: &str, end| text.replace("\r\n", "\n").replace('\n', end).into_bytes();
+    // One file can hold both kinds of line ending.
+    let mut spellings = vec![with_breaks(old, "\r\n"), with_breaks(old, "\n")];
+    spellings.dedup();
+    let mut found = Vec::new();
+    for old in &spellings {
+        let finder = memchr::memmem::Finder::new(old);
+        let find_from = |from: usize| Some(from + finder.find(&file[from..])?);
+        let starts = std::iter::successors(find_from(0), |start| find_from(start + 1));
+        let splits_a_break = |start: usize| file[..=start].ends_with(b"\r\n");
+        found.extend(starts.filter(|&at| !splits_a_break(at)).map(|at| at..at + old.len()));
+    }
+    let path = path.to_owned();
+    match &found[..] {
         [] => Err(EditError::NotFound { path }),
-        [start] => {
-            file.splice(start..start + old.len(), in_file_style(new));
+        [range] => {
+            let next_break = memchr::memchr(b'\n', &file[range.start..]).map(|at| range.start + at);
+            let nearest_break = next_break.or_else(|| memchr::memrchr(b'\n', &file));
+            let is_crlf = nearest_break.is_some_and(|at| file[..at].ends_with(b"\r"));
+            file.splice(range.clone(), with_breaks(new, if is_crlf { "\r\n" } else { "\n" }));
             Ok(file)
         }
-        _ => Err(EditError::Ambiguous { path, count: starts.len() }),
+        _ => Err(EditError::Ambiguous { path, count: found.len() }),
     }
 }

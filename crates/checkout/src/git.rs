@@ -55,6 +55,8 @@ impl Git {
         Self::as_user(Some(git_dir), subcommand)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
+            // Reading a partial clone would otherwise download into it.
+            .env("GIT_NO_LAZY_FETCH", "1")
     }
 
     /// A command that needs the user's configuration: safe directories, credentials, URL rewrites.

@@ -5,6 +5,7 @@
 
 mod edit;
 mod git;
+mod history;
 mod layout;
 mod remote;
 mod repo;
@@ -12,6 +13,7 @@ mod snapshot;
 pub mod syntax;
 
 pub use edit::{Edit, EditError};
+pub use history::{Commit, Fate, Line};
 pub use layout::{file_name, file_stem, is_test_path};
 pub use remote::Remote;
 pub use repo::Repo;

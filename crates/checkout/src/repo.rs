@@ -82,9 +82,11 @@ impl Repo {
                 return Ok(Target { branch: Some(revision.to_owned()), commit });
             }
         }
-        match self.resolve(revision)? {
-            Some(commit) => Ok(Target { branch: None, commit }),
-            None => bail!(
+        match self.resolve(revision) {
+            Ok(Some(commit)) => Ok(Target { branch: None, commit }),
+            // Git fails outright on the likes of `main@{9}` when the log is shorter.
+            Err(error) if !revision.contains("@{") => Err(error),
+            _ => bail!(
                 "{} has no revision {revision:?}; check its spelling, or fetch it first",
                 self.git_dir.display()
             ),

@@ -119,12 +119,9 @@ impl SourceFile {
 
     /// The innermost function that holds `line`.
     pub fn function_at(&self, line: u32) -> Option<Function<'_>> {
-        let (mut node, mut innermost) = (self.root(), None);
-        while let Some(child) = children(node).find(|&child| lines(child).contains(&line)) {
-            node = child;
-            innermost = Some(node).filter(|&node| is_function(node)).or(innermost);
-        }
-        self.function(innermost?)
+        let holds_line = move |node| lines(node).contains(&line);
+        let around = walk(self.root(), holds_line).filter(|&node| holds_line(node));
+        self.function(around.filter(|&node| is_function(node)).last()?)
     }
 
     /// The words and signs of `node`, without comments or layout. A literal is one token.
