@@ -1,1 +1,87 @@
-fn main() {}
+//! The `crashlane` command. Results go to standard output and progress to standard error.
+//!
+//! It exits with 0 when all went well, 1 when some app, crash or proof failed, and 2 when it could
+//! not do its work at all.
+
+mod commands;
+mod output;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use crashlane_pipeline::{Assets, Config};
+use include_dir::{Dir, include_dir};
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    commands::{Context, fix, queue, run, stage, triage, verify},
+    output::Output,
+};
+
+static PROMPTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/prompts");
+
+/// Turns mobile crashes into proven draft pull requests. It never merges.
+#[derive(Parser)]
+#[command(name = "crashlane", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Triage(triage::TriageArgs),
+    Fix(fix::FixArgs),
+    Verify(verify::VerifyArgs),
+    Run(run::RunArgs),
+    Queue(queue::QueueArgs),
+    Stage(stage::StageArgs),
+}
+
+// One thread: a sandbox dies with the thread that started it.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter =
+        EnvFilter::try_from_env("CRASHLANE_LOG").unwrap_or_else(|_| "crashlane=info".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .without_time()
+        .init();
+    // This fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+
+    match dispatch(cli).await {
+        Ok(status) => status,
+        Err(error) => {
+            output::report(&format!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let prompts = PROMPTS.files().filter_map(|file| {
+        Some((file.path().to_str()?.to_owned(), file.contents_utf8()?.to_owned()))
+    });
+    let assets =
+        Assets { defaults: include_str!("../../config/defaults.toml"), prompts: prompts.collect() };
+    let config = Config::load(&std::env::current_dir()?, &assets)?;
+    let context =
+        Context { config, assets, output: Output::new(cli.json), now: jiff::Timestamp::now() };
+    match cli.command {
+        Command::Triage(args) => triage::cmd_triage(&context, args),
+        Command::Fix(args) => fix::cmd_fix(context, args).await,
+        Command::Verify(args) => verify::cmd_verify(&context, args).await,
+        Command::Run(args) => run::cmd_run(context, &args).await,
+        Command::Queue(args) => queue::cmd_queue(&context, &args),
+        Command::Stage(args) => stage::cmd_stage(context, &args).await,
+    }
+}

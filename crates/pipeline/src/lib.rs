@@ -1,1 +1,33 @@
-//! crashlane's configuration, scheduling and resume.
+//! Joins the stages: configuration, what to work on, and carrying payloads between them.
+//!
+//! [`Pipeline`] keeps its state in `.crashlane/` beside the configuration. [`triage`] and
+//! [`verify`] only read the user's repository, and keep nothing.
+
+mod config;
+mod intake;
+mod local;
+mod pipeline;
+mod run;
+mod selection;
+mod work;
+mod workspace;
+
+use std::collections::BTreeMap;
+
+pub use config::{AppChoice, Config};
+pub use local::{Triaged, Verification, triage, verify};
+pub use pipeline::{Pipeline, Run, stored_queue};
+pub use run::Fixed;
+
+/// The files that the binary embeds.
+pub struct Assets {
+    /// `config/defaults.toml`.
+    pub defaults: &'static str,
+    /// `prompts/`, by file name.
+    pub prompts: BTreeMap<String, String>,
+}
+
+/// A variable of the environment. A blank one counts as unset.
+fn env(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,45 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::Args;
+use crashlane_pipeline::{Fixed, Pipeline, Run};
+use crashlane_queue::outcome_text;
+use serde_json::json;
+
+use super::{AppArgs, Context, status};
+
+/// Take one crash through every stage, to a proven branch or a reason why not
+#[derive(Args)]
+pub struct FixArgs {
+    /// The crash report; `-` is standard input
+    report: PathBuf,
+    /// What you know or suspect, in your own words, for the model
+    #[arg(long, value_name = "TEXT")]
+    hint: Option<String>,
+    /// The same as --hint
+    #[arg(value_name = "HINT", conflicts_with = "hint")]
+    words: Vec<String>,
+    #[command(flatten)]
+    app: AppArgs,
+}
+
+pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
+    let hint = args.hint.or(Some(args.words.join(" "))).filter(|hint| !hint.trim().is_empty());
+    let pipeline = Pipeline::open(context.config, &context.assets)?;
+    let fixed = pipeline
+        .fix(&Run::starting_at(context.now), &args.report, &args.app.into(), hint.as_deref())
+        .await?;
+    if let Fixed::Before(outcome) = &fixed {
+        tracing::info!("run {} already finished this crash, so nothing was repeated", outcome.run);
+    }
+    match fixed {
+        Fixed::Now(outcome) | Fixed::Before(outcome) => {
+            context.output.print(&outcome, |style| outcome_text(&outcome.body, style))?
+        }
+        // Each was reported as it happened.
+        Fixed::Failed(failures) => {
+            context.output.print(&json!({ "failures": failures }), |_| String::new())?
+        }
+    }
+    Ok(status(pipeline.has_failed()))
+}

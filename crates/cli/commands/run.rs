@@ -1,0 +1,50 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use crashlane_pipeline::{Pipeline, Run};
+use crashlane_queue::{printable, terminal};
+use crashlane_schema::TriageBatch;
+
+use super::{Context, status};
+use crate::output::report;
+
+/// The nightly job: every app of crashlane.toml, from its crashes to the morning queue
+#[derive(Args)]
+pub struct RunArgs {
+    /// List the crashes that would be taken up, and stop
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
+    let pipeline = Pipeline::open(context.config, &context.assets)?;
+    let run = Run::starting_at(context.now);
+    if args.dry_run {
+        let batch = pipeline.dry_run(&run).await?;
+        context.output.print(&batch, |_| plan_text(&batch))?;
+        batch.failures.iter().for_each(|failure| report(&failure.message));
+        return Ok(status(!batch.failures.is_empty()));
+    }
+    pipeline.run(&run).await?;
+    let queue = pipeline.queue()?;
+    context.output.print(&queue, |style| terminal(&queue, style))?;
+    Ok(status(pipeline.has_failed()))
+}
+
+fn plan_text(batch: &TriageBatch) -> String {
+    let mut text = format!(
+        "A run would take up {} of {} crashes.\n",
+        batch.selected.len(),
+        batch.crashes.len()
+    );
+    for triage in batch.crashes.iter().filter(|triage| batch.selected.contains(&triage.key())) {
+        text += &format!(
+            "{:>5}  {}: {}\n",
+            triage.priority,
+            triage.app,
+            printable(&triage.crash.title())
+        );
+    }
+    text
+}

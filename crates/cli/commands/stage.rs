@@ -1,0 +1,90 @@
+use std::{io, process::ExitCode};
+
+use anyhow::{Context as _, Result, ensure};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use crashlane_pipeline::{Pipeline, Run};
+use crashlane_queue::terminal;
+use crashlane_schema::{Body, Patched, Payload, Stage};
+use serde_json::Value;
+
+use super::{Context, status};
+use crate::output::{print_line, report};
+
+/// Run one stage, from payloads on standard input to payloads on standard output
+///
+/// `stage fetch | stage classify | stage repro | stage patch | stage pr | stage queue` is `run`.
+/// `pr` also decides the lane, unless `decide` comes before it.
+#[derive(Args)]
+pub struct StageArgs {
+    #[arg(value_name = "NAME", value_parser = stage_parser())]
+    stage: Stage,
+}
+
+fn stage_parser() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.as_str()))
+        .try_map(|name| serde_json::from_value(name.into()))
+}
+
+pub async fn cmd_stage(context: Context, &StageArgs { stage }: &StageArgs) -> Result<ExitCode> {
+    let pipeline = Pipeline::open(context.config, &context.assets)?;
+    if stage == Stage::Fetch {
+        emit(Some(pipeline.fetch(&Run::starting_at(context.now)).await?))?;
+        return Ok(status(pipeline.has_failed()));
+    }
+
+    let (mut count, mut has_refused) = (0, false);
+    for json in serde_json::Deserializer::from_reader(io::stdin().lock()).into_iter() {
+        count += 1;
+        let place = format!("standard input, payload {count}");
+        let json = json.with_context(|| {
+            format!("{place} is not JSON; pipe in the output of the stage before")
+        })?;
+        if let Err(error) = process(&pipeline, stage, json).await {
+            report(&format!("{place}: {error:#}"));
+            has_refused = true;
+        }
+    }
+    // Later stages get nothing on a quiet night; these two always get a batch.
+    ensure!(
+        count > 0 || !matches!(stage, Stage::Classify | Stage::Repro),
+        "standard input holds no payload; pipe in the output of the stage before"
+    );
+
+    if stage == Stage::Queue {
+        pipeline.send_queue(&pipeline.last_run(context.now)?).await?;
+        let queue = pipeline.queue()?;
+        context.output.print(&queue, |style| terminal(&queue, style))?;
+    }
+    Ok(status(has_refused || pipeline.has_failed()))
+}
+
+async fn process(pipeline: &Pipeline, stage: Stage, json: Value) -> Result<()> {
+    match stage {
+        Stage::Fetch => Ok(()),
+        Stage::Classify => emit(Some(pipeline.classify(&Payload::from_json(json)?).await?)),
+        Stage::Repro => {
+            let batch = Payload::from_json(json)?;
+            for triage in pipeline.take_up(&batch)? {
+                emit(pipeline.repro(&Run::of(&batch), triage, None).await?)?;
+            }
+            Ok(())
+        }
+        Stage::Patch => emit(pipeline.patch(Payload::from_json(json)?).await?),
+        Stage::Decide => emit(pipeline.decide(Payload::from_json(json)?)?),
+        Stage::Pr if json["schema"] == Patched::SCHEMA => {
+            match pipeline.decide(Payload::from_json(json)?)? {
+                Some(decided) => emit(pipeline.propose(decided).await?),
+                None => Ok(()),
+            }
+        }
+        Stage::Pr => emit(pipeline.propose(Payload::from_json(json)?).await?),
+        Stage::Queue => pipeline.receive(&Payload::from_json(json)?),
+    }
+}
+
+fn emit<B: Body>(payload: Option<Payload<B>>) -> Result<()> {
+    payload.map_or(Ok(()), |payload| print_line(&payload.to_json()?.to_string()))
+}

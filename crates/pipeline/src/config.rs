@@ -1,0 +1,177 @@
+//! `crashlane.toml`, laid over the defaults.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use crashlane_agent::{Limits, provider::ModelSettings};
+use crashlane_fetcher::Source;
+use crashlane_pr::{ForgeSettings, LaneSettings};
+use crashlane_proof::{SandboxSettings, TestSettings};
+use crashlane_schema::{AppName, Platform};
+use serde::{Deserialize, de::DeserializeOwned};
+use toml::{Table, Value};
+
+use crate::Assets;
+
+pub const FILE: &str = "crashlane.toml";
+
+pub struct Config {
+    /// Relative paths start here.
+    pub(crate) folder: PathBuf,
+    pub(crate) settings: Settings,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub top: usize,
+    pub prompts: Option<PathBuf>,
+    pub model: ModelSettings,
+    pub limits: Limits,
+    pub sandbox: SandboxSettings,
+    app_defaults: Table,
+    /// Each is read when it is needed, so that a mistake in one app spares the others.
+    #[serde(default)]
+    apps: BTreeMap<AppName, Table>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct App {
+    /// A path or a clone URL.
+    pub repo: String,
+    pub target: Option<String>,
+    pub platform: Option<Platform>,
+    #[serde(default)]
+    pub app_prefixes: Vec<String>,
+    pub weight: f64,
+    pub tag_pattern: Option<String>,
+    pub source: Option<Source>,
+    pub tests: TestSettings,
+    pub lanes: LaneSettings,
+    pub forge: Option<ForgeSettings>,
+}
+
+/// What a command about single reports was told of their app. It wins over the configuration.
+#[derive(Default)]
+pub struct AppChoice {
+    pub app: Option<AppName>,
+    pub repo: Option<PathBuf>,
+    pub target: Option<String>,
+    /// The revision that the crashing release was built from.
+    pub shipped: Option<String>,
+    pub prefixes: Vec<String>,
+}
+
+impl Config {
+    /// Reads `crashlane.toml` in `folder`. Without one, the defaults apply.
+    pub fn load(folder: &Path, assets: &Assets) -> Result<Self> {
+        let bytes = match fs::read(folder.join(FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read.with_context(|| format!("cannot read {FILE}"))?,
+        };
+        let own = encoding_rs::UTF_8
+            .decode(&bytes)
+            .0
+            .parse()
+            .with_context(|| format!("{FILE} is not valid TOML"))?;
+        let mut settings: Settings = parse(merge(assets.defaults.parse()?, own), "")?;
+        parse::<App>(settings.app_defaults.clone(), "app_defaults.")?;
+
+        let ModelSettings { recordings, record_to, .. } = &mut settings.model;
+        for path in [&mut settings.prompts, recordings, record_to].into_iter().flatten() {
+            *path = folder.join(&path);
+        }
+        Ok(Self { folder: folder.to_owned(), settings })
+    }
+
+    pub(crate) fn state_folder(&self) -> PathBuf {
+        self.folder.join(".crashlane")
+    }
+
+    pub(crate) fn app_names(&self) -> impl ExactSizeIterator<Item = &AppName> {
+        self.settings.apps.keys()
+    }
+
+    pub(crate) fn app(&self, name: &AppName) -> Result<App> {
+        let Some(table) = self.settings.apps.get(name) else {
+            bail!("{FILE} has no [apps.{name}]; run crashlane in the folder whose {FILE} names it");
+        };
+        self.resolve(table.clone(), &format!("apps.{name}."))
+    }
+
+    /// The app of a repository that the configuration does not name.
+    pub(crate) fn unnamed_app(&self) -> Result<App> {
+        self.resolve(Table::new(), "app_defaults.")
+    }
+
+    fn resolve(&self, table: Table, prefix: &str) -> Result<App> {
+        let mut app: App = parse(merge(self.settings.app_defaults.clone(), table), prefix)?;
+        app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;
+        app.lanes.check().with_context(|| format!("{FILE}: {prefix}lanes"))?;
+        ensure!(
+            app.weight.is_finite() && app.weight >= 0.0,
+            "{FILE}: {prefix}weight must be 0 or more"
+        );
+        ensure!(
+            app.tag_pattern.as_ref().is_none_or(|pattern| pattern.contains('{')),
+            "{FILE}: {prefix}tag_pattern must hold {{version}} or {{build}}, as in \"v{{version}}\""
+        );
+        if app.path().is_some() {
+            app.repo = absolute(&self.folder, Path::new(&app.repo)).to_string_lossy().into_owned();
+        }
+        app.source = app.source.map(|source| source.relative_to(&self.folder));
+        for folder in &mut app.tests.toolchains {
+            *folder = absolute(&self.folder, folder);
+        }
+        Ok(app)
+    }
+}
+
+impl App {
+    /// The repository, if it is on this machine.
+    pub fn path(&self) -> Option<&Path> {
+        (!is_url(&self.repo)).then(|| Path::new(&self.repo))
+    }
+
+    pub fn classifier_settings(&self) -> crashlane_classifier::Settings {
+        crashlane_classifier::Settings {
+            weight: self.weight,
+            tag_pattern: self.tag_pattern.clone(),
+        }
+    }
+}
+
+/// As git sees it: a colon before the first slash.
+pub(crate) fn is_url(location: &str) -> bool {
+    location.split('/').next().is_some_and(|start| start.contains(':'))
+}
+
+pub(crate) fn absolute(folder: &Path, path: &Path) -> PathBuf {
+    let path = match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    };
+    path.canonicalize().unwrap_or(path)
+}
+
+fn merge(mut base: Table, over: Table) -> Table {
+    for (key, value) in over {
+        let merged = match (base.remove(&key), value) {
+            (Some(Value::Table(base)), Value::Table(over)) => Value::Table(merge(base, over)),
+            (_, value) => value,
+        };
+        base.insert(key, merged);
+    }
+    base
+}
+
+fn parse<T: DeserializeOwned>(table: Table, prefix: &str) -> Result<T> {
+    serde_path_to_error::deserialize(Value::Table(table))
+        .map_err(|error| anyhow!("{FILE}: {prefix}{}: {}", error.path(), error.inner().message()))
+}

@@ -1,0 +1,145 @@
+//! The stages that need no model: Fetcher and Classifier, over every app.
+
+use anyhow::{Context, Result, ensure};
+use crashlane_classifier::{Classifier, Code};
+use crashlane_fetcher::Fetched;
+use crashlane_schema::{
+    AppCrashes, AppName, Crash, CrashBatch, Failure, Payload, Stage, Triage, TriageBatch,
+};
+use jiff::Timestamp;
+use serde_json::{Map, json};
+
+use crate::{
+    Pipeline, Run,
+    config::{App, FILE},
+    pipeline::failure,
+};
+
+impl Pipeline {
+    pub async fn fetch(&self, run: &Run) -> Result<Payload<CrashBatch>> {
+        let batch = self.read_sources(run).await?;
+        self.keep_crashes(&batch)?;
+        Ok(batch)
+    }
+
+    pub async fn classify(&self, crashes: &Payload<CrashBatch>) -> Result<Payload<TriageBatch>> {
+        self.store.save(crashes)?;
+        let mut batch = self.rank(crashes);
+        batch.body.selected = self.select(&batch.body.crashes).await?;
+        self.keep_triage(&batch)?;
+        Ok(batch)
+    }
+
+    pub(crate) async fn read_sources(&self, run: &Run) -> Result<Payload<CrashBatch>> {
+        ensure!(
+            self.config.app_names().len() > 0,
+            "no app to work on: write a {FILE} in this folder with an [apps.NAME] table, or give one report to `crashlane fix`"
+        );
+        let (mut batch, mut sources) =
+            (CrashBatch { apps: Vec::new(), failures: Vec::new() }, Map::new());
+        for name in self.config.app_names() {
+            match self.read_source(name, run.time).await {
+                Ok((app, fetched)) => {
+                    tracing::info!("{name}: found {} distinct crashes", fetched.crashes.len());
+                    sources.insert(
+                        name.to_string(),
+                        json!({ "source": app.source, "app_prefixes": app.app_prefixes }),
+                    );
+                    batch.apps.push(AppCrashes { app: name.clone(), crashes: fetched.crashes });
+                    batch.failures.extend(fetched.failures);
+                }
+                Err(error) => batch.failures.push(failure(Stage::Fetch, Some(name), None, &error)),
+            }
+        }
+        Ok(run.payload(json!({ "apps": sources }), batch))
+    }
+
+    async fn read_source(&self, name: &AppName, now: Timestamp) -> Result<(App, Fetched)> {
+        let app = self.config.app(name)?;
+        let source = app.source.as_ref().with_context(|| {
+            format!(
+                "{FILE} has no [apps.{name}.source]; add one with `kind = \"files\"` and a `path`"
+            )
+        })?;
+        // Guessing the packages without the code would give the same crash another id.
+        let workspace = app.app_prefixes.is_empty().then(|| self.workspace(name)).transpose()?;
+        let code = workspace.as_ref().map(|workspace| workspace.code()).transpose()?;
+        let fetched = crashlane_fetcher::fetch(&describe(name, &app, code), source, now).await?;
+        Ok((app, fetched))
+    }
+
+    /// Every crash classified and in order, with none selected yet.
+    pub(crate) fn rank(&self, crashes: &Payload<CrashBatch>) -> Payload<TriageBatch> {
+        let mut batch =
+            TriageBatch { crashes: Vec::new(), selected: Vec::new(), failures: Vec::new() };
+        let mut settings = Map::new();
+        for AppCrashes { app: name, crashes: found } in &crashes.body.apps {
+            let workspace = self.workspace(name);
+            let mut fail = |error: &anyhow::Error| {
+                batch.failures.push(failure(Stage::Classify, Some(name), None, error))
+            };
+            // With its repository out of reach, an app's crashes are still ranked.
+            let workspace = workspace.inspect_err(&mut fail).ok();
+            let code = workspace
+                .as_ref()
+                .and_then(|workspace| workspace.code().inspect_err(&mut fail).ok());
+            let Some(app) = workspace
+                .as_ref()
+                .map(|workspace| workspace.app.clone())
+                .or_else(|| self.config.app(name).ok())
+            else {
+                continue;
+            };
+            settings.insert(name.to_string(), json!(app.classifier_settings()));
+            let (triaged, failures) = classify_app(name, &app, code, found.clone(), crashes.time);
+            batch.crashes.extend(triaged);
+            batch.failures.extend(failures);
+        }
+        crashlane_classifier::rank(&mut batch.crashes);
+        Run::of(crashes)
+            .payload(json!({ "top": self.config.settings.top, "apps": settings }), batch)
+    }
+
+    pub(crate) fn keep_crashes(&self, batch: &Payload<CrashBatch>) -> Result<()> {
+        self.store.save(batch)?;
+        batch.body.failures.iter().try_for_each(|failure| self.record(&Run::of(batch), failure))
+    }
+
+    pub(crate) fn keep_triage(&self, batch: &Payload<TriageBatch>) -> Result<()> {
+        self.store.see(batch)?;
+        batch.body.failures.iter().try_for_each(|failure| self.record(&Run::of(batch), failure))
+    }
+}
+
+pub(crate) fn describe<'a>(
+    name: &'a AppName,
+    app: &'a App,
+    code: Option<&'a Code>,
+) -> crashlane_fetcher::App<'a> {
+    crashlane_fetcher::App {
+        name,
+        platform: app.platform,
+        prefixes: &app.app_prefixes,
+        code: code.map(|code| &code.files),
+    }
+}
+
+pub(crate) fn classify_app(
+    name: &AppName,
+    app: &App,
+    code: Option<&Code>,
+    crashes: Vec<Crash>,
+    now: Timestamp,
+) -> (Vec<Triage>, Vec<Failure>) {
+    let settings = app.classifier_settings();
+    let mut classifier = Classifier::new(name, &settings, code, now);
+    let (mut triaged, mut failures) = (Vec::new(), Vec::new());
+    for crash in crashes {
+        let id = crash.id.clone();
+        match classifier.classify(crash) {
+            Ok(triage) => triaged.push(triage),
+            Err(error) => failures.push(failure(Stage::Classify, Some(name), Some(&id), &error)),
+        }
+    }
+    (triaged, failures)
+}

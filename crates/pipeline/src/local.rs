@@ -1,0 +1,197 @@
+//! Commands about reports in hand. They read the user's repository in place and keep nothing.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use crashlane_checkout::Repo;
+use crashlane_classifier::Code;
+use crashlane_fetcher::read_reports;
+use crashlane_proof::{Change, Prover, Rig, Trial, Unavailable};
+use crashlane_schema::{AppName, CommitId, Failure, Proof, Target, TestId, Triage};
+use crashlane_store::Store;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{
+    AppChoice, Config,
+    config::{App, FILE, absolute},
+    intake::{classify_app, describe},
+    pipeline::private_folders,
+};
+
+#[derive(Serialize)]
+pub struct Triaged {
+    /// The most urgent first.
+    pub crashes: Vec<Triage>,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Serialize)]
+pub struct Verification {
+    #[serde(flatten)]
+    pub proof: Proof,
+    pub crash: String,
+    pub test: TestId,
+    pub target: Target,
+    pub commit: CommitId,
+    /// The compiler's or runner's own words, when a gate stayed shut.
+    pub output: String,
+}
+
+pub fn triage(
+    config: &Config,
+    reports: &[PathBuf],
+    choice: &AppChoice,
+    now: Timestamp,
+) -> Result<Triaged> {
+    let (name, app) = choose_app(config, choice, reports)?;
+    let code = match open_code(config, &app, choice) {
+        Ok(code) => Some(code),
+        // A report alone is worth reading, unless the user asked about some code.
+        Err(_) if choice.repo.is_none() && choice.shipped.is_none() && app.target.is_none() => None,
+        Err(error) => return Err(error),
+    };
+    let fetched = read_reports(&describe(&name, &app, code.as_ref()), reports);
+    let (mut crashes, failures) = classify_app(&name, &app, code.as_ref(), fetched.crashes, now);
+    crashlane_classifier::rank(&mut crashes);
+    Ok(Triaged { crashes, failures: [fetched.failures, failures].concat() })
+}
+
+/// Applies the five gates to what merging `branch` into the target would give.
+pub async fn verify(
+    config: &Config,
+    report: &Path,
+    choice: &AppChoice,
+    branch: &str,
+    test: TestId,
+    now: Timestamp,
+) -> Result<Verification> {
+    let reports = [report.to_owned()];
+    let (name, app) = choose_app(config, choice, &reports)?;
+    let code = open_code(config, &app, choice)?;
+    let commit = code.files.repo().require(branch)?.commit;
+    let fetched = read_reports(&describe(&name, &app, Some(&code)), &reports);
+    let (mut crashes, failures) = classify_app(&name, &app, Some(&code), fetched.crashes, now);
+    crashlane_classifier::rank(&mut crashes);
+    let triage = most_urgent(&crashes, &[fetched.failures, failures].concat())?;
+
+    // The gates write trees, which must not land in the user's repository.
+    let folder = tempfile::Builder::new().prefix("crashlane-").tempdir()?;
+    let scratch = code.files.repo().scratch(folder.path())?;
+    let target = scratch.snapshot(&code.target.commit)?;
+    let merged = scratch.merged(&code.target.commit, &commit)?.with_context(|| {
+        format!("{branch} conflicts with the target; rebase it, or name its base with --target")
+    })?;
+    let rig = match crashlane_repro::site(triage) {
+        Ok(site) => Rig::find(
+            &app.tests,
+            &config.settings.sandbox,
+            &private_folders(config, &app),
+            &target,
+            &site.path,
+        )?,
+        Err(reason) => Err(Unavailable(reason.to_owned())),
+    };
+    let Trial { proof, output } = match rig {
+        Ok(rig) => {
+            let journal = Store::in_memory()?.journal(triage.key(), String::new());
+            Prover::new(&rig, &journal, triage, &target)?
+                .prove(&Change::between(&target, &merged)?, &test, &[])
+                .await?
+        }
+        Err(why) => Trial { proof: crashlane_proof::unavailable(why), output: String::new() },
+    };
+    Ok(Verification {
+        proof,
+        crash: triage.crash.title(),
+        test,
+        target: code.target,
+        commit,
+        output,
+    })
+}
+
+fn open_code(config: &Config, app: &App, choice: &AppChoice) -> Result<Code> {
+    // These commands use no network, so a clone URL means the clone that they are run in.
+    let repo = Repo::open(app.path().unwrap_or(&config.folder))?;
+    let target = repo.target(app.target.as_deref())?;
+    let shipped = choice.shipped.as_deref().map(|revision| repo.require(revision)).transpose()?;
+    Ok(Code {
+        files: repo.snapshot(&target.commit)?,
+        target,
+        shipped: shipped.map(|shipped| shipped.commit),
+    })
+}
+
+/// The first crash with a place in the code, or else the first.
+pub(crate) fn most_urgent<'a>(ranked: &'a [Triage], failures: &[Failure]) -> Result<&'a Triage> {
+    let Some(triage) = ranked.iter().find(|triage| triage.crash_site.is_some()).or(ranked.first())
+    else {
+        bail!(
+            "{}",
+            failures.iter().map(|failure| failure.message.as_str()).collect::<Vec<_>>().join("\n")
+        );
+    };
+    if ranked.len() > 1 {
+        tracing::warn!(
+            "the report holds {} different crashes; taking the most urgent",
+            ranked.len()
+        );
+    }
+    Ok(triage)
+}
+
+/// The configured app that the reports belong to, or else one made of the defaults.
+pub(crate) fn choose_app(
+    config: &Config,
+    choice: &AppChoice,
+    reports: &[PathBuf],
+) -> Result<(AppName, App)> {
+    let repo = choice.repo.as_ref().map(|repo| absolute(&config.folder, repo));
+    let names: Vec<&AppName> =
+        choice.app.as_ref().map_or_else(|| config.app_names().collect(), |name| vec![name]);
+    let mut apps = names
+        .into_iter()
+        .map(|name| Ok((name.clone(), config.app(name)?)))
+        .collect::<Result<Vec<_>>>()?;
+    if apps.len() > 1 || (repo.is_some() && choice.app.is_none()) {
+        // A pipe can be read only once.
+        let on_disk: Vec<PathBuf> =
+            reports.iter().filter(|path| path.is_file() || path.is_dir()).cloned().collect();
+        apps.retain(|(name, app)| {
+            let has_frames = || {
+                read_reports(&describe(name, app, None), &on_disk)
+                    .crashes
+                    .iter()
+                    .any(|crash| crash.first_app_frame.is_some())
+            };
+            (repo.is_some() && app.path() == repo.as_deref())
+                || (!app.app_prefixes.is_empty() && has_frames())
+        });
+        if repo.is_none() && apps.len() != 1 {
+            let names: Vec<&str> = config.app_names().map(AppName::as_str).collect();
+            bail!(
+                "cannot tell which app of {FILE} this is; add --app with one of {}",
+                names.join(", ")
+            );
+        }
+    }
+    let (name, mut app) = match apps.into_iter().next() {
+        Some(configured) => configured,
+        None => (name_after(repo.as_deref().unwrap_or(&config.folder))?, config.unnamed_app()?),
+    };
+    if let Some(repo) = repo {
+        app.repo = repo.to_string_lossy().into_owned();
+    }
+    app.target = choice.target.clone().or(app.target);
+    if !choice.prefixes.is_empty() {
+        app.app_prefixes = choice.prefixes.clone();
+    }
+    Ok((name, app))
+}
+
+fn name_after(folder: &Path) -> Result<AppName> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    Ok(name.trim_matches('-').parse().or_else(|_| "app".parse())?)
+}

@@ -1,0 +1,152 @@
+//! What every stage needs: the configuration, the store, the model and the apps' repositories.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    fs::{self, File, TryLockError},
+    path::PathBuf,
+    rc::Rc,
+};
+
+use anyhow::{Context, Result};
+use crashlane_agent::{
+    Prompts,
+    provider::{self, Model},
+};
+use crashlane_queue::Queue;
+use crashlane_schema::{AppName, Body, CrashId, Failure, Payload, RunId, Stage};
+use crashlane_store::Store;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    Assets, Config,
+    config::{App, FILE},
+    env,
+    workspace::Workspace,
+};
+
+const DATABASE: &str = "crashlane.db";
+
+pub struct Pipeline {
+    pub(crate) config: Config,
+    pub(crate) store: Store,
+    pub(crate) prompts: Prompts,
+    pub(crate) model: Option<Model>,
+    workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
+    has_failed: Cell<bool>,
+}
+
+/// A run's name, and the moment that all its stages take as the present.
+#[derive(Clone)]
+pub struct Run {
+    pub id: RunId,
+    pub time: Timestamp,
+}
+
+impl Run {
+    pub fn starting_at(time: Timestamp) -> Self {
+        Self { id: RunId::starting_at(time), time }
+    }
+
+    pub fn of<B>(payload: &Payload<B>) -> Self {
+        Self { id: payload.run.clone(), time: payload.time }
+    }
+
+    pub(crate) fn payload<B: Body>(&self, settings: Value, body: B) -> Payload<B> {
+        Payload::new(self.id.clone(), self.time, settings, body)
+    }
+}
+
+impl Pipeline {
+    pub fn open(config: Config, assets: &Assets) -> Result<Self> {
+        let prompts = Prompts::load(assets.prompts.clone(), config.settings.prompts.as_deref())?;
+        let model = provider::connect(&config.settings.model, &env)
+            .with_context(|| format!("cannot use the model of {FILE} and the environment"))?;
+        let state = config.state_folder();
+        // The folder usually lies in the user's working tree, where git should not see it.
+        fs::create_dir_all(&state)
+            .and_then(|()| fs::write(state.join(".gitignore"), "*\n"))
+            .with_context(|| format!("cannot write to {}", state.display()))?;
+        let store = Store::open(&state.join(DATABASE))?;
+        Ok(Self {
+            config,
+            store,
+            prompts,
+            model,
+            workspaces: RefCell::default(),
+            has_failed: Cell::new(false),
+        })
+    }
+
+    /// Whether any file, app or crash has failed in this process.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.get()
+    }
+
+    pub fn queue(&self) -> Result<Queue> {
+        Queue::load(&self.store)
+    }
+
+    /// Waits until no other run is at work in this folder. Dropping the file lets the next in.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let lock = File::create(self.config.state_folder().join("lock"))?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            tracing::info!("waiting for another crashlane in this folder to finish");
+            lock.lock()?;
+        }
+        Ok(lock)
+    }
+
+    pub(crate) fn workspace(&self, name: &AppName) -> Result<Rc<Workspace>> {
+        let known = self.workspaces.borrow().get(name).cloned();
+        known.map_or_else(|| self.open_workspace(name, self.config.app(name)?, None), Ok)
+    }
+
+    pub(crate) fn open_workspace(
+        &self,
+        name: &AppName,
+        app: App,
+        shipped: Option<String>,
+    ) -> Result<Rc<Workspace>> {
+        let workspace = Rc::new(Workspace::open(&self.config.state_folder(), name, app, shipped)?);
+        self.workspaces.borrow_mut().insert(name.clone(), Rc::clone(&workspace));
+        Ok(workspace)
+    }
+
+    /// Reports and stores a failure. The run goes on without whatever failed.
+    pub(crate) fn record(&self, run: &Run, failure: &Failure) -> Result<()> {
+        let names = [
+            failure.app.as_ref().map(AppName::as_str),
+            failure.crash.as_ref().map(CrashId::as_str),
+        ];
+        let subject: String = names.into_iter().flatten().map(|name| format!("{name}: ")).collect();
+        tracing::error!(
+            "{subject}{} failed: {}",
+            failure.stage,
+            crashlane_queue::printable(&failure.message)
+        );
+        self.has_failed.set(true);
+        self.store.fail(&run.id, failure)
+    }
+}
+
+pub(crate) fn failure(
+    stage: Stage,
+    app: Option<&AppName>,
+    crash: Option<&CrashId>,
+    error: &anyhow::Error,
+) -> Failure {
+    Failure { stage, app: app.cloned(), crash: crash.cloned(), message: format!("{error:#}") }
+}
+
+/// Folders that tests must never see: they hold the state, and often a team's secrets.
+pub(crate) fn private_folders(config: &Config, app: &App) -> Vec<PathBuf> {
+    [config.folder.as_path()].into_iter().chain(app.path()).map(PathBuf::from).collect()
+}
+
+/// The queue of the state in `folder`; an empty one, with nothing written, if there is none.
+pub fn stored_queue(config: &Config) -> Result<Queue> {
+    let database = config.state_folder().join(DATABASE);
+    Queue::load(&if database.exists() { Store::open(&database)? } else { Store::in_memory()? })
+}

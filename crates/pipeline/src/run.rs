@@ -1,0 +1,125 @@
+//! Whole runs: the stages one after another, as a shell pipeline of `crashlane stage` has them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use crashlane_schema::{
+    AppCrashes, CrashBatch, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
+};
+use crashlane_store::Progress;
+use secrecy::SecretString;
+use serde_json::json;
+
+use crate::{
+    AppChoice, Pipeline, Run, env,
+    intake::describe,
+    local::{choose_app, most_urgent},
+    pipeline::failure,
+};
+
+/// How `crashlane fix` ended.
+pub enum Fixed {
+    Now(Payload<Proposed>),
+    /// In an earlier run, and nothing that could change the outcome has changed.
+    Before(Payload<Proposed>),
+    Failed(Vec<Failure>),
+}
+
+impl Pipeline {
+    pub async fn run(&self, run: &Run) -> Result<()> {
+        let _alone = self.lock()?;
+        let batch = self.classify(&self.fetch(run).await?).await?;
+        for triage in self.take_up(&batch)? {
+            self.work_on(run, triage, None).await?;
+        }
+        self.send_queue(run).await
+    }
+
+    /// What a run would take up and what failed on the way, with nothing stored or spent.
+    pub async fn dry_run(&self, run: &Run) -> Result<TriageBatch> {
+        let crashes = self.read_sources(run).await?;
+        let mut batch = self.rank(&crashes).body;
+        batch.selected = self.select(&batch.crashes).await?;
+        batch.failures.splice(..0, crashes.body.failures);
+        Ok(batch)
+    }
+
+    /// Takes the most urgent crash of one report through every stage.
+    pub async fn fix(
+        &self,
+        run: &Run,
+        report: &Path,
+        choice: &AppChoice,
+        hint: Option<&str>,
+    ) -> Result<Fixed> {
+        let _alone = self.lock()?;
+        let reports = [report.to_owned()];
+        let (name, app) = choose_app(&self.config, choice, &reports)?;
+        let workspace = self.open_workspace(&name, app, choice.shipped.clone())?;
+        let fetched = crashlane_fetcher::read_reports(
+            &describe(&name, &workspace.app, Some(workspace.code()?)),
+            &reports,
+        );
+        let apps = vec![AppCrashes { app: name, crashes: fetched.crashes }];
+        let crashes = run.payload(
+            json!({ "app_prefixes": workspace.app.app_prefixes }),
+            CrashBatch { apps, failures: fetched.failures },
+        );
+
+        let mut batch = self.rank(&crashes);
+        let triage = most_urgent(
+            &batch.body.crashes,
+            &[crashes.body.failures.as_slice(), &batch.body.failures].concat(),
+        )?
+        .clone();
+        let hint = hint.map(crashlane_fetcher::scrub);
+        let progress = self.store.progress(&triage.key())?;
+        if progress == Progress::Proposed
+            || progress.is_analysed_on(&self.plan(&triage, hint.as_deref())?.basis)
+        {
+            return Ok(Fixed::Before(
+                self.store.outcome(&triage.key())?.context("the ledger names no outcome")?,
+            ));
+        }
+        batch.body.selected = vec![triage.key()];
+        self.keep_crashes(&crashes)?;
+        self.keep_triage(&batch)?;
+        let outcome = self.work_on(run, &triage, hint.as_deref()).await?;
+        self.send_queue(run).await?;
+        Ok(match outcome {
+            Some(outcome) => Fixed::Now(outcome),
+            None => Fixed::Failed(self.store.failures(&run.id)?),
+        })
+    }
+
+    async fn work_on(
+        &self,
+        run: &Run,
+        triage: &Triage,
+        hint: Option<&str>,
+    ) -> Result<Option<Payload<Proposed>>> {
+        let Some(reproduced) = self.repro(run, triage, hint).await? else { return Ok(None) };
+        let Some(patched) = self.patch(reproduced).await? else { return Ok(None) };
+        let Some(decided) = self.decide(patched)? else { return Ok(None) };
+        self.propose(decided).await
+    }
+
+    /// Enters a proposal that was made elsewhere.
+    pub fn receive(&self, outcome: &Payload<Proposed>) -> Result<()> {
+        self.store.finish(outcome)
+    }
+
+    /// The run that the stored payloads end with.
+    pub fn last_run(&self, now: jiff::Timestamp) -> Result<Run> {
+        Ok(self.store.last_run()?.map_or_else(|| Run::starting_at(now), |id| Run { id, time: now }))
+    }
+
+    /// Sends the queue to Slack, if a webhook is set.
+    pub async fn send_queue(&self, run: &Run) -> Result<()> {
+        let Some(webhook) = env("SLACK_WEBHOOK_URL").map(SecretString::from) else { return Ok(()) };
+        match crashlane_queue::send_to_slack(&self.queue()?, &webhook).await {
+            Ok(()) => Ok(()),
+            Err(error) => self.record(run, &failure(Stage::Queue, None, None, &error)),
+        }
+    }
+}

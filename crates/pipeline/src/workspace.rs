@@ -1,0 +1,127 @@
+//! crashlane's own copy of one app's repository, and where that copy fetches from and pushes to.
+
+use std::{
+    cell::OnceCell,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use crashlane_checkout::{Remote, Repo, Snapshot};
+use crashlane_classifier::Code;
+use crashlane_pr::{Destination, Forge, ForgeSettings};
+use crashlane_schema::{AppName, CommitId, Target};
+use secrecy::SecretString;
+use url::Url;
+
+use crate::{
+    config::{App, absolute, is_url},
+    env,
+};
+
+pub struct Workspace {
+    pub app: App,
+    /// Overrides the release's tag.
+    shipped: Option<String>,
+    mirror: Repo,
+    remote: Remote,
+    /// The user's repository, where that is the source of truth.
+    local: Option<Repo>,
+    descriptions: PathBuf,
+    code: OnceCell<Code>,
+    forge: OnceCell<Option<Box<dyn Forge>>>,
+}
+
+impl Workspace {
+    pub fn open(state: &Path, name: &AppName, app: App, shipped: Option<String>) -> Result<Self> {
+        let mut local = app.path().map(Repo::open).transpose()?;
+        let mut location = local
+            .as_ref()
+            .map_or(app.repo.clone(), |repo| repo.git_dir().to_string_lossy().into_owned());
+        // A pull request is made against the forge's branch, which a local clone may lag behind.
+        if let (Some(_), Some(repo), Some(path)) = (&app.forge, &local, app.path())
+            && let Some(origin) = repo.origin()?
+        {
+            location = if is_url(&origin) {
+                origin
+            } else {
+                absolute(path, Path::new(&origin)).to_string_lossy().into_owned()
+            };
+            local = None;
+        }
+        let is_on_forge = app.forge.as_ref().is_some_and(|forge| is_hosted_on(forge, &location));
+        Ok(Self {
+            remote: Remote { location, token: forge_token().filter(|_| is_on_forge) },
+            mirror: Repo::init_bare(&state.join(format!("repos/{name}.git")))?,
+            descriptions: state.join(format!("proposals/{name}")),
+            code: OnceCell::new(),
+            forge: OnceCell::new(),
+            app,
+            shipped,
+            local,
+        })
+    }
+
+    /// The target branch, fetched afresh once in each run.
+    pub fn code(&self) -> Result<&Code> {
+        if let Some(code) = self.code.get() {
+            return Ok(code);
+        }
+        let wanted = self.app.target.as_deref();
+        let target = match &self.local {
+            Some(repo) => self.copy(repo.target(wanted)?)?,
+            None => self.mirror.fetch_branch(&self.remote, wanted)?,
+        };
+        let shipped = self.shipped.as_deref().map(|revision| {
+            self.copy(self.local.as_ref().unwrap_or(&self.mirror).require(revision)?)
+        });
+        let shipped = shipped.transpose()?.map(|shipped| shipped.commit);
+        let files = self.mirror.snapshot(&target.commit)?;
+        Ok(self.code.get_or_init(|| Code { target, files, shipped }))
+    }
+
+    /// The files of a commit that a payload names, which another machine may have chosen.
+    pub fn files_at(&self, commit: &CommitId) -> Result<Snapshot> {
+        if self.mirror.resolve(commit.as_str())?.is_none() {
+            self.mirror.fetch(&self.remote, commit.as_str())?;
+        }
+        self.mirror.snapshot(commit)
+    }
+
+    pub fn destination(&self) -> Result<Destination<'_>> {
+        if self.forge.get().is_none() {
+            let connect = |settings| {
+                let token = forge_token().context("the app names a forge, so set GITHUB_TOKEN")?;
+                crashlane_pr::connect(settings, token)
+            };
+            let forge = self.app.forge.as_ref().map(connect).transpose()?;
+            self.forge.get_or_init(|| forge);
+        }
+        let forge = self.forge.get().and_then(Option::as_deref);
+        // Without a forge, nothing leaves this machine.
+        let remote = (forge.is_some() || self.local.is_some()).then_some(&self.remote);
+        Ok(Destination { mirror: &self.mirror, remote, forge, descriptions: &self.descriptions })
+    }
+
+    fn copy(&self, target: Target) -> Result<Target> {
+        self.mirror.fetch(&self.remote, target.commit.as_str())?;
+        Ok(target)
+    }
+}
+
+/// The forge's token is for the forge alone, wherever else a repository may live.
+fn is_hosted_on(ForgeSettings::Github { api_url, .. }: &ForgeSettings, location: &str) -> bool {
+    let site = |url: &str| {
+        let url = Url::parse(url).ok()?;
+        Some((
+            url.scheme().to_owned(),
+            url.host_str()?.trim_start_matches("api.").to_owned(),
+            url.port(),
+        ))
+    };
+    site(location)
+        .is_some_and(|host| Some(host) == site(api_url.as_deref().unwrap_or("https://github.com")))
+}
+
+fn forge_token() -> Option<SecretString> {
+    env("GITHUB_TOKEN").map(SecretString::from)
+}
