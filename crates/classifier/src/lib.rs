@@ -1,1 +1,90 @@
-//! crashlane's Classifier stage: bucket, priority, suspect code and commit.
+//! The Classifier stage: where a crash is in the code, who last changed it, and how urgent it is.
+//!
+//! Rules decide everything; no model is asked. It reads one repository's objects and tags, writes
+//! nothing and uses no network.
+//!
+//! Each app frame is placed in a file (`sources`, `outline`) of the shipped commit (`release`) and
+//! carried to the target (`leads`). `suspects` ranks those leads and blames them; `bucket` and
+//! `priority` weigh the result.
+
+mod bucket;
+mod cache;
+mod investigator;
+mod leads;
+mod member;
+mod outline;
+mod priority;
+mod release;
+mod settings;
+mod sources;
+mod suspects;
+
+use anyhow::Result;
+use crashlane_checkout::Snapshot;
+use crashlane_schema::{AppName, CommitId, Crash, Target, Triage};
+use jiff::Timestamp;
+
+use crate::investigator::{Findings, Investigator};
+pub use crate::{priority::rank, settings::Settings};
+
+/// An app's source code.
+#[derive(Clone, Debug)]
+pub struct Code {
+    pub target: Target,
+    /// The target's tree.
+    pub files: Snapshot,
+    /// The commit that every crash came from, whatever its release says.
+    pub shipped: Option<CommitId>,
+}
+
+/// Classifies one app's crashes, remembering what it has read.
+pub struct Classifier<'a> {
+    app: AppName,
+    settings: Settings,
+    investigator: Option<Investigator<'a>>,
+    now: Timestamp,
+}
+
+impl<'a> Classifier<'a> {
+    pub fn new(app: &AppName, settings: &Settings, code: Option<&'a Code>, now: Timestamp) -> Self {
+        let investigator = code.map(|code| Investigator::new(app, settings, code));
+        Self { app: app.clone(), settings: settings.clone(), investigator, now }
+    }
+
+    pub fn classify(&mut self, crash: Crash) -> Result<Triage> {
+        self.settings.check()?;
+        let mut found = match &mut self.investigator {
+            Some(investigator) => investigator.investigate(&crash)?,
+            None => Findings::without_code(),
+        };
+        if !crash.symbolicated {
+            let note = "The frames are obfuscated or lack symbols. Supply the release's mapping \
+                        file or dSYM.";
+            found.notes.insert(0, note.to_owned());
+        }
+        let verdict = bucket::choose(&crash, found.last_change.as_ref(), self.now);
+        let (priority, priority_reason) =
+            priority::score(&verdict, self.settings.weight, &crash.impact);
+        Ok(Triage {
+            app: self.app.clone(),
+            crash,
+            bucket: verdict.bucket,
+            bucket_reason: verdict.reason,
+            priority,
+            priority_reason,
+            target: found.target,
+            shipped: found.shipped,
+            crash_site: found.crash_site,
+            callers: found.callers,
+            suspects: found.suspects,
+            suspect_commits: found.suspect_commits,
+            likely_fixed_by: found.likely_fixed_by,
+            notes: found.notes,
+        })
+    }
+}
+
+/// `1 day` or `2 days`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
