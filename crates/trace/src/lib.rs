@@ -3,6 +3,7 @@
 //! This crate turns text into stacks and does no I/O. It removes no personal data: messages come
 //! out as they went in.
 
+pub mod apple;
 mod fold;
 pub mod jvm;
 pub mod paste;
@@ -34,9 +35,21 @@ pub fn mark_app_frames(stacks: &mut [Stack], prefixes: &[String]) {
     }
 }
 
+/// The function that a frame is in, as its author named it: the same whatever the line, the
+/// numbering of lambdas or the compiler. None for generated code and for a missing symbol.
+pub fn written_function(frame: &Frame) -> Option<String> {
+    let symbol = frame.symbol.as_deref()?;
+    if frame.library.is_some() {
+        return apple::written_function(symbol).map(str::to_owned);
+    }
+    let symbol = jvm::Symbol::parse(symbol);
+    (!symbol.is_synthetic()).then(|| symbol.to_string())
+}
+
 fn claims(prefix: &str, frame: &Frame) -> bool {
     match (&frame.library, &frame.symbol) {
-        (Some(library), _) => library == prefix,
+        // Xcode's debug builds keep the app's code in a library beside it.
+        (Some(library), _) => library.trim_end_matches(".debug.dylib") == prefix,
         (None, Some(symbol)) => jvm::is_within(symbol, prefix),
         (None, None) => false,
     }

@@ -39,6 +39,17 @@ pub struct Line<'a> {
     pub(crate) writer: [&'a str; 2],
 }
 
+impl<'a> Line<'a> {
+    /// The text without the `#` and backticks that Markdown adds.
+    pub fn unmarked(&self) -> &'a str {
+        self.text.trim_start_matches(['#', '`', ' ']).trim_end_matches('`')
+    }
+
+    pub fn is_logged(&self) -> bool {
+        self.level.is_some()
+    }
+}
+
 /// The lines of a [`plain`] text.
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     // Android Studio prefixes only the first line of an entry.

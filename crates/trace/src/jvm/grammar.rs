@@ -67,8 +67,6 @@ pub(super) enum Likeness {
 }
 
 pub(super) fn token(line: &str) -> Token<'_> {
-    // Markdown adds `#` before headings, and backticks around code.
-    let line = line.trim_start_matches(['#', '`', ' ']).trim_end_matches('`');
     if line.is_empty() {
         return Token::Blank;
     }

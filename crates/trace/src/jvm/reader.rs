@@ -48,7 +48,7 @@ enum Skipping {
 impl<'a> Reader<'a> {
     /// Gives the number of frames that the line added.
     pub fn read(&mut self, line: Line<'a>) -> Result<usize, TooLarge> {
-        let token = token(line.text);
+        let token = token(line.unmarked());
         let is_blank = matches!(token, Token::Blank);
         let mut added = 0;
         match token {
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
         let is_mild = matches!(line.level, Some("V" | "D" | "I" | "W"));
         self.trace.get_or_insert_with(|| Trace {
             severity: if is_mild { Severity::Handled } else { Severity::Unstated },
-            logged: line.level.is_some(),
+            logged: line.is_logged(),
             line: line.number,
             ..Trace::default()
         });

@@ -1,0 +1,54 @@
+//! What makes two events one bug. Branches are named after it: a change here makes every known
+//! crash new, and opens its pull request again.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crashlane_schema::{Frame, Stack, digest};
+use crashlane_trace::written_function;
+
+use crate::event::Event;
+
+/// How many functions tell apart the crashes that never reach the app's code.
+const TOP_FUNCTIONS: usize = 5;
+
+pub fn fingerprint(event: &Event) -> String {
+    let functions = match (event.telling_stack(), event.exception_type()) {
+        (Some(stack), Some("java.lang.StackOverflowError")) => recursion(stack),
+        (Some(stack), _) => call_path(&stack.frames),
+        (None, _) => Vec::new(),
+    };
+    digest(&(event.exception_type(), functions))
+}
+
+/// The app's functions in order, each once, so that neither lambdas nor depth of recursion count.
+fn call_path(frames: &[Frame]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let mut is_new = |function: &String| seen.insert(function.clone());
+    let in_app = frames.iter().filter(|frame| frame.in_app);
+    let in_app: Vec<String> = in_app.filter_map(function).filter(&mut is_new).collect();
+    if in_app.is_empty() {
+        frames.iter().filter_map(function).filter(is_new).take(TOP_FUNCTIONS).collect()
+    } else {
+        in_app
+    }
+}
+
+/// The stack can run out anywhere in the cycle, or in anything that it calls, so neither the top
+/// frames nor the cycle's order mean anything.
+fn recursion(stack: &Stack) -> Vec<String> {
+    let mut cycle: Vec<&Frame> = stack.main_cycle().iter().collect();
+    if cycle.is_empty() {
+        // Recursion that follows its data need not repeat exactly.
+        let mut seen = HashSet::new();
+        cycle = stack.frames.iter().filter(|frame| !seen.insert(*frame)).collect();
+    }
+    if cycle.iter().any(|frame| frame.in_app) {
+        cycle.retain(|frame| frame.in_app);
+    }
+    let functions: BTreeSet<String> = cycle.into_iter().filter_map(function).collect();
+    if functions.is_empty() { call_path(&stack.frames) } else { Vec::from_iter(functions) }
+}
+
+fn function(frame: &Frame) -> Option<String> {
+    if frame.symbol.is_some() { written_function(frame) } else { frame.library.clone() }
+}

@@ -1,0 +1,81 @@
+//! Credentials and identifiers, known by their label or by their shape.
+
+use super::{Found, Rule, mask, mask_if};
+
+const PASSWORDS: &str = "pass(?:word|wd|phrase|code)|pwd|secret(?:_?key)?|credentials?";
+const TOKENS: &str = "token|(?:api|access|private|auth|license)[_ -]?key|signature|session\
+                      |(?:session|user|account|customer|member|device|android|installation\
+                      |advertising)[_ -]?id|user[_-]?name|login|imei|serial|iban|ssn|cvv|otp";
+const PEOPLE: &str = "(?:first|last|full|display|given|family|nick|sur)?_?name|(?:e-?mail|phone\
+                      |mobile|card)_?(?:number|address)?|address|street|(?:zip|postal|post)_?code\
+                      |birth_?(?:day|date)|lat|latitude|lng|lon|longitude|user|pin";
+
+/// A quoted value, which may be cut short, or may be JSON inside another string.
+const QUOTED: &str = r#"\\"[^"\n]*"?|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?"#;
+
+pub(super) fn rules() -> Vec<Rule> {
+    let labelled = |keys: &str, separator: &str, bare: &str| {
+        format!(r#"(?<key>(?i-u:{keys})){separator}(?<it>{QUOTED}|{bare})"#)
+    };
+    let any_separator = r#"(?:\\?["'])? ?(?<separator>[=:]) ?"#;
+    vec![
+        Rule::new(r"(?s)-----BEGIN [A-Z ]+-----.*?(?:-----END [A-Z ]+-----|$)", |_| mask("secret")),
+        Rule::new(&labelled("authorization|cookie", any_separator, r"[^\n]+"), secret),
+        Rule::new(r"(?i-u:bearer|basic) +(?<it>[A-Za-z0-9._~+/=-]{6,})", |found| {
+            let mut rest = found.text.trim_end_matches('.').chars().skip(1);
+            mask_if(rest.any(|c| !c.is_ascii_lowercase()), "secret")
+        }),
+        Rule::new(r"eyJ[A-Za-z0-9_=-]{8,}(?:\.[A-Za-z0-9_=-]+)*", |_| mask("secret")),
+        Rule::new(&labelled(PASSWORDS, any_separator, r"\S*[^\s,;)}]"), secret),
+        Rule::new(&labelled(TOKENS, any_separator, r"[^\s,;&)}\]]+"), |found| {
+            // A parser's `Unexpected token: }` is what debugging needs.
+            let is_syntax = found.group("separator") == ":"
+                && ["token", "signature"].contains(&found.group("key"))
+                && found.text.len() < 8;
+            secret(found).filter(|_| !is_syntax)
+        }),
+        // As a data class or JSON prints a field. In prose, `name: x` is seldom a person's.
+        Rule::new(
+            &labelled(&format!(r"(?:\b|_)(?:{PEOPLE})"), r#"(?:=|\\?" ?: ?)"#, r"[^\n,;&)}\]]+"),
+            |found| mask_if(has_value(found), "personal"),
+        ),
+        Rule::new(r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", |_| mask("id")),
+        Rule::new(
+            r"(?x) (?: AKIA | ASIA | AIza | gh[pousr]_ | github_pat_ | glpat- | xox[a-z]- | ya29\.
+                | sk- | [spr]k_(?:live|test)_ ) [A-Za-z0-9_-]{12,}",
+            |found| mask_if(found.stands_alone(), "secret"),
+        ),
+        Rule::new(r"[0-9A-Fa-f]{16,}", |found| {
+            let has_letter = found.text.contains(|c: char| c.is_ascii_alphabetic());
+            mask_if(has_letter && found.stands_alone(), "id")
+        }),
+        Rule::new(r"[A-Za-z0-9_+-]{16,}=*", |found| {
+            mask_if(found.text.split(['_', '+', '-', '=']).any(looks_random), "secret")
+        }),
+    ]
+}
+
+fn secret(found: &Found) -> Option<String> {
+    mask_if(has_value(found), "secret")
+}
+
+/// That a value was missing is often the very cause of the crash.
+fn has_value(found: &Found) -> bool {
+    let value = found.text.trim_matches(['"', '\'', '\\', ' ']);
+    let is_mask = value.starts_with('<') && value.find('>') == Some(value.len() - 1);
+    !is_mask && !["", "null", "nil", "true", "false"].contains(&value)
+}
+
+/// Names change between digits and letters, or between cases, far less often than keys do.
+fn looks_random(word: &str) -> bool {
+    let pairs = || word.as_bytes().windows(2);
+    let numbers = pairs().filter(|pair| pair[0].is_ascii_digit() && !pair[1].is_ascii_digit());
+    let humps = pairs().filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    let (numbers, humps) = (numbers.count(), humps.count());
+    let lower_case = word.bytes().filter(u8::is_ascii_lowercase).count();
+    let is_wordy = lower_case * 10 > word.len() * 7 && humps > 0;
+    word.len() >= 16
+        && !word.starts_with("0x")
+        && (numbers >= if is_wordy { 4 } else { 3 }
+            || (!is_wordy && (numbers + humps) * 5 >= word.len()))
+}
