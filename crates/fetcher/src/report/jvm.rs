@@ -1,6 +1,6 @@
 //! Which of a text's Java and Kotlin traces are crashes.
 
-use crashlane_schema::{CrashKind, Platform};
+use crashlane_schema::{CrashKind, Platform, Stack};
 use crashlane_trace::{
     TooLarge,
     jvm::{self, Severity, Trace},
@@ -14,7 +14,11 @@ pub(super) fn crashes(text: &str) -> Result<Vec<Found>, TooLarge> {
     let mut traces = jvm::parse(text)?;
     // Crashlytics heads an Objective-C exception as it heads a Java one.
     traces.retain(|trace| {
-        trace.uncaught_in.is_some() || trace.stacks.iter().any(|stack| !stack.frames.is_empty())
+        let is_java = |name: &str| name.starts_with("java.");
+        let is_jvm = |stack: &Stack| {
+            !stack.frames.is_empty() || stack.exception_type.as_deref().is_some_and(is_java)
+        };
+        trace.uncaught_in.is_some() || trace.stacks.iter().any(is_jvm)
     });
     // A log that ends in a crash is full of exceptions that other code caught and printed.
     let is_aside = |trace: &Trace| trace.logged && trace.severity != Severity::Fatal;
