@@ -63,28 +63,34 @@ impl Repo {
         to: &CommitId,
     ) -> Result<Option<CommitId>> {
         let carrier = Carrier::new(self, from, line)?;
-        let mut homes: HashMap<CommitId, Option<String>> = HashMap::new();
-        let mut home_at = |commit: &CommitId| -> Result<Option<String>> {
-            if !homes.contains_key(commit) {
-                let home = carrier.carry(commit)?.survivor().map(|line| line.path.clone());
-                homes.insert(commit.clone(), home);
+        let mut fates: HashMap<CommitId, Fate> = HashMap::new();
+        let mut fate_at = |commit: &CommitId| -> Result<Fate> {
+            if !fates.contains_key(commit) {
+                fates.insert(commit.clone(), carrier.carry(commit)?);
             }
-            Ok(homes[commit].clone())
+            Ok(fates[commit].clone())
         };
         let mut paths = BTreeSet::from([line.path.clone()]);
         'search: loop {
             for commit in self.commits_touching(from, to, &paths)? {
-                if let Some(path) = home_at(&commit)? {
-                    if paths.insert(path) {
+                if let Some(line) = fate_at(&commit)?.survivor() {
+                    if paths.insert(line.path.clone()) {
                         continue 'search;
                     }
                     continue;
                 }
-                // A branch that never had the line did not change it.
                 for parent in self.revisions([format!("{commit}^@"), "--no-walk".to_owned()])? {
-                    if home_at(&parent)?.is_some() {
-                        return Ok(Some(commit));
-                    }
+                    let step = match fate_at(&parent)? {
+                        Fate::Kept(line) => self.carry(&parent, &line, &commit)?,
+                        Fate::Rewrapped(_) => return Ok(Some(commit)),
+                        // A branch that never had the line did not change it.
+                        Fate::Changed(_) | Fate::Gone => continue,
+                    };
+                    // Small edits around a line can add up until only single steps still find it.
+                    return match step.survivor() {
+                        Some(line) => self.first_change(&commit, line, to),
+                        None => Ok(Some(commit)),
+                    };
                 }
             }
             return Ok(None);

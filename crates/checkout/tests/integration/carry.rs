@@ -173,6 +173,16 @@ fn the_first_change_is_found_between_renames_and_reformats() {
 }
 
 #[test]
+fn rewriting_all_around_a_line_does_not_change_it() {
+    let shop = Shop::new();
+    shop.replace("int total()", "int sum()").repo.commit("Rename");
+    shop.replace("log(", "trace(").replace("price + tax(price)", "price").repo.commit("Simplify");
+    assert_eq!(shop.first_change(), None);
+    let fix = shop.replace("items.get(0)", "first()").repo.commit("Fix");
+    assert_eq!(shop.first_change(), Some(fix));
+}
+
+#[test]
 fn a_merged_fix_is_credited_to_its_own_commit() {
     let shop = Shop::new();
     shop.repo.git(&["switch", "--quiet", "--create", "fix"]);
