@@ -125,7 +125,7 @@ fn site_note(lead: &Lead<'_>, shipped: Option<&CommitId>) -> Option<String> {
         ));
     };
     Some(if lead.on_target.is_none() {
-        format!("The code of {frame} has been deleted since the release.")
+        format!("The code of {frame} has been deleted or reworked since the release.")
     } else if let Some(rival) = &origin.rival {
         format!("{frame} was placed in {}, but {rival} fits it as well.", origin.path)
     } else if frame.line.is_none() {

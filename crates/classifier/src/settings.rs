@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Settings {
     /// Multiplies the priority of the app's crashes.
     pub weight: f64,
-    /// A release's tag, with `{version}` and perhaps `{build}`. By default, the usual ones.
+    /// A release's tag, with `{version}`, `{build}` or both. By default, the usual ones.
     pub tag_pattern: Option<String>,
 }
 
@@ -26,14 +26,11 @@ impl Settings {
             "`weight` is {weight}; use a number above 0, such as 1.5"
         );
         if let Some(pattern) = tag_pattern {
+            let rest = pattern.replace("{version}", "").replace("{build}", "");
             ensure!(
-                pattern.contains("{version}")
-                    && !pattern
-                        .replace("{version}", "")
-                        .replace("{build}", "")
-                        .contains(['{', '}']),
-                "`tag_pattern` is {pattern:?}; write it with {{version}} and, if need be, \
-                 {{build}}, as in \"v{{version}}\""
+                rest != *pattern && !rest.contains(['{', '}']),
+                "`tag_pattern` is {pattern:?}; write it with {{version}}, {{build}} or both, as in \
+                 \"v{{version}}\""
             );
         }
         Ok(())
