@@ -23,7 +23,7 @@ const LONGEST_LINE: usize = 8_000;
 pub struct Backtrace {
     /// The paragraph above the frames, such as `Crashed: com.apple.main-thread`.
     pub heading: Vec<String>,
-    /// It has frames alone: no exception type or message.
+    /// It has no exception type, and a message only when a Swift trap gives its reason.
     pub stack: Stack,
     /// The [`paste::Line::number`] of the first frame.
     pub line: usize,
@@ -62,6 +62,12 @@ pub fn parse(text: &str) -> Result<Vec<Backtrace>, TooLarge> {
         after_blank = words.is_empty();
     }
     for Backtrace { stack, .. } in &mut backtraces {
+        // An optimised Swift trap gives its reason as the name of a frame that does not exist.
+        let top = stack.frames.first().and_then(|frame| frame.symbol.as_deref());
+        if let Some(reason) = top.and_then(|name| name.strip_prefix("Swift runtime failure: ")) {
+            stack.message = Some(reason.to_owned());
+            stack.frames.remove(0);
+        }
         let (frames, cycles) = fold(&stack.frames);
         (stack.frames, stack.cycles) = (frames.into_iter().cloned().collect(), cycles);
     }
@@ -119,7 +125,6 @@ pub fn written_function(symbol: &str) -> Option<&str> {
         )
     });
     let function = WRAPPED.captures(symbol)?.name("function")?.as_str();
-    let generated =
-        ["thunk for ", "protocol witness ", "outlined ", "OUTLINED_", "Swift runtime failure"];
+    let generated = ["thunk for ", "protocol witness ", "outlined ", "OUTLINED_"];
     (!generated.iter().any(|start| function.starts_with(start))).then_some(function)
 }

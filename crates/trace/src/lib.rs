@@ -48,8 +48,10 @@ pub fn written_function(frame: &Frame) -> Option<String> {
 
 fn claims(prefix: &str, frame: &Frame) -> bool {
     match (&frame.library, &frame.symbol) {
-        // Xcode's debug builds keep the app's code in a library beside it.
-        (Some(library), _) => library.trim_end_matches(".debug.dylib") == prefix,
+        // `Shop` claims `Shop-Beta` and `Shop.debug.dylib`, but not `ShopifyKit`.
+        (Some(library), _) => library
+            .strip_prefix(prefix)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.', ' '])),
         (None, Some(symbol)) => jvm::is_within(symbol, prefix),
         (None, None) => false,
     }

@@ -49,7 +49,7 @@ fn marked_crash(backtrace: &Backtrace) -> Option<Found> {
             "Crashed" if !name.ends_with(EXCEPTION_HANDLER) => (CrashKind::Crash, signal(below)),
             _ => return None,
         };
-        let message = message.filter(|message| !message.is_empty());
+        let message = backtrace.stack.message.clone().or(message).filter(|text| !text.is_empty());
         let stack = Stack { exception_type, message, ..backtrace.stack.clone() };
         Some(crash(backtrace, stack, kind))
     })
@@ -66,12 +66,7 @@ fn signal(lines: &[String]) -> (Option<String>, Option<String>) {
     }
 }
 
-fn crash(backtrace: &Backtrace, mut stack: Stack, kind: CrashKind) -> Found {
-    // An optimised Swift trap gives its reason as the name of an inlined frame.
-    let top = stack.frames.first().and_then(|frame| frame.symbol.as_deref());
-    if let Some(reason) = top.and_then(|symbol| symbol.strip_prefix("Swift runtime failure: ")) {
-        stack.message = Some(reason.to_owned());
-    }
+fn crash(backtrace: &Backtrace, stack: Stack, kind: CrashKind) -> Found {
     let mut libraries = backtrace.stack.frames.iter().filter_map(|frame| frame.library.as_deref());
     let on_mac = libraries.any(|library| library == "AppKit");
     let platform = if on_mac { Platform::Macos } else { Platform::Ios };

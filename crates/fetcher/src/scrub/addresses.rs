@@ -21,7 +21,9 @@ pub(super) fn rules() -> Vec<Rule> {
             query,
         ),
         Rule::new(
-            r"(?i-u:https?|wss?|s?ftps?|ssh|smb|rtsp|mqtts?|tcp|mysql|postgres(?:ql)?|mongodb|redis)://(?:<credentials>@)?(?<it>[A-Za-z0-9._[^\x00-\x7f]-]+)",
+            r"(?x) (?i-u: https? | wss? | s?ftps? | ssh | smb | rtsp | mqtts? | tcp | mysql
+                | postgres(?:ql)? | mongodb | redis )
+            :// (?:<credentials>@)? (?<it> [A-Za-z0-9._[^\x00-\x7f]-]+ )",
             |found| mask_if(found.text != "localhost", "host"),
         ),
         Rule::new(

@@ -30,7 +30,8 @@ pub(super) fn rules() -> Vec<Rule> {
         Rule::new(&labelled(TOKENS, any_separator, r"[^\s,;&)}\]]+"), |found| {
             // A parser's `Unexpected token: }` is what debugging needs.
             let is_syntax = found.group("separator") == ":"
-                && ["token", "signature"].contains(&found.group("key"))
+                && ["token", "signature", "session"].contains(&&*found.group("key").to_lowercase())
+                && !found.groups[0].contains('"')
                 && found.text.len() < 8;
             secret(found).filter(|_| !is_syntax)
         }),
@@ -48,6 +49,15 @@ pub(super) fn rules() -> Vec<Rule> {
         Rule::new(r"[0-9A-Fa-f]{16,}", |found| {
             let has_letter = found.text.contains(|c: char| c.is_ascii_alphabetic());
             mask_if(has_letter && found.stands_alone(), "id")
+        }),
+        // Base64 may hold slashes, as a path does, but far more capitals.
+        Rule::new(r"[A-Za-z0-9+/]{32,}=*", |found| {
+            let tenths =
+                |is: fn(&u8) -> bool| found.text.bytes().filter(is).count() * 10 / found.text.len();
+            mask_if(
+                tenths(u8::is_ascii_uppercase) >= 3 && tenths(u8::is_ascii_lowercase) >= 2,
+                "secret",
+            )
         }),
         Rule::new(r"[A-Za-z0-9_+-]{16,}=*", |found| {
             mask_if(found.text.split(['_', '+', '-', '=']).any(looks_random), "secret")
@@ -73,9 +83,10 @@ fn looks_random(word: &str) -> bool {
     let humps = pairs().filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     let (numbers, humps) = (numbers.count(), humps.count());
     let lower_case = word.bytes().filter(u8::is_ascii_lowercase).count();
+    let is_pointer = word.starts_with("0x") && word.len() <= 18;
     let is_wordy = lower_case * 10 > word.len() * 7 && humps > 0;
     word.len() >= 16
-        && !word.starts_with("0x")
+        && !is_pointer
         && (numbers >= if is_wordy { 4 } else { 3 }
             || (!is_wordy && (numbers + humps) * 5 >= word.len()))
 }

@@ -34,6 +34,7 @@ const MASKED: &[(&str, &str)] = &[
     ("order 123e4567-e89b-12d3-a456-426614174000", "order <id>"),
     ("install 9774d56d682e549c", "install <id>"),
     ("key sk_test_abcdefghijklmnop", "key <secret>"),
+    ("signed aQ/mTZk+LpW/xRfiCYhNvKEd/uBsGoXjAe==", "signed <secret>"),
     ("push dQw4w9WgXcQ7Lm2ZpK8vRt-x_1", "push <secret>"),
     ("/Users/kim/a.txt, /home/kim", "/Users/<user>/a.txt, /home/<user>"),
     (r"C:\Users\Kim Doe\a.txt", r"C:\Users\<user>\a.txt"),
@@ -61,6 +62,7 @@ fn what_debugging_needs_is_left() {
         "Unexpected token: } in Session(token=null, fileName=a.txt)",
         "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 at 0x00000001a2b3c4d5",
         "content://media/external/images/7 and /data/user/0/com.shop/files",
+        "Session: closed, with buffers of 1024 2048 4096",
         "Basic authentication failed. Is a/b null?",
         "IllegalStateException in onCreateViewHolder of XMLHttpRequestV2Factory",
     ] {

@@ -41,3 +41,16 @@ fn closures_and_blocks_belong_to_the_function_around_them() {
         assert_eq!(written_function(symbol), written);
     }
 }
+
+#[test]
+fn a_swift_traps_reason_is_a_message_and_a_prefix_claims_whole_names() {
+    let text =
+        "0  Shop-Beta  0x1 Swift runtime failure: Index out of range + 4 (<compiler-generated>:0)
+1  Shop-Beta  0x1 Cart.last() + 8 (Cart.swift:3)
+2  ShopifyKit  0x2 Checkout.open() + 8";
+    let mut stacks = [parse(text).unwrap().remove(0).stack];
+    crashlane_trace::mark_app_frames(&mut stacks, &["Shop".to_owned()]);
+    assert_eq!(stacks[0].message.as_deref(), Some("Index out of range"));
+    let in_app: Vec<String> = stacks[0].app_frames().map(ToString::to_string).collect();
+    assert_eq!(in_app, ["Cart.last()(Cart.swift:3)"]);
+}
