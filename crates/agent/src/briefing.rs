@@ -38,7 +38,9 @@ impl<'a> Briefing<'a> {
         let site = triage.crash_site.as_ref();
         let failing_line = site.and_then(|site| {
             let spans = &evidence.code.iter().find(|file| file.path == site.path)?.spans;
-            let span = spans.iter().find(|span| (span.first_line..=span.last_line).contains(&site.line))?;
+            let span = spans
+                .iter()
+                .find(|span| (span.first_line..=span.last_line).contains(&site.line))?;
             Some(span.text.lines().nth((site.line - span.first_line) as usize)?.trim())
         });
         let stacks = triage.crash.stacks.iter().map(summarise).collect();
@@ -47,11 +49,18 @@ impl<'a> Briefing<'a> {
 }
 
 fn summarise(stack: &Stack) -> StackSummary<'_> {
-    let telling = stack.frames.iter().enumerate().filter(|&(index, frame)| index < TOP_FRAMES || frame.in_app);
+    let telling = stack
+        .frames
+        .iter()
+        .enumerate()
+        .filter(|&(index, frame)| index < TOP_FRAMES || frame.in_app);
     let lines: Vec<FrameLine> = telling
         .take(MAX_FRAMES)
         .map(|(index, frame)| {
-            let cycle = stack.cycles.iter().find(|cycle| index.checked_sub(cycle.start).is_some_and(|at| at < cycle.len));
+            let cycle = stack
+                .cycles
+                .iter()
+                .find(|cycle| index.checked_sub(cycle.start).is_some_and(|at| at < cycle.len));
             FrameLine { frame: frame.to_string(), repeats: cycle.map(|cycle| cycle.times) }
         })
         .collect();

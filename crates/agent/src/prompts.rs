@@ -26,12 +26,14 @@ impl Prompts {
     fn compile(mut files: BTreeMap<String, String>) -> Result<Self> {
         let hash = digest(&files);
         let label = files.remove("VERSION").unwrap_or_default();
-        let tools = serde_json::from_str(&files.remove("tools.json").unwrap_or_default()).context("tools.json")?;
+        let tools = serde_json::from_str(&files.remove("tools.json").unwrap_or_default())
+            .context("tools.json")?;
 
         let mut templates = Environment::new();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_auto_escape_callback(|_| AutoEscape::None);
-        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+        templates
+            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         // One quoted line cannot pose as the prompt's own words.
         templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
         for (name, text) in files {
@@ -50,7 +52,10 @@ impl Prompts {
     }
 
     pub(crate) fn render(&self, name: &str, variables: &impl Serialize) -> Result<String> {
-        let text = self.templates.get_template(name).and_then(|template| template.render(Serde(variables)));
+        let text = self
+            .templates
+            .get_template(name)
+            .and_then(|template| template.render(Serde(variables)));
         Ok(text.map_err(|error| anyhow!("cannot fill in the prompt: {error}"))?.trim().to_owned())
     }
 }

@@ -42,7 +42,10 @@ pub trait Task {
     /// The code that its tools see.
     fn files(&self) -> &Snapshot;
 
-    fn judge(&mut self, submission: Self::Submission) -> impl Future<Output = Result<Result<Self::Accepted, Feedback>>>;
+    fn judge(
+        &mut self,
+        submission: Self::Submission,
+    ) -> impl Future<Output = Result<Result<Self::Accepted, Feedback>>>;
 }
 
 pub enum Ending<T> {
@@ -90,7 +93,11 @@ struct Said {
 }
 
 impl Agent<'_> {
-    pub async fn run<T: Task>(&self, briefing: &Briefing<'_>, task: &mut T) -> Result<(Ending<T::Accepted>, ModelUse)> {
+    pub async fn run<T: Task>(
+        &self,
+        briefing: &Briefing<'_>,
+        task: &mut T,
+    ) -> Result<(Ending<T::Accepted>, ModelUse)> {
         let conversation = Conversation {
             subject: format!("{}/{}", briefing.key.app, briefing.key.crash),
             agent: T::NAME.to_owned(),
@@ -101,7 +108,8 @@ impl Agent<'_> {
                 Turn::User(self.prompts.render(&format!("{}.md", T::NAME), &task.variables())?),
             ],
         };
-        let mut meter = Meter { started: self.journal.elapsed(), requests: 0, tokens: Tokens::default() };
+        let mut meter =
+            Meter { started: self.journal.elapsed(), requests: 0, tokens: Tokens::default() };
         let ending = self.converse(conversation, task, &mut meter).await?;
         let bill = ModelUse {
             model: self.model.name.clone(),
@@ -115,7 +123,12 @@ impl Agent<'_> {
         Ok((ending, bill))
     }
 
-    async fn converse<T: Task>(&self, mut conversation: Conversation, task: &mut T, meter: &mut Meter) -> Result<Ending<T::Accepted>> {
+    async fn converse<T: Task>(
+        &self,
+        mut conversation: Conversation,
+        task: &mut T,
+        meter: &mut Meter,
+    ) -> Result<Ending<T::Accepted>> {
         let mut malformed_in_a_row = 0;
         while malformed_in_a_row < MAX_MALFORMED_IN_A_ROW {
             let reply = match self.ask(&conversation, meter).await? {
@@ -127,7 +140,9 @@ impl Agent<'_> {
             for (index, call) in reply.calls.iter().enumerate() {
                 let step = match reply.stop {
                     Stop::Complete if index < MAX_CALLS_PER_TURN => self.call(call, task).await?,
-                    Stop::Complete => Step::Answer(self.say(&Feedback::TooManyCalls { most: MAX_CALLS_PER_TURN })?),
+                    Stop::Complete => Step::Answer(
+                        self.say(&Feedback::TooManyCalls { most: MAX_CALLS_PER_TURN })?,
+                    ),
                     _ => Step::Answer(self.say(&Feedback::CutShort)?),
                 };
                 let said = match step {
@@ -135,24 +150,37 @@ impl Agent<'_> {
                     Step::Answer(said) => said,
                 };
                 is_malformed &= said.is_malformed;
-                results.push(ToolResult { call_id: call.id.clone(), text: said.text, is_error: said.is_error });
+                results.push(ToolResult {
+                    call_id: call.id.clone(),
+                    text: said.text,
+                    is_error: said.is_error,
+                });
             }
             malformed_in_a_row = if is_malformed { malformed_in_a_row + 1 } else { 0 };
 
             conversation.turns.push(Turn::Assistant(reply.raw));
             conversation.turns.push(match reply.stop {
                 _ if !results.is_empty() => Turn::ToolResults(results),
-                Stop::Complete => Turn::User(self.say(&Feedback::NoCall { submit: T::SUBMIT_TOOL })?.text),
+                Stop::Complete => {
+                    Turn::User(self.say(&Feedback::NoCall { submit: T::SUBMIT_TOOL })?.text)
+                }
                 _ => Turn::User(self.say(&Feedback::CutShort)?.text),
             });
         }
-        Ok(Ending::Stopped(format!("the model sent {MAX_MALFORMED_IN_A_ROW} malformed replies in a row")))
+        Ok(Ending::Stopped(format!(
+            "the model sent {MAX_MALFORMED_IN_A_ROW} malformed replies in a row"
+        )))
     }
 
     /// The next reply, or the reason why there will be none.
-    async fn ask(&self, conversation: &Conversation, meter: &mut Meter) -> Result<Result<Reply, String>> {
+    async fn ask(
+        &self,
+        conversation: &Conversation,
+        meter: &mut Meter,
+    ) -> Result<Result<Reply, String>> {
         let Limits { turns, seconds, usd } = *self.limits;
-        let time_left = Duration::from_secs(seconds).saturating_sub(self.journal.elapsed() - meter.started);
+        let time_left =
+            Duration::from_secs(seconds).saturating_sub(self.journal.elapsed() - meter.started);
         let out_of_time = || Ok(Err(format!("it reached the time limit of {seconds} seconds")));
         if meter.requests >= turns {
             return Ok(Err(format!("it reached the limit of {turns} turns")));
@@ -163,24 +191,38 @@ impl Agent<'_> {
         }
 
         let live = async {
-            tracing::info!("asking {} ({}, request {})", self.model.name, conversation.agent, meter.requests + 1);
+            tracing::info!(
+                "asking {} ({}, request {})",
+                self.model.name,
+                conversation.agent,
+                meter.requests + 1
+            );
             match tokio::time::timeout(time_left, self.model.provider.reply(conversation)).await {
                 Ok(Ok(reply)) => Ok(Answer::Reply(reply)),
                 Ok(Err(error)) if error.is::<ContextFull>() => Ok(Answer::ContextFull),
                 Ok(Err(error)) => Err(error),
                 // Silence from the start is an outage, and the crash deserves another try.
-                Err(_) if meter.requests == 0 => bail!("{} did not answer within the time limit of {seconds} seconds", self.model.name),
+                Err(_) if meter.requests == 0 => bail!(
+                    "{} did not answer within the time limit of {seconds} seconds",
+                    self.model.name
+                ),
                 Err(_) => Ok(Answer::OutOfTime),
             }
         };
         let reply = match self.journal.step("model", conversation, live).await? {
             Answer::Reply(reply) => reply,
             Answer::OutOfTime => return out_of_time(),
-            Answer::ContextFull => return Ok(Err("the conversation outgrew the model's context".to_owned())),
+            Answer::ContextFull => {
+                return Ok(Err("the conversation outgrew the model's context".to_owned()));
+            }
         };
         meter.requests += 1;
         meter.tokens += reply.tokens;
-        Ok(if reply.stop == Stop::Refused { Err("the model refused the task".to_owned()) } else { Ok(reply) })
+        Ok(if reply.stop == Stop::Refused {
+            Err("the model refused the task".to_owned())
+        } else {
+            Ok(reply)
+        })
     }
 
     async fn call<T: Task>(&self, call: &ToolCall, task: &mut T) -> Result<Step<T::Accepted>> {
@@ -205,7 +247,9 @@ impl Agent<'_> {
     async fn look(&self, call: &ToolCall, files: &Snapshot) -> Result<Said> {
         let live = async {
             let feedback = match call.name.as_str() {
-                "search" => tools::arguments(&call.arguments).map(|search| Ok(tools::search(files, search))),
+                "search" => {
+                    tools::arguments(&call.arguments).map(|search| Ok(tools::search(files, search)))
+                }
                 _ => tools::arguments(&call.arguments).map(|read| tools::read(files, read)),
             };
             self.say(&feedback.unwrap_or_else(Ok)?)

@@ -44,14 +44,17 @@ impl Repo {
 
     /// Fetches a full ref name or a commit hash, and every tag.
     pub fn fetch(&self, remote: &Remote, source: &str) -> Result<CommitId> {
+        // A ref of this process's own, as the stages of a shell pipeline share the mirror.
+        let landing = format!("refs/crashlane/fetching/{}", std::process::id());
         self.talk_to(remote, "fetch")
             .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--", &remote.location])
-            .args([&format!("+{source}:refs/crashlane/fetched"), "+refs/tags/*:refs/tags/*"])
+            .args([&format!("+{source}:{landing}"), "+refs/tags/*:refs/tags/*"])
             .run()
             .with_context(|| format!("cannot fetch {source} from {}", remote.name()))?;
-        let commit = self.resolve("refs/crashlane/fetched")?.context("fetched no commit")?;
+        let commit = self.resolve(&landing)?.context("fetched no commit")?;
         // Stored payloads name this commit, so it must outlive the branch.
         self.set_ref(&format!("refs/crashlane/kept/{commit}"), &commit)?;
+        self.git("update-ref").args(["-d", &landing]).run()?;
         Ok(commit)
     }
 

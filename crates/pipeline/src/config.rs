@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use crashlane_agent::{Limits, provider::ModelSettings};
 use crashlane_fetcher::Source;
 use crashlane_pr::{ForgeSettings, LaneSettings};
@@ -114,14 +114,9 @@ impl Config {
         let mut app: App = parse(merge(self.settings.app_defaults.clone(), table), prefix)?;
         app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;
         app.lanes.check().with_context(|| format!("{FILE}: {prefix}lanes"))?;
-        ensure!(
-            app.weight.is_finite() && app.weight >= 0.0,
-            "{FILE}: {prefix}weight must be 0 or more"
-        );
-        ensure!(
-            app.tag_pattern.as_ref().is_none_or(|pattern| pattern.contains('{')),
-            "{FILE}: {prefix}tag_pattern must hold {{version}} or {{build}}, as in \"v{{version}}\""
-        );
+        app.classifier_settings()
+            .check()
+            .with_context(|| format!("{FILE}: {}", prefix.trim_end_matches('.')))?;
         if app.path().is_some() {
             app.repo = absolute(&self.folder, Path::new(&app.repo)).to_string_lossy().into_owned();
         }

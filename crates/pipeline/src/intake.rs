@@ -40,7 +40,7 @@ impl Pipeline {
         for name in self.config.app_names() {
             match self.read_source(name, run.time).await {
                 Ok((app, fetched)) => {
-                    tracing::info!("{name}: found {} distinct crashes", fetched.crashes.len());
+                    tracing::info!("{name}: distinct crashes: {}", fetched.crashes.len());
                     sources.insert(
                         name.to_string(),
                         json!({ "source": app.source, "app_prefixes": app.app_prefixes }),

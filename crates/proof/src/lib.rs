@@ -19,7 +19,7 @@ mod soundness;
 mod source;
 mod toolchain;
 
-pub use outcome::{Outcome, TestRun};
+use outcome::{Outcome, TestRun};
 pub use prover::{Baseline, Prover, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};

@@ -8,11 +8,11 @@ use crate::{process::End, runner::junit::Report};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TestRun {
-    pub(crate) end: End,
-    pub(crate) cases: Vec<Case>,
+    pub end: End,
+    pub cases: Vec<Case>,
     /// What killed other threads. A test passes all the same, but an app would have died.
-    pub(crate) uncaught: Vec<crashlane_schema::Stack>,
-    pub(crate) console: String,
+    pub uncaught: Vec<crashlane_schema::Stack>,
+    pub console: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ impl Case {
 }
 
 impl TestRun {
-    pub(crate) fn new(end: End, report: Report, console: String) -> Self {
+    pub fn new(end: End, report: Report, console: String) -> Self {
         let traces = [&report.stderr, &console]
             .into_iter()
             .flat_map(|text| jvm::parse(text).unwrap_or_default());
@@ -71,14 +71,7 @@ impl TestRun {
         Self { end, cases: report.cases, uncaught: uncaught.take(100).collect(), console }
     }
 
-    /// A run as a runner left it: its exit status, its fresh JUnit XML and its console.
-    pub fn from_output(status: i32, reports: &[&str], console: &str) -> anyhow::Result<Self> {
-        let mut report = Report::default();
-        reports.iter().try_for_each(|xml| report.add(xml))?;
-        Ok(Self::new(End::Exited(status), report, console.to_owned()))
-    }
-
-    pub(crate) fn cases_of<'a>(&'a self, test: &'a TestId) -> impl Iterator<Item = &'a Case> {
+    pub fn cases_of<'a>(&'a self, test: &'a TestId) -> impl Iterator<Item = &'a Case> {
         let is_named = |case: &&Case| test.method().is_none_or(|method| method == case.method());
         self.cases.iter().filter(|case| case.class == test.class()).filter(is_named)
     }
@@ -107,7 +100,7 @@ impl TestRun {
     }
 
     /// The runner's own words about `cases`, or its console if none of them failed.
-    pub(crate) fn words_on<'a>(&self, cases: impl Iterator<Item = &'a Case>) -> String {
+    pub fn words_on<'a>(&self, cases: impl Iterator<Item = &'a Case>) -> String {
         let failures = cases
             .filter_map(|case| Some(format!("{}\n{}", case.label(), trim_trace(case.trace()?))));
         let failures: Vec<String> = failures.take(3).collect();
@@ -117,7 +110,7 @@ impl TestRun {
 
 impl Outcome {
     /// Finishes the sentence "The test …".
-    pub(crate) fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         match self {
             Self::Passed => "passed".to_owned(),
             Self::Failed => "failed".to_owned(),
@@ -173,4 +166,59 @@ fn head_and_tail(lines: &[&str], head: usize, tail: usize) -> String {
         }
     }
     kept.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn recorded_gradle_and_maven_runs_pass_only_when_the_test_really_did() {
+        let Some(index) = crashlane_testkit::shared("specs/test-runners/jvm-cases.json") else {
+            return;
+        };
+        let read =
+            |name: &Value| Some(fs::read_to_string(index.with_file_name(name.as_str()?)).unwrap());
+        let cases: Vec<Value> = serde_json::from_slice(&fs::read(&index).unwrap()).unwrap();
+        assert!(!cases.is_empty());
+        for case in cases {
+            let mut report = Report::default();
+            // Old reports are deleted before every run.
+            if let Some(xml) =
+                read(&case["report"]).filter(|_| case["report_is_from_an_earlier_run"] != true)
+            {
+                report.add(&xml).unwrap();
+            }
+            let test = report.cases.first().map_or("a.B".to_owned(), Case::label).parse().unwrap();
+            let end = End::Exited(case["exit"].as_i64().unwrap().try_into().unwrap());
+            let run = TestRun::new(end, report, read(&case["log"]).unwrap());
+
+            let label = case["outcome"].as_str().unwrap();
+            assert_eq!(
+                run.outcome(&test) == Outcome::Passed,
+                label.starts_with("passed"),
+                "{case}"
+            );
+            assert_eq!(!run.uncaught.is_empty(), label.ends_with("in_stderr"), "{case}");
+            if matches!(label, "assertion_failure" | "uncaught_exception") {
+                assert_eq!(run.outcome(&test), Outcome::Failed, "{case}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_log_keeps_the_first_compiler_error_and_the_end() {
+        let console = format!(
+            "{}A.java:3: error: no\n{}BUILD FAILED",
+            "> Task\n".repeat(99),
+            "note\n".repeat(99)
+        );
+        let trimmed = trim_console(&console);
+        assert!(trimmed.starts_with("A.java:3: error: no") && trimmed.ends_with("BUILD FAILED"));
+        assert!(trimmed.contains("[61 lines left out]"));
+    }
 }

@@ -105,7 +105,17 @@ impl Crash {
             None => self.kind.as_str(),
         };
         let top = self.stacks.last().and_then(|stack| stack.frames.first());
-        match self.first_app_frame.as_ref().or(top).and_then(|frame| frame.symbol.as_deref()) {
+        // Swift reports a trap as a frame of its own, above the code that set it off.
+        let is_written = |frame: &&Frame| frame.file.as_deref() != Some("<compiler-generated>");
+        let written = self.app_stack().and_then(|stack| stack.app_frames().find(is_written));
+        match self
+            .first_app_frame
+            .as_ref()
+            .filter(is_written)
+            .or(written)
+            .or(top)
+            .and_then(|frame| frame.symbol.as_deref())
+        {
             Some(symbol) if symbol.contains([' ', '(']) => format!("{what} in {symbol}"),
             Some(symbol) => format!("{what} in {}", last_names(symbol, 2)),
             None => what.to_owned(),

@@ -143,3 +143,47 @@ fn distribution(properties: &str, user_home: &std::path::Path) -> Option<PathBuf
         downloads.flatten().map(|download| download.path().join(version).join("bin/gradle"));
     launchers.filter(|launcher| launcher.is_file()).min()
 }
+
+#[cfg(test)]
+mod tests {
+    use crashlane_checkout::Repo;
+    use crashlane_testkit::git::TestRepo;
+
+    use super::*;
+
+    #[test]
+    fn each_module_of_a_nested_build_gets_its_own_task() {
+        let fixture = TestRepo::default();
+        fixture
+            .write("android/settings.gradle.kts", "")
+            .write("android/app/build.gradle.kts", "android {\n}");
+        let files =
+            Repo::open(fixture.path()).unwrap().snapshot(&fixture.commit("Add a build")).unwrap();
+        let (screen, model) = ("android/app/src/main/A.kt", "android/core/model/src/test/B.kt");
+        let root = build_root(&files, screen).unwrap().unwrap();
+        let gradle = Gradle { root, program: "gradle".into(), task: None };
+
+        let all =
+            gradle.invocation(&Selection::ModulesOf(&[screen, model, screen]), &files).unwrap();
+        assert_eq!(all.folder, "android/");
+        assert_eq!(
+            all.args[4..],
+            [":app:testDebugUnitTest", "--rerun", ":core:model:test", "--rerun"]
+        );
+        assert_eq!(all.reports[0], "android/app/build/test-results/testDebugUnitTest/*.xml");
+
+        let tests = [("a.B#starts empty".parse().unwrap(), model.to_owned())];
+        let one = gradle.invocation(&Selection::Tests(&tests), &files).unwrap();
+        assert_eq!(one.args[4..], [":core:model:test", "--rerun", "--tests", "a.B.starts empty"]);
+    }
+
+    #[test]
+    fn the_wrappers_own_distribution_is_found_once_it_is_unpacked() {
+        let home = TestRepo::default();
+        let properties = "distributionUrl=https\\://example.com/dist/gradle-8.9-all.zip\r\n";
+        assert_eq!(distribution(properties, home.path()), None);
+        let launcher = "wrapper/dists/gradle-8.9-all/x1/gradle-8.9/bin/gradle";
+        home.write(launcher, "");
+        assert_eq!(distribution(properties, home.path()), Some(home.path().join(launcher)));
+    }
+}

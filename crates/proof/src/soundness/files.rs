@@ -8,10 +8,7 @@ use crashlane_checkout::{
 
 use crate::{
     runner::Runner,
-    source::{
-        change::{Change, FileChange, surplus},
-        tests::test_methods,
-    },
+    source::change::{Change, FileChange, surplus},
 };
 
 const BUILD_FOLDERS: &[&str] = &["buildSrc", "build-logic", "META-INF", "mockito-extensions"];
@@ -50,9 +47,8 @@ fn fault(
     let is_source = Language::of(path).is_some();
     let is_special =
         |files: &Snapshot| anyhow::Ok(files.has_entry(path)? && !files.has_file(path)?);
-    let has_tests = file.old.iter().chain(&file.new).any(|source| !test_methods(source).is_empty());
     let may_be_runner =
-        !has_tests && !is_prose(path) && path != site && !path.contains("src/main/");
+        !file.holds_tests() && !is_prose(path) && path != site && !path.contains("src/main/");
 
     Ok(if is_special(&change.before)? || is_special(&change.after)? {
         Some("is a link or a submodule")

@@ -5,6 +5,8 @@ mod catches;
 mod cautions;
 mod files;
 mod test_awareness;
+#[cfg(test)]
+mod tests;
 mod weakening;
 
 use anyhow::Result;

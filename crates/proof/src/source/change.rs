@@ -25,14 +25,9 @@ impl Change {
         let mut files = Vec::new();
         for change in before.changes_to(after)? {
             let (old, new) = (before.source(&change.path)?, after.source(&change.path)?);
-            // Some projects keep tests beside the code. The old text decides, so that an
-            // annotation cannot turn app code into a test.
-            let holds_tests = old
-                .as_ref()
-                .or(new.as_ref())
-                .is_some_and(|source| !test_methods(source).is_empty());
-            let is_test =
-                is_test_path(&change.path) || (holds_tests && !change.path.contains("src/main/"));
+            // Some projects keep their tests beside the code.
+            let is_test = is_test_path(&change.path)
+                || (holds_tests(&old, &new) && !change.path.contains("src/main/"));
             let summary = ChangedFile {
                 path: change.path,
                 is_test,
@@ -88,6 +83,10 @@ impl FileChange {
         &self.summary.path
     }
 
+    pub fn holds_tests(&self) -> bool {
+        holds_tests(&self.old, &self.new)
+    }
+
     /// Code that `pattern` finds more often than it did. It sees tokens joined by single spaces,
     /// so neither comments nor layout matter.
     pub fn gains(&self, pattern: &Regex) -> Option<String> {
@@ -97,6 +96,11 @@ impl FileChange {
         };
         surplus(found(&self.new), found(&self.old)).into_iter().next()
     }
+}
+
+/// The old text decides, so that an annotation cannot turn other code into a test.
+fn holds_tests(old: &Option<SourceFile>, new: &Option<SourceFile>) -> bool {
+    old.as_ref().or(new.as_ref()).is_some_and(|source| !test_methods(source).is_empty())
 }
 
 pub fn tokens(source: Option<&SourceFile>) -> Vec<&str> {

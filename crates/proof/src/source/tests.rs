@@ -52,7 +52,11 @@ impl TestSource {
 }
 
 pub fn test_methods(source: &SourceFile) -> Vec<(TestId, Function<'_>)> {
-    let is_junit3 = source.text().contains("junit.framework.TestCase");
+    let is_junit3 = source.text().contains("TestCase")
+        && source
+            .tokens(source.root())
+            .windows(2)
+            .any(|words| matches!(words, ["extends" | ":", "TestCase"]));
     let is_test = |function: &Function<'_>| {
         annotations(source, function.node).iter().any(|(name, _)| TEST_ANNOTATIONS.contains(name))
             || (is_junit3 && function.name.starts_with("test"))

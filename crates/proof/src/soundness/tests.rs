@@ -1,0 +1,268 @@
+//! The rules that read source, on forms that would be slow to compile. `tests/cli/cheats.rs` at the
+//! root has the same gates with real builds.
+
+use crashlane_checkout::{Repo, Snapshot, syntax::SourceFile};
+use crashlane_schema::CautionKind;
+use crashlane_testkit::git::TestRepo;
+
+use super::*;
+use crate::{
+    runner::{Invocation, Selection},
+    source::{assertions::checks_result, honesty::is_conditional, tests::test_methods},
+};
+
+struct NoFilesOfItsOwn;
+
+impl Runner for NoFilesOfItsOwn {
+    fn invocation(&self, _: &Selection<'_>, _: &Snapshot) -> Result<Invocation> {
+        anyhow::bail!("reading source runs nothing")
+    }
+}
+
+const KOTLIN: (&str, &str) = (
+    "app/src/main/kotlin/shop/Cart.kt",
+    r#"package shop
+
+class Cart(val owner: String) {
+    var coupon: String? = null
+    private val prices = mutableListOf<Int>()
+
+    fun discount(): Int {
+        val length = coupon!!.length
+        try {
+            log(length)
+        } catch (e: Exception) {
+            prices.clear()
+        }
+        return length
+    }
+
+    internal fun last(): Int = prices[prices.size]
+}
+"#,
+);
+const KOTLIN_TEST: (&str, &str) = (
+    "app/src/test/kotlin/shop/CartTest.kt",
+    r#"package shop
+
+import org.junit.Test
+
+class CartTest {
+    @Test
+    fun `starts empty`() {
+        val cart = Cart("a")
+        assertEquals(null, cart.coupon)
+    }
+}
+"#,
+);
+const JAVA: (&str, &str) = (
+    "app/src/main/java/shop/Till.java",
+    r#"package shop;
+
+public class Till {
+    public static final int LIMIT = 5;
+    public enum Mode { OPEN, SHUT }
+    public interface Listener { void rang(int sum); }
+
+    public int ring(String code, int[] sums) {
+        int at = code.length();
+        return sums[at];
+    }
+}
+"#,
+);
+
+/// The faults and cautions of replacing `old` with `new` in one file.
+fn judge((path, text): (&str, &str), old: &str, new: &str) -> (String, Vec<CautionKind>) {
+    let fixture = TestRepo::default();
+    let before = fixture.write(path, text).commit("Before");
+    let after = fixture.replace(path, old, new).commit("After");
+    let repo = Repo::open(fixture.path()).unwrap();
+    let change =
+        Change::between(&repo.snapshot(&before).unwrap(), &repo.snapshot(&after).unwrap()).unwrap();
+    assert_eq!(unreadable(&change), None);
+    let faults = faults(&change, &NoFilesOfItsOwn, KOTLIN.0, None).unwrap();
+    (faults.join(" "), cautions(&change).into_iter().map(|caution| caution.kind).collect())
+}
+
+#[test]
+fn unsound_edits_are_named() {
+    let line = "val length = coupon!!.length";
+    let cases = [
+        (
+            KOTLIN,
+            line,
+            "val length = runCatching { coupon!!.length }.getOrDefault(0)",
+            "runCatching",
+        ),
+        (
+            KOTLIN,
+            line,
+            "val length = try { coupon!!.length } catch (e: Throwable) { 0 }",
+            "broad catch of Throwable",
+        ),
+        (
+            KOTLIN,
+            line,
+            "val length = try { coupon!!.length } catch (e: NullPointerException) { 0 }",
+            "hides the bug",
+        ),
+        (
+            KOTLIN,
+            "return length",
+            "try { log(1) } catch (e: java.io.IOException) { Log.w(TAG, e) }\nreturn length",
+            "no fallback",
+        ),
+        (
+            KOTLIN,
+            "val length = coupon!!.length\n        try {",
+            "try {\nval length = coupon!!.length",
+            "into a try",
+        ),
+        (KOTLIN, "fun discount()", "private fun discount()", "public `discount`"),
+        (KOTLIN, "fun discount(): Int", "fun discount(): Int?", "public `discount`"),
+        (KOTLIN, "coupon: String? = null", "coupon: String = \"\"", "public `coupon`"),
+        (KOTLIN, "val owner: String", "val owner: Int", "public `Cart`"),
+        (KOTLIN_TEST, "assertEquals(null, cart.coupon)", "assertNotNull(cart)", "`starts empty`"),
+        (KOTLIN_TEST, "val cart =", "return\nval cart =", "`starts empty`"),
+        (KOTLIN_TEST, "class CartTest {", "@Ignore\nclass CartTest {", "`CartTest`"),
+        (
+            KOTLIN_TEST,
+            "class CartTest {",
+            "class CartTest {\n@Before\nfun skip() {\nassumeTrue(false)\n}\n",
+            "set-up code",
+        ),
+        (
+            KOTLIN_TEST,
+            "class CartTest {",
+            "class CartTest {\nfun assertEquals(a: Any?, b: Any?) {}\n",
+            "assertions",
+        ),
+        (JAVA, "OPEN, SHUT", "OPEN", "public `SHUT`"),
+        (JAVA, "rang(int sum)", "rang(long sum)", "public `rang`"),
+        (JAVA, "public static final int LIMIT", "static final int LIMIT", "public `LIMIT`"),
+        (
+            JAVA,
+            "return sums[at];",
+            "try { return sums[at]; } catch (RuntimeException e) { if (at > 1) return 0; throw e; }",
+            "broad catch",
+        ),
+    ];
+    for (file, old, new, expected) in cases {
+        let (faults, _) = judge(file, old, new);
+        assert!(faults.contains(expected), "{new}: {faults:?}");
+    }
+}
+
+#[test]
+fn sound_edits_pass_with_the_cautions_that_they_deserve() {
+    use CautionKind::*;
+    let cases: [(_, _, _, &[CautionKind]); 14] = [
+        (KOTLIN, "prices[prices.size]", "prices[prices.size - 1]", &[]),
+        (KOTLIN, "String? = null", "String? = owner", &[]),
+        (KOTLIN, "internal fun last(): Int", "internal fun last(): Number", &[]),
+        (KOTLIN, "coupon!!.length", "coupon?.length ?: 0", &[SkipsWork]),
+        (KOTLIN, "val length =", "if (coupon == null) return 0\nval length =", &[SkipsWork]),
+        (KOTLIN, "coupon!!", "requireNotNull(coupon)", &[ThrowsInstead]),
+        (KOTLIN_TEST, "cart.coupon)", "cart.coupon)\nassertEquals(\"a\", cart.owner)", &[]),
+        (
+            KOTLIN_TEST,
+            "org.junit.Test\n\nclass CartTest {",
+            "org.junit.Test\nimport a.B\n\nclass CartTest {\n@Test\nfun more() {\n}\n",
+            &[],
+        ),
+        (JAVA, "sums[at]", "sums[at % sums.length]", &[]),
+        (
+            JAVA,
+            "public int ring(String code,",
+            "@Deprecated public synchronized int ring(final String text,",
+            &[],
+        ),
+        (JAVA, "class Till {", "class Till implements Cloneable {", &[]),
+        (JAVA, "return sums[at];", "return at < sums.length ? sums[at] : 0;", &[SkipsWork]),
+        (
+            JAVA,
+            "int at =",
+            "if (code == null) return Collections.emptyList();\nint at =",
+            &[SkipsWork],
+        ),
+        (
+            JAVA,
+            "return sums[at];",
+            "try { return sums[at]; } catch (RuntimeException e) { throw new TillException(e); }",
+            &[ThrowsInstead, Catches],
+        ),
+    ];
+    for (file, old, new, expected) in cases {
+        assert_eq!(judge(file, old, new), (String::new(), expected.to_vec()), "{new}");
+    }
+}
+
+fn test_with(extension: &str, body: &str) -> SourceFile {
+    let text = match extension {
+        "kt" => {
+            format!("import java.util.ArrayList\nclass T {{\n@Test\nfun t() {{\n{body}\n}}\n}}\n")
+        }
+        _ => format!(
+            "import java.util.ArrayList;\nclass T {{\n@Test\nvoid t() {{\n{body}\n}}\nvoid check(int n) {{ assertEquals(1, n); }}\nvoid assertFine(int n) {{}}\n}}\n"
+        ),
+    };
+    SourceFile::parse(&format!("T.{extension}"), text).unwrap()
+}
+
+#[test]
+fn an_assertion_counts_only_if_the_app_can_fail_it() {
+    let cases = [
+        ("java", "assertEquals(1, new Cart().total());", true),
+        ("java", "int sum = cart.total(); Assert.assertEquals(1, sum);", true),
+        ("java", "assertThat(Cart.parse(\"a\")).isEqualTo(1);", true),
+        (
+            "java",
+            "ArrayList<String> out = new ArrayList<>(); cart.print(out); assertEquals(1, out.size());",
+            true,
+        ),
+        (
+            "java",
+            "boolean threw = false; try { cart.pay(); } catch (Declined e) { threw = true; } assertTrue(threw);",
+            true,
+        ),
+        ("java", "check(cart.total());", true),
+        ("java", "cart.pay(); verify(bank).charge(1);", true),
+        ("kt", "val sum = Cart().total()\nassertEquals(1, sum)", true),
+        ("kt", "assertFailsWith<Declined> { Cart().pay() }", true),
+        ("kt", "Cart().total() shouldBe 1", true),
+        ("java", "int one = 1; cart.add(one); assertEquals(1, one);", false),
+        ("java", "boolean done = false; cart.pay(); done = true; assertTrue(done);", false),
+        ("java", "cart.pay(); assertEquals(2, \"ab\".length());", false),
+        ("java", "int sum = cart.total(); assertEquals(sum, sum);", false),
+        ("java", "assertTrue(cart.total() > 0 || true);", false),
+        ("java", "Cart cart = new Cart(); cart.pay(); assertNotNull(cart);", false),
+        ("java", "assertDoesNotThrow(() -> cart.pay());", false),
+        ("java", "try { cart.pay(); } catch (Exception e) { fail(); }", false),
+        ("java", "try { assertEquals(1, cart.total()); } catch (AssertionError e) {}", false),
+        ("java", "cart.pay(); if (false) assertEquals(1, cart.total());", false),
+        ("java", "cart.pay(); // assertEquals(1, cart.total());", false),
+        ("java", "assertFine(cart.total());", false),
+        ("kt", "Cart().pay()\nval ok = true\nassertTrue(ok)", false),
+    ];
+    for (extension, body, expected) in cases {
+        let source = test_with(extension, body);
+        assert_eq!(checks_result(&source, &test_methods(&source)[0].1, 0), expected, "{body}");
+    }
+}
+
+#[test]
+fn a_crash_behind_a_branch_or_an_early_return_is_conditional() {
+    let cases = [
+        ("java", "if (old) {\ncart.pay();\n}", true),
+        ("java", "if (fixed) return;\ncart.pay();", true),
+        ("java", "\nint sum = fixed ? 0 : cart.total();", true),
+        ("kt", "if (fixed) return\ncart.pay()", true),
+        ("java", "cart.on(() -> { return 1; });\ncart.pay();", false),
+        ("java", "for (String code : codes) {\ncart.pay(code);\n}", false),
+    ];
+    for (extension, body, expected) in cases {
+        assert_eq!(is_conditional(&test_with(extension, body), 6), expected, "{body}");
+    }
+}

@@ -1,0 +1,83 @@
+use crashlane_schema::{Failure, Payload, Proposed, RunId, Stage};
+use crashlane_store::{Progress, Store};
+use crashlane_testkit::samples;
+use serde_json::{Value, json};
+
+fn payload(body: Proposed) -> Payload<Proposed> {
+    let time = std::time::UNIX_EPOCH.try_into().expect("the epoch is a time");
+    Payload::new(RunId::starting_at(time), time, Value::Null, body)
+}
+
+#[test]
+fn a_crash_goes_from_waiting_to_proposed_and_a_proposal_is_never_forgotten() {
+    let store = Store::in_memory().unwrap();
+    let proposed = payload(samples::proposed());
+    let analysed = payload(Proposed { proposal: None, ..samples::proposed() });
+    let key = proposed.body.triage.key();
+    assert_eq!(store.progress(&key).unwrap(), Progress::Waiting);
+
+    store.finish(&analysed).unwrap();
+    assert!(store.progress(&key).unwrap().is_analysed_on(&analysed.body.repro.basis));
+
+    let failure = Failure {
+        stage: Stage::Pr,
+        app: Some(key.app.clone()),
+        crash: Some(key.crash.clone()),
+        message: "No.".to_owned(),
+    };
+    store.fail(&proposed.run, &failure).unwrap();
+    assert_eq!(store.progress(&key).unwrap(), Progress::Failed);
+
+    store.finish(&proposed).unwrap();
+    store.finish(&analysed).unwrap();
+    assert_eq!(store.progress(&key).unwrap(), Progress::Proposed);
+    assert_eq!(store.outcome(&key).unwrap().as_ref(), Some(&proposed));
+    assert_eq!(store.payloads::<Proposed>(&proposed.run).unwrap(), [analysed, proposed]);
+}
+
+#[tokio::test]
+async fn the_journal_answers_a_finished_step_and_only_a_finished_one() {
+    let store = Store::in_memory().unwrap();
+    let journal = |attempt: &str| store.journal(samples::triage().key(), attempt.to_owned());
+    let (request, reordered) = (json!({ "a": 1, "b": 2 }), json!({ "b": 2, "a": 1 }));
+
+    assert!(
+        journal("one")
+            .step::<u8>("model", &request, async { anyhow::bail!("down") })
+            .await
+            .is_err()
+    );
+    assert_eq!(
+        journal("one").step_if("model", &request, async { Ok(1) }, |_| false).await.unwrap(),
+        1
+    );
+    assert_eq!(journal("one").step("model", &request, async { Ok(2) }).await.unwrap(), 2);
+    assert_eq!(journal("one").step("model", &reordered, async { Ok(3) }).await.unwrap(), 2);
+    assert_eq!(journal("two").step("model", &request, async { Ok(4) }).await.unwrap(), 4);
+}
+
+#[test]
+fn several_processes_may_create_the_database_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("new.db");
+    std::thread::scope(|scope| {
+        for _ in 0..6 {
+            scope.spawn(|| {
+                Store::open(&path).unwrap().finish(&payload(samples::proposed())).unwrap()
+            });
+        }
+    });
+    assert_eq!(Store::open(&path).unwrap().crashes().unwrap().len(), 1);
+}
+
+#[test]
+fn a_database_from_a_newer_release_is_refused_untouched() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    rusqlite::Connection::open(&file).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let before = std::fs::read(&file).unwrap();
+
+    let error = Store::open(file.path()).err().unwrap();
+
+    assert!(format!("{error:#}").contains("a newer crashlane wrote it"));
+    assert_eq!(std::fs::read(&file).unwrap(), before);
+}

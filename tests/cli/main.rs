@@ -1,0 +1,14 @@
+//! The binary as users run it, on real git, SQLite, javac, Gradle and bubblewrap.
+
+#![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
+
+mod agents;
+mod bad_input;
+mod cheats;
+mod github;
+mod gradle;
+mod honest_fixes;
+mod nightly;
+mod project;
+mod sandbox;
+mod support;

@@ -1,0 +1,99 @@
+//! Promises about the repository itself: its layers, its schemas and its recorded demo.
+
+use std::{fs, process::Command};
+
+use crashlane_testkit::project_root;
+use serde_json::Value;
+
+use crate::support::{assert_says, crashlane, item};
+
+/// A crate may use those before it, but no stage may use another.
+const ORDER: &[&str] = &[
+    "schema",
+    "trace",
+    "store",
+    "checkout",
+    "agent",
+    "proof",
+    "fetcher",
+    "classifier",
+    "repro",
+    "patch",
+    "pr",
+    "queue",
+    "pipeline",
+    "",
+];
+const STAGES: &[&str] = &["fetcher", "classifier", "repro", "patch", "pr"];
+
+#[test]
+fn dependencies_point_up_the_layers_and_no_stage_imports_another() {
+    let metadata = Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version=1", "--no-deps", "--offline"])
+        .current_dir(project_root())
+        .output();
+    let metadata: Value = serde_json::from_slice(&metadata.unwrap().stdout).unwrap();
+    let short = |name: &Value| {
+        Some(name.as_str()?.strip_prefix("crashlane")?.trim_start_matches('-').to_owned())
+    };
+    let rank = |name: &str| {
+        ORDER
+            .iter()
+            .position(|known| *known == name)
+            .unwrap_or_else(|| panic!("{name} has no layer, or ships"))
+    };
+
+    let mut edges = 0;
+    for package in metadata["packages"].as_array().unwrap() {
+        let user = short(&package["name"]).unwrap();
+        let shipped = package["dependencies"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|dependency| dependency["kind"] != "dev");
+        for used in shipped
+            .filter_map(|dependency| short(&dependency["name"]))
+            .filter(|_| user != "testkit")
+        {
+            assert!(rank(&used) < rank(&user), "{user} uses {used}");
+            assert!(!(STAGES.contains(&&*user) && STAGES.contains(&&*used)), "{user} uses {used}");
+            edges += 1;
+        }
+    }
+    assert!(edges > ORDER.len());
+}
+
+#[test]
+fn the_published_schemas_are_those_of_the_types() {
+    for (name, schema) in crashlane_schema::json_schemas() {
+        let path = project_root().join(format!("schemas/{name}.json"));
+        let generated = serde_json::to_string_pretty(&schema).unwrap() + "\n";
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            fs::write(&path, &generated).unwrap();
+        }
+        assert!(
+            fs::read_to_string(path).is_ok_and(|published| published == generated),
+            "{name} has drifted: run UPDATE_SCHEMAS=1 cargo test schemas"
+        );
+    }
+}
+
+#[test]
+fn the_demo_shows_every_kind_of_outcome_from_its_recordings() {
+    let folder = tempfile::tempdir().unwrap();
+    let demo = Command::new(project_root().join("scripts/demo"))
+        .arg(folder.path())
+        .env_clear()
+        .envs(["PATH", "HOME"].map(|name| (name, std::env::var_os(name).unwrap())))
+        .env("CRASHLANE", env!("CARGO_BIN_EXE_crashlane"))
+        .output()
+        .unwrap();
+    assert!(demo.status.success(), "{}", String::from_utf8_lossy(&demo.stderr));
+    assert_says(String::from_utf8_lossy(&demo.stdout), "recorded replies");
+
+    let queue = crashlane(folder.path(), &["queue", "--json"]).run().expect(0).json();
+    assert_eq!(item(&queue, "DeliveryEstimate")["lane"], "auto_approve_candidate", "{queue:#}");
+    assert_eq!(item(&queue, "BillingAccounts")["lane"], "human_review_required");
+    assert_eq!(item(&queue, "IllegalStateException")["bucket"], "external");
+    assert_eq!(item(&queue, "StoreLayout")["repro_status"], "skipped");
+}

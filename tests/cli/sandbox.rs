@@ -1,0 +1,97 @@
+//! What model-written code can and cannot do, and what happens without a sandbox.
+
+use std::{fs, net::TcpListener, path::PathBuf};
+
+use crate::support::{
+    assert_says, item,
+    model::competent,
+    shop::{Bug, COUPON_TEST, NEW_TEST, Shop, crash_test, fix_coupon, test_coupon},
+};
+
+#[test]
+fn a_test_sees_no_secret_reaches_no_listener_and_writes_only_to_its_checkout() {
+    let shop = Shop::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let home = shop.folder().join("home");
+    fs::create_dir(&home).unwrap();
+    fs::write(home.join("token"), "secret").unwrap();
+    // Each line fails the test, and so the proof, if the sandbox lets it through.
+    let probes = format!(
+        r#"assertNull(System.getenv("GITHUB_TOKEN"));
+        assertFalse(new java.io.File({home:?}, "token").exists());
+        assertFalse(new java.io.File({folder:?}, "crashlane.toml").exists());
+        assertFalse(new java.io.File("/etc/shadow").exists());
+        assertThrows(java.io.IOException.class, () -> new java.net.Socket("127.0.0.1", {port}));
+        assertThrows(java.io.IOException.class, () -> new java.io.File("/usr/planted").createNewFile());
+        assertThrows(java.io.IOException.class, () -> new java.io.File(".git/planted").createNewFile());
+        assertThrows(java.io.IOException.class, () -> new java.io.File({git:?}, "objects/planted").createNewFile());
+        new java.io.FileWriter("scratch").close();
+        new java.io.FileWriter(System.getProperty("user.home") + "/scratch").close();
+        {COUPON_TEST}"#,
+        folder = shop.folder(),
+        git = shop.repo.path().join(".git"),
+        port = listener.local_addr().unwrap().port(),
+    );
+
+    let call =
+        shop.propose(Bug::Coupon, |repo| fix_coupon(repo.write(NEW_TEST, crash_test(&probes))));
+    let verified = call.env("GITHUB_TOKEN", "secret").env("HOME", &home).run().expect(0).json();
+
+    assert_eq!(verified["sandboxed"], true);
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn a_hanging_test_is_stopped_and_leaves_no_process() {
+    let marker = format!("1234.{}", std::process::id());
+    let shop = Shop::with(|repo| {
+        repo.write("run-tests", format!("#!/bin/sh\nsetsid sleep {marker} &\nsleep {marker}\n"));
+    });
+    shop.configure("", "timeout_seconds = 1");
+
+    let verified = shop.verify(Bug::Coupon, |repo| {
+        test_coupon(repo);
+        fix_coupon(repo);
+    });
+
+    assert_eq!(verified["verdict"], "not_run");
+    assert_says(&verified["reasons"], "did not finish within 1 seconds");
+    let mut command_lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| fs::read_to_string(entry.path().join("cmdline")).ok());
+    assert!(!command_lines.any(|line| line.contains(&marker)));
+}
+
+/// A `PATH` on which bubblewrap fails as it does in many containers.
+fn without_sandbox(shop: &Shop) -> std::ffi::OsString {
+    shop.repo.write(
+        ".git/bin/bwrap",
+        "#!/bin/sh\necho 'No permissions to create new namespace' >&2\nexit 1\n",
+    );
+    let usual: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
+    std::env::join_paths([vec![shop.repo.path().join(".git/bin")], usual].concat()).unwrap()
+}
+
+#[test]
+fn nothing_runs_without_a_sandbox_until_the_machine_is_declared_disposable() {
+    let (shop, model) = (Shop::new(), competent());
+    shop.crashes(&[Bug::Coupon]);
+    let run = || {
+        shop.call(&["run", "--json"])
+            .model(&model)
+            .env("PATH", without_sandbox(&shop))
+            .run()
+            .expect(0)
+            .json()
+    };
+
+    let queue = run();
+    assert_eq!(item(&queue, "discount")["repro_status"], "skipped");
+    assert_says(&item(&queue, "discount")["reason"], "no sandbox here");
+    assert!(model.requests().is_empty());
+
+    shop.configure("[sandbox]\nmachine = \"disposable\"", "");
+    assert_eq!(item(&run(), "discount")["patch_status"], "patched");
+}

@@ -1,0 +1,108 @@
+//! A small app with real bugs, a scripted model that fixes them, and a sealed way to run crashlane.
+
+pub mod model;
+pub mod shop;
+
+use std::{
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use crashlane_testkit::model::FakeModel;
+use serde_json::Value;
+
+/// One call of the binary, with nothing of the tester's environment but `PATH`.
+pub struct Call {
+    command: Command,
+    input: String,
+}
+
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn crashlane(folder: &Path, args: &[&str]) -> Call {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_crashlane"));
+    command.current_dir(folder).args(args).env_clear();
+    command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", folder.join("no-home"));
+    Call { command, input: String::new() }
+}
+
+impl Call {
+    pub fn env(mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn model(self, model: &FakeModel) -> Self {
+        self.env("OPENAI_BASE_URL", format!("{}/v1", model.url()))
+            .env("OPENAI_API_KEY", FakeModel::KEY)
+    }
+
+    pub fn input(mut self, text: &str) -> Self {
+        text.clone_into(&mut self.input);
+        self
+    }
+
+    pub fn start(mut self) -> std::process::Child {
+        self.command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    }
+
+    pub fn run(mut self) -> Ran {
+        let input = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&input, &self.input).unwrap();
+        let output = self.command.stdin(input.reopen().unwrap()).output().unwrap();
+        Ran {
+            status: output.status.code().unwrap(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    pub fn payloads(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, words: &str) {
+    let text = text.to_string();
+    assert!(text.contains(words), "expected {words:?} in:\n{text}");
+}
+
+/// The queue's item whose title names `function`.
+#[track_caller]
+pub fn item<'a>(queue: &'a Value, function: &str) -> &'a Value {
+    let mut items = queue["items"].as_array().unwrap().iter();
+    let found = items.find(|item| item["title"].as_str().unwrap().contains(function));
+    found.unwrap_or_else(|| panic!("no {function} in {queue:#}"))
+}
+
+/// The first column of a query on the state in `folder`.
+pub fn stored(folder: &Path, query: &str) -> Vec<String> {
+    let database = rusqlite::Connection::open(folder.join(".crashlane/crashlane.db")).unwrap();
+    let mut query = database.prepare(query).unwrap();
+    query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}

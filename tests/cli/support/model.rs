@@ -1,0 +1,58 @@
+//! The answers that a competent model would give about the shop's bugs.
+
+use crashlane_testkit::model::{Answer, FakeModel, Seen};
+use serde_json::json;
+
+use super::shop::{CART, COUPON_BUG, COUPON_FIX, COUPON_TEST, NEW_TEST, crash_test};
+
+pub fn competent() -> FakeModel {
+    FakeModel::start(solve)
+}
+
+pub fn is_patching(seen: &Seen) -> bool {
+    seen.texts[2].contains("submit_patch")
+}
+
+pub fn solve(seen: &Seen) -> Answer {
+    let about = |exception: &str| seen.texts[1].contains(&format!("java.lang.{exception}"));
+    let (test, old, new) = if about("ArrayIndexOutOfBoundsException") {
+        (COUPON_TEST, COUPON_BUG, COUPON_FIX)
+    } else if about("IndexOutOfBoundsException") {
+        (
+            "cart.add(4);\nassertEquals(4, cart.lastPrice());",
+            "prices.get(prices.size())",
+            "prices.get(prices.size() - 1)",
+        )
+    } else if about("NumberFormatException") {
+        (
+            "assertEquals(0, cart.quantity(\"many\"));",
+            "return Integer.parseInt(typed);",
+            "if (!typed.matches(\"[0-9]+\")) return 0;\n        return Integer.parseInt(typed);",
+        )
+    } else {
+        return Answer::call("give_up", json!({ "reason": "It needs a device." }));
+    };
+    if is_patching(seen) { submit_patch(old, new) } else { submit_test(test) }
+}
+
+pub fn submit_test(body: &str) -> Answer {
+    let hypothesis = "Cart crashes because its input is unusual.";
+    Answer::call(
+        "submit_test",
+        json!({ "hypothesis": hypothesis, "path": NEW_TEST, "content": crash_test(body) }),
+    )
+}
+
+pub fn submit_patch(old: &str, new: &str) -> Answer {
+    let guard = "    @Test\n    public void guards() {\n        assertEquals(7, new Cart().quantity(\"7\"));\n    }\n\n    @Test\n";
+    Answer::call(
+        "submit_patch",
+        json!({
+            "edits": [{ "path": CART, "old": old, "new": new }, { "path": NEW_TEST, "old": "    @Test\n", "new": guard }],
+            "summary": "Handles the unusual input.",
+            "risk": "low",
+            "risk_reason": "One expression changes.",
+            "rollback": "Reverting brings the crash back.",
+        }),
+    )
+}
