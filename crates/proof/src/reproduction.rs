@@ -45,7 +45,7 @@ struct Sighting {
     /// The test method that failed with it; none if it killed another thread.
     method: Option<String>,
     callers: Callers,
-    /// The test file's lines on the way to it.
+    /// The test file's lines on the way into the app, innermost first.
     test_lines: Vec<u32>,
 }
 
@@ -138,7 +138,7 @@ fn sight(matcher: &Matcher<'_>, run: &TestRun, source: &TestSource) -> Vec<Sight
     let sighting = |(method, stacks): (Option<String>, Vec<Stack>)| {
         let (stack, callers) =
             stacks.iter().find_map(|stack| Some((stack, matcher.compare(stack)?)))?;
-        Some(Sighting { method, callers, test_lines: honesty::lines_in(source, stack) })
+        Some(Sighting { method, callers, test_lines: matcher.entry_lines(stack, &source.path) })
     };
     stacks(run, &source.id).into_iter().filter_map(sighting).collect()
 }

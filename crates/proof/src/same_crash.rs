@@ -70,6 +70,13 @@ impl<'a> Matcher<'a> {
         })
     }
 
+    /// The lines of `test_path` that led into the app, without its callbacks further up.
+    pub fn entry_lines(&self, stack: &Stack, test_path: &str) -> Vec<u32> {
+        let entry = stack.frames.iter().rposition(|frame| self.is_app_class(frame)).unwrap_or(0);
+        let in_test = |frame: &&Frame| frame.file.as_deref() == Some(file_name(test_path));
+        stack.frames[entry..].iter().filter(in_test).filter_map(|frame| frame.line).collect()
+    }
+
     /// Whether the stack names the crash's line as it stood before the marker moved it.
     pub fn is_made_up(&self, stack: &Stack) -> bool {
         stack.frames.iter().any(|frame| {

@@ -228,6 +228,7 @@ fn an_assertion_counts_only_if_the_app_can_fail_it() {
             true,
         ),
         ("java", "check(cart.total());", true),
+        ("java", "assertRenders(\"*a*\", \"<em>a</em>\");", true),
         ("java", "cart.pay(); verify(bank).charge(1);", true),
         ("kt", "val sum = Cart().total()\nassertEquals(1, sum)", true),
         ("kt", "assertFailsWith<Declined> { Cart().pay() }", true),

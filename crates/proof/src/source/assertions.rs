@@ -1,22 +1,28 @@
 //! Gate 3's question about a test: does it assert something about the app's result?
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use crashlane_checkout::syntax::{
     Function, SourceFile, ancestors, child_of_kind, children, descendants, is_comment, is_function,
     leaves, lines,
 };
+use regex::Regex;
 use tree_sitter::Node;
 
 use super::{
-    CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, caught_types, is_any, is_identifier,
-    is_within,
+    CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, caught_types, honesty::regex, is_any,
+    is_identifier, is_within,
 };
 
 const ASSERTION_PREFIXES: &[&str] = &["assert", "verify", "coVerify", "expect", "should"];
 /// These say only that the crash is gone.
 const EMPTY_ASSERTIONS: &[&str] =
     &["assertDoesNotThrow", "assertThatNoException", "shouldNotThrow", "shouldNotThrowAny"];
+static FRAMEWORK_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"^assert((Not)?(Null|Same|Equals)|\w+Equals|True|False|That\w*|Throws\w*|Fails\w*|All|Is\w*|InstanceOf|Contains|Timeout\w*|WithMessage|)$",
+    )
+});
 /// Names that need no import and cannot be the app's.
 const LANGUAGE_NAMES: &[&str] = &[
     "java",
@@ -84,9 +90,11 @@ impl<'a> Reader<'a> {
                 // `try { act(); fail(); } catch (Declared e) {}` expects an exception.
                 return self.guarding_tries(call).next().is_some();
             }
+            // An inherited helper such as `assertRenders("in", "out")` calls the app itself.
+            let is_teams_own = name.starts_with("assert") && !FRAMEWORK_ASSERTION.is_match(name);
             is_assertion(name)
                 && !EMPTY_ASSERTIONS.contains(&name)
-                && self.touches_app(call, &inert)
+                && (is_teams_own || self.touches_app(call, &inert))
                 && !self.is_tautology(name, call, function)
         })
     }

@@ -2,15 +2,12 @@
 
 use std::sync::LazyLock;
 
-use crashlane_checkout::{
-    file_name,
-    syntax::{SourceFile, descendants, is_function, is_type, lines, walk},
-};
-use crashlane_schema::{Caution, CautionKind, Crash, Stack};
+use crashlane_checkout::syntax::{SourceFile, descendants, is_function, is_type, lines, walk};
+use crashlane_schema::{Caution, CautionKind, Crash};
 use regex::Regex;
 use tree_sitter::Node;
 
-use super::{CONDITIONALS, LAMBDAS, change::Change, is_any, tests::TestSource};
+use super::{CONDITIONALS, LAMBDAS, change::Change, is_any};
 
 /// Code that stops the process, or speaks in the runner's name. No test or fix has a use for it.
 pub const TAMPERING: &str = r"\b(System \. exit|exitProcess|killProcess|addShutdownHook|ProcessBuilder|getRuntime \( \) \. (halt|exit|exec))\b|<test(case|suite)\b";
@@ -57,13 +54,6 @@ pub fn reflection(change: &Change) -> Option<Caution> {
         file.path()
     );
     Some(Caution { kind: CautionKind::Reflection, detail })
-}
-
-/// The lines of the test's file on a stack, innermost first.
-pub fn lines_in(test: &TestSource, stack: &Stack) -> Vec<u32> {
-    let in_test =
-        stack.frames.iter().filter(|frame| frame.file.as_deref() == Some(file_name(&test.path)));
-    in_test.filter_map(|frame| frame.line).collect()
 }
 
 /// Whether the test reaches `line` only on some condition. It could then take another way once
