@@ -37,18 +37,21 @@ pub struct AppArgs {
     /// The app's packages or binaries [default: worked out from the report and the repository]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     app_prefix: Vec<String>,
+    /// A mapping file or dSYM, or a folder of them; may be repeated
+    #[arg(long, value_name = "PATH")]
+    symbols: Vec<PathBuf>,
     /// Which app of crashlane.toml [default: the one whose frames are in the report]
     #[arg(long, value_name = "NAME")]
     app: Option<AppName>,
 }
 
 impl From<AppArgs> for AppChoice {
-    fn from(AppArgs { repo, at, target, app_prefix, app }: AppArgs) -> Self {
+    fn from(AppArgs { repo, at, target, app_prefix, symbols, app }: AppArgs) -> Self {
         let prefixes = app_prefix
             .iter()
             .map(|prefix| prefix.trim().to_owned())
             .filter(|prefix| !prefix.is_empty());
-        Self { app, repo, target, shipped: at, prefixes: prefixes.collect() }
+        Self { app, repo, target, shipped: at, symbols, prefixes: prefixes.collect() }
     }
 }
 

@@ -6,8 +6,11 @@ use std::collections::{BTreeSet, HashSet};
 use crashlane_schema::{Frame, Stack, digest};
 use crashlane_trace::written_function;
 
-use crate::event::Event;
+use crate::{event::Event, ownership::is_symbolicated};
 
+/// How many of the app's functions tell bugs apart. One would merge all that fail in a shared
+/// helper; more would split a bug by its far callers, or by where a report was cut short.
+const APP_FUNCTIONS: usize = 3;
 /// How many functions tell apart the crashes that never reach the app's code.
 const TOP_FUNCTIONS: usize = 5;
 
@@ -17,6 +20,10 @@ pub fn fingerprint(event: &Event) -> String {
         (Some(stack), _) => call_path(&stack.frames),
         (None, _) => Vec::new(),
     };
+    // Without symbols the frames say too little, so the source's own grouping stands.
+    if functions.is_empty() || !is_symbolicated(&event.stacks) {
+        return digest(&(event.exception_type(), functions, &event.details.issue));
+    }
     digest(&(event.exception_type(), functions))
 }
 
@@ -25,7 +32,8 @@ fn call_path(frames: &[Frame]) -> Vec<String> {
     let mut seen = HashSet::new();
     let mut is_new = |function: &String| seen.insert(function.clone());
     let in_app = frames.iter().filter(|frame| frame.in_app);
-    let in_app: Vec<String> = in_app.filter_map(function).filter(&mut is_new).collect();
+    let in_app: Vec<String> =
+        in_app.filter_map(function).filter(&mut is_new).take(APP_FUNCTIONS).collect();
     if in_app.is_empty() {
         frames.iter().filter_map(function).filter(is_new).take(TOP_FUNCTIONS).collect()
     } else {

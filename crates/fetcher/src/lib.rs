@@ -1,45 +1,37 @@
-//! The Fetcher stage: reads crash reports, groups them into crashes and removes personal data.
+//! The Fetcher stage: reads crashes, restores their symbols, groups them and removes personal data.
 //!
-//! It reads the reports it is pointed at and the app's sources from git, writes nothing and uses
-//! no network. A source yields events (`files`), each read by what it holds (`report`) and given
-//! its app frames (`ownership`). Events become crashes in `group`, the one way out of this crate,
-//! where their text passes through `scrub`.
+//! It reads the source that it is pointed at, symbol files, and the app's sources from git. It
+//! writes nothing. A `source` yields events, each read by what it holds (`report`), and hands them
+//! to the `intake`, which applies `symbols`, marks the app's frames (`ownership`) and groups them.
+//! Crashes leave through `redact` alone.
 
 mod event;
-mod files;
 mod fingerprint;
 mod group;
+mod intake;
 mod libraries;
 mod ownership;
+mod redact;
 mod report;
 mod scrub;
+mod settings;
+mod source;
+mod symbols;
+mod tally;
+mod version;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{AppName, Crash, Failure, Platform};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-pub use scrub::scrub;
-
-/// Where an app's crashes come from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Source {
-    /// One report, or a folder of them.
-    Files { path: PathBuf },
-}
-
-impl Source {
-    /// Resolves relative paths against the configuration's folder.
-    #[must_use]
-    pub fn relative_to(self, base: &Path) -> Self {
-        match self {
-            Self::Files { path } => Self::Files { path: base.join(path) },
-        }
-    }
-}
+use crate::intake::Intake;
+pub use crate::{
+    scrub::scrub,
+    settings::{Allow, Thresholds},
+    source::{Env, Source},
+};
 
 /// What is known of the app before its reports are read.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +42,10 @@ pub struct App<'a> {
     /// The app's packages or binaries. When empty, they are worked out.
     pub prefixes: &'a [String],
     pub code: Option<&'a Snapshot>,
+    pub thresholds: &'a Thresholds,
+    pub allow: &'a Allow,
+    /// Mapping files and dSYMs, or folders of them.
+    pub symbols: &'a [PathBuf],
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,26 +56,24 @@ pub struct Fetched {
     pub failures: Vec<Failure>,
 }
 
-/// The app's crashes. An error means that the source as a whole could not be read.
-///
-/// Files are read whatever their age, so the time plays no part for them.
-pub async fn fetch(app: &App<'_>, source: &Source, _now: Timestamp) -> anyhow::Result<Fetched> {
-    match source.clone() {
-        Source::Files { path } => {
-            let (name, platform) = (app.name.clone(), app.platform);
-            let (prefixes, code) = (app.prefixes.to_vec(), app.code.cloned());
-            tokio::task::spawn_blocking(move || {
-                let app = App { name: &name, platform, prefixes: &prefixes, code: code.as_ref() };
-                files::read_source(&app, &path)
-            })
-            .await?
-        }
-    }
+/// The app's crashes that reach its thresholds. An error means that the source as a whole could
+/// not be read, or cannot be trusted to be complete.
+pub async fn fetch(
+    app: &App<'_>,
+    source: &Source,
+    now: Timestamp,
+    env: Env<'_>,
+) -> anyhow::Result<Fetched> {
+    let mut fetched = source.read(app, now, env).await?.finish();
+    fetched.crashes.retain(|crash| app.thresholds.admit(crash));
+    Ok(fetched)
 }
 
-/// The crashes in the given files and folders. `-` is standard input.
+/// The crashes in the given files and folders, whatever the thresholds. `-` is standard input.
 pub fn read_reports(app: &App<'_>, paths: &[PathBuf]) -> Fetched {
-    files::read_paths(app, paths)
+    let mut intake = Intake::new(app, None);
+    source::files::read_paths(&mut intake, paths);
+    intake.finish()
 }
 
 fn regex(pattern: &str) -> regex::Regex {

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use crashlane_agent::{Limits, provider::ModelSettings};
-use crashlane_fetcher::Source;
+use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
 use crashlane_schema::{AppName, Platform};
@@ -52,6 +52,12 @@ pub(crate) struct App {
     pub weight: f64,
     pub tag_pattern: Option<String>,
     pub source: Option<Source>,
+    #[serde(default)]
+    pub thresholds: Thresholds,
+    #[serde(default)]
+    pub allow: Allow,
+    #[serde(default)]
+    pub symbols: Vec<PathBuf>,
     pub tests: TestSettings,
     pub lanes: LaneSettings,
     pub forge: Option<ForgeSettings>,
@@ -66,6 +72,7 @@ pub struct AppChoice {
     /// The revision that the crashing release was built from.
     pub shipped: Option<String>,
     pub prefixes: Vec<String>,
+    pub symbols: Vec<PathBuf>,
 }
 
 impl Config {
@@ -113,6 +120,7 @@ impl Config {
     fn resolve(&self, table: Table, prefix: &str) -> Result<App> {
         let mut app: App = parse(merge(self.settings.app_defaults.clone(), table), prefix)?;
         app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;
+        app.thresholds.check().with_context(|| format!("{FILE}: {prefix}thresholds"))?;
         app.lanes.check().with_context(|| format!("{FILE}: {prefix}lanes"))?;
         app.classifier_settings()
             .check()
@@ -121,8 +129,8 @@ impl Config {
             app.repo = absolute(&self.folder, Path::new(&app.repo)).to_string_lossy().into_owned();
         }
         app.source = app.source.map(|source| source.relative_to(&self.folder));
-        for folder in &mut app.tests.toolchains {
-            *folder = absolute(&self.folder, folder);
+        for path in app.tests.toolchains.iter_mut().chain(&mut app.symbols) {
+            *path = absolute(&self.folder, path);
         }
         Ok(app)
     }

@@ -43,7 +43,7 @@ impl Pipeline {
                     tracing::info!("{name}: distinct crashes: {}", fetched.crashes.len());
                     sources.insert(
                         name.to_string(),
-                        json!({ "source": app.source, "app_prefixes": app.app_prefixes }),
+                        json!({ "source": app.source, "app_prefixes": app.app_prefixes, "thresholds": app.thresholds, "allow": app.allow }),
                     );
                     batch.apps.push(AppCrashes { app: name.clone(), crashes: fetched.crashes });
                     batch.failures.extend(fetched.failures);
@@ -64,7 +64,8 @@ impl Pipeline {
         // Guessing the packages without the code would give the same crash another id.
         let workspace = app.app_prefixes.is_empty().then(|| self.workspace(name)).transpose()?;
         let code = workspace.as_ref().map(|workspace| workspace.code()).transpose()?;
-        let fetched = crashlane_fetcher::fetch(&describe(name, &app, code), source, now).await?;
+        let fetched =
+            crashlane_fetcher::fetch(&describe(name, &app, code), source, now, &crate::env).await?;
         Ok((app, fetched))
     }
 
@@ -121,6 +122,9 @@ pub(crate) fn describe<'a>(
         platform: app.platform,
         prefixes: &app.app_prefixes,
         code: code.map(|code| &code.files),
+        thresholds: &app.thresholds,
+        allow: &app.allow,
+        symbols: &app.symbols,
     }
 }
 

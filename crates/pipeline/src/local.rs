@@ -183,6 +183,7 @@ pub(crate) fn choose_app(
     if let Some(repo) = repo {
         app.repo = repo.to_string_lossy().into_owned();
     }
+    app.symbols.splice(..0, choice.symbols.iter().map(|path| absolute(&config.folder, path)));
     app.target = choice.target.clone().or(app.target);
     if !choice.prefixes.is_empty() {
         app.app_prefixes = choice.prefixes.clone();

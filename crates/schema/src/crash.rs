@@ -1,10 +1,11 @@
 //! What the Fetcher knows of a crash. Every text here has had personal data removed.
 
-use jiff::{Timestamp, civil::Date};
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, CrashId};
+use crate::{AppName, CommitId, CrashId, Impact};
 
 /// The crashes of every app in one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -67,8 +68,8 @@ worded_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Crash {
     pub id: CrashId,
-    /// The source's own id for it.
-    pub issue: Option<String>,
+    /// The source's own ids for it. A source may split one bug into several issues.
+    pub issues: Vec<String>,
     /// A hash of the exception type and app frames that survives line shifts.
     pub fingerprint: String,
     pub platform: Platform,
@@ -79,10 +80,20 @@ pub struct Crash {
     pub message: Option<String>,
     /// False when the app's frames need a mapping file or dSYM.
     pub symbolicated: bool,
+    /// Which mapping file or dSYM is missing, one sentence each.
+    pub missing_symbols: Vec<String>,
     /// The topmost app frame of the innermost stack that has one.
     pub first_app_frame: Option<Frame>,
     /// One event's stacks: the outermost exception first, the root cause last.
     pub stacks: Vec<Stack>,
+    /// At most eight frames of the root cause, the app's own first.
+    pub top_frames: Vec<Frame>,
+    /// The thread that holds the lock which a blocked main thread waits for.
+    pub lock_holder: Option<Stack>,
+    /// A few events that differ, the one that `stacks` came from first.
+    pub samples: Vec<Sample>,
+    /// The commit that the report says its build was made from.
+    pub revision: Option<CommitId>,
     /// The release that `stacks` came from, whose line numbers they hold.
     pub release: Option<Release>,
     pub impact: Impact,
@@ -131,6 +142,7 @@ fn last_names(qualified: &str, count: usize) -> &str {
 /// One exception, or one thread, with its frames.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stack {
+    pub thread: Option<String>,
     pub exception_type: Option<String>,
     pub message: Option<String>,
     /// Innermost first. Recursion is folded: each cycle's frames stand once.
@@ -166,6 +178,12 @@ pub struct Frame {
     pub line: Option<u32>,
     /// The binary that holds a native frame.
     pub library: Option<String>,
+    /// That binary's UUID or build id, in lower-case hex without dashes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library_id: Option<String>,
+    /// The instruction's distance from that binary's load address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
     pub in_app: bool,
 }
 
@@ -188,33 +206,17 @@ pub struct Release {
     pub build: Option<String>,
 }
 
-/// Counts only: no event names a user.
+/// What sets one event apart from the others of its crash.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Impact {
-    pub events: u64,
-    /// Null when the source does not say.
-    pub users: Option<u64>,
-    /// Events that name no version are in `events` alone.
-    pub versions: Vec<Share>,
-    /// Oldest first.
-    pub days: Vec<DailyEvents>,
-    #[schemars(with = "Option<String>")]
-    pub first_seen: Option<Timestamp>,
-    #[schemars(with = "Option<String>")]
-    pub last_seen: Option<Timestamp>,
-}
-
-/// The events that had one value of some dimension, such as one app version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Share {
-    pub name: String,
-    pub events: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct DailyEvents {
-    /// In UTC.
-    #[schemars(with = "String")]
-    pub day: Date,
-    pub events: u64,
+pub struct Sample {
+    pub message: Option<String>,
+    pub release: Option<Release>,
+    pub device: Option<String>,
+    pub system: Option<String>,
+    /// The app's frames, where they differ from the first sample's.
+    pub app_frames: Vec<Frame>,
+    /// These three are empty unless the configuration allows them.
+    pub custom_keys: BTreeMap<String, String>,
+    pub logs: Vec<String>,
+    pub breadcrumbs: Vec<String>,
 }

@@ -61,7 +61,7 @@ identifier!(
     "an app name: use up to 100 letters, digits, `-` and `_`"
 );
 identifier!(
-    /// One bug of one app: the source's issue id, if it has one, and the fingerprint.
+    /// One bug of one app: the start of its fingerprint.
     CrashId,
     is_slug,
     "a crash id: up to 100 letters, digits, `-` and `_`"
@@ -105,17 +105,10 @@ fn is_test_id(text: &str) -> bool {
 }
 
 impl CrashId {
-    /// The same crash always gets the same id, so its branch is found again after state is lost.
-    pub fn new(issue: Option<&str>, fingerprint: &str) -> Self {
-        let alphanumeric = |text: &str, most| -> String {
-            text.chars().filter(char::is_ascii_alphanumeric).take(most).collect()
-        };
-        match issue.map(|issue| alphanumeric(issue, 40)) {
-            Some(issue) if !issue.is_empty() => {
-                Self(format!("{issue}-{}", alphanumeric(fingerprint, 8)))
-            }
-            _ => Self(format!("{:0>12}", alphanumeric(fingerprint, 12))),
-        }
+    /// The same bug always gets the same id, so its branch is found again after state is lost.
+    pub fn new(fingerprint: &str) -> Self {
+        let digits: String = fingerprint.chars().filter(char::is_ascii_hexdigit).take(12).collect();
+        Self(format!("{digits:0>12}"))
     }
 
     pub fn branch(&self) -> String {
@@ -149,13 +142,6 @@ impl TestId {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_hostile_issue_id_still_gives_a_plain_branch() {
-        let id = CrashId::new(Some("../main; rm"), "0123456789abcdef");
-        assert_eq!(id.branch(), "crash-fix/mainrm-01234567");
-        assert_eq!(CrashId::new(None, "0123456789abcdef").as_str(), "0123456789ab");
-    }
 
     #[test]
     fn a_test_id_cannot_be_an_option_or_a_pattern() {

@@ -172,12 +172,17 @@ fn crash() -> Crash {
         frame("android.os.Handler.handleCallback", "Handler.java", 958),
         frame("android.os.Looper.loop", "Looper.java", 294),
     ];
-    let share = |name: &str, events| Share { name: name.into(), events };
+    let share = |name: &str, events| Share { name: name.into(), events, of_app: None };
     let day = |day: &str, events| DailyEvents { day: day.parse().unwrap(), events };
     let fingerprint = "3fa9c41d07be52e8";
     Crash {
-        id: CrashId::new(None, fingerprint),
-        issue: None,
+        id: CrashId::new(fingerprint),
+        issues: vec![],
+        missing_symbols: vec![],
+        top_frames: frames.clone(),
+        lock_holder: None,
+        samples: vec![],
+        revision: None,
         fingerprint: fingerprint.into(),
         platform: Platform::Android,
         kind: CrashKind::Crash,
@@ -185,7 +190,7 @@ fn crash() -> Crash {
         message: message.clone(),
         symbolicated: true,
         first_app_frame: frames.first().cloned(),
-        stacks: vec![Stack { exception_type, message, frames, cycles: vec![] }],
+        stacks: vec![Stack { exception_type, message, frames, ..Stack::default() }],
         release: Some(Release { version: "2.4.1".into(), build: Some("241".into()) }),
         impact: Impact {
             events: 128,
@@ -194,6 +199,7 @@ fn crash() -> Crash {
             days: vec![day("2026-01-04", 21), day("2026-01-05", 48), day("2026-01-06", 59)],
             first_seen: Some("2026-01-04T08:12:00Z".parse().unwrap()),
             last_seen: Some("2026-01-06T23:41:00Z".parse().unwrap()),
+            ..Impact::default()
         },
         report: Some("empty-cart.txt".into()),
         link: None,
@@ -223,8 +229,8 @@ fn frame(symbol: &str, file: &str, line: u32) -> Frame {
         symbol: Some(symbol.into()),
         file: Some(file.into()),
         line: Some(line),
-        library: None,
         in_app: symbol.starts_with("com.example.shop."),
+        ..Frame::default()
     }
 }
 

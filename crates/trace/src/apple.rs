@@ -98,7 +98,7 @@ fn frame(line: &str) -> Option<(u32, Frame)> {
     let is_missing = ["", "<redacted>", library].contains(&symbol)
         || ["0x", "(Missing", "_hidden#", "__hidden#"].iter().any(|mark| symbol.starts_with(mark));
     let (symbol, library) = ((!is_missing).then(|| symbol.to_owned()), Some(library.to_owned()));
-    Some((index, Frame { symbol, file, line, library, in_app: false }))
+    Some((index, Frame { symbol, file, line, library, ..Frame::default() }))
 }
 
 /// Splits off a closing `(path/File.swift:12)`. The folders are the build machine's.

@@ -44,8 +44,8 @@ fn crash(frames: &[&str]) -> Crash {
             symbol: Some(symbol.to_owned()),
             file: Some(file.to_owned()).filter(|file| !file.is_empty()),
             line: line.parse().ok(),
-            library: None,
             in_app: symbol.starts_with("shop."),
+            ..Frame::default()
         }
     };
     let stack = Stack { frames: frames.iter().map(frame).collect(), ..Stack::default() };

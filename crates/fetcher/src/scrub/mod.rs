@@ -37,6 +37,24 @@ pub fn exception_type(name: &str) -> String {
     if is_code { name.to_owned() } else { message(name) }
 }
 
+/// A version, a device model or a system's name. A version may look like an address or a number.
+pub fn label(text: &str) -> String {
+    let is_plain =
+        text.len() <= 64 && text.chars().all(|c| c.is_alphanumeric() || " .,+-_()".contains(c));
+    if is_plain { text.to_owned() } else { file_name(text) }
+}
+
+/// A frame's symbol, file or binary. Only a path, a URL or an address in it can be personal.
+pub fn code(text: &str) -> String {
+    let is_plain = !text.contains(|c: char| c.is_control() || "/\\@".contains(c));
+    if is_plain { text.to_owned() } else { file_name(text) }
+}
+
+/// A source's id for an issue.
+pub fn identifier(text: &str) -> String {
+    text.chars().filter(|&c| c.is_ascii_alphanumeric() || "-_".contains(c)).take(64).collect()
+}
+
 pub fn file_name(path: &str) -> String {
     message(path).replace(['\n', '\t'], " ")
 }

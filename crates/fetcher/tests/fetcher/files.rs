@@ -42,7 +42,8 @@ fn each_crash_in_a_file_has_its_own_header_or_none() {
     let text =
         download("1.0", "aa", "s1", 5, TRACE) + &download("2.0", "bb", "s2", 5, TRACE) + TRACE;
     let crashes = read(&[("all.txt", text)]).crashes;
-    let issues: Vec<_> = crashes.iter().map(|crash| crash.issue.as_deref()).collect();
+    let issues: Vec<_> =
+        crashes.iter().map(|crash| crash.issues.first().map(String::as_str)).collect();
     assert_eq!(issues, [Some("aa"), Some("bb"), None]);
     assert_eq!(crashes[2].release, None);
 }

@@ -9,7 +9,7 @@ mod personal_data;
 use std::{fs, path::Path};
 
 use crashlane_checkout::Snapshot;
-use crashlane_fetcher::{App, Fetched, read_reports};
+use crashlane_fetcher::{Allow, App, Fetched, Thresholds, read_reports};
 use crashlane_schema::Crash;
 use tempfile::TempDir;
 
@@ -40,7 +40,15 @@ fn folder<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
 }
 
 fn read_path(path: &Path, prefixes: &[String], code: Option<&Snapshot>) -> Fetched {
-    let app = App { name: &"shop".parse().unwrap(), platform: None, prefixes, code };
+    let app = App {
+        name: &"shop".parse().unwrap(),
+        platform: None,
+        prefixes,
+        code,
+        thresholds: &Thresholds::default(),
+        allow: &Allow::default(),
+        symbols: &[],
+    };
     read_reports(&app, &[path.to_owned()])
 }
 

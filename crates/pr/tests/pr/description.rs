@@ -85,7 +85,7 @@ fn the_stack_block_parses_as_the_crash() {
         exception_type: Some("java.lang.RuntimeException".into()),
         message: Some("Unable to resume".into()),
         frames: library_frames(3).collect(),
-        cycles: vec![],
+        ..Stack::default()
     };
     patched.triage.crash.stacks.insert(0, wrapper);
     assert_eq!(reparsed(&patched), patched.triage.crash.stacks);

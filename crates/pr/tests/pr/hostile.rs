@@ -33,7 +33,8 @@ static ACTS: LazyLock<Regex> = LazyLock::new(|| {
 /// The sample with `text` in every place that a crash, a repository or a model can fill.
 fn filled(mut patched: Patched, text: &str) -> Patched {
     let some = || Some(text.to_owned());
-    let frame = Frame { symbol: some(), file: some(), line: Some(1), library: None, in_app: true };
+    let frame =
+        Frame { symbol: some(), file: some(), line: Some(1), in_app: true, ..Frame::default() };
     let triage = &mut patched.triage;
     let crash = &mut triage.crash;
     (crash.exception_type, crash.message, crash.link) = (some(), some(), some());
@@ -42,7 +43,7 @@ fn filled(mut patched: Patched, text: &str) -> Patched {
         exception_type: some(),
         message: some(),
         frames: vec![frame],
-        cycles: vec![],
+        ..Stack::default()
     }];
     crash.release = Some(Release { version: text.into(), build: some() });
     crash.impact.versions[0].name = format!("{text}.0");

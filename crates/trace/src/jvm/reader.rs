@@ -242,6 +242,7 @@ impl From<RawStack<'_>> for Stack {
         let (frames, cycles) = fold(&raw.frames);
         let message = raw.message.join("\n").trim().to_owned();
         Self {
+            thread: None,
             exception_type: raw.name.map(str::to_owned),
             message: (!message.is_empty()).then_some(message),
             frames: frames.into_iter().map(Frame::from).collect(),

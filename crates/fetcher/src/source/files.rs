@@ -8,23 +8,22 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail, ensure};
-use crashlane_schema::{Failure, Stage};
 use crashlane_trace::{MAX_BYTES, TooLarge};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{App, Fetched, group::Groups, ownership::Ownership, report, scrub};
+use crate::{intake::Intake, report, scrub};
 
-pub fn read_source(app: &App, path: &Path) -> Result<Fetched> {
-    let mut reading = Reading::new(app);
+pub fn read_source(intake: &mut Intake<'_>, path: &Path) -> Result<()> {
+    let mut reading = Reading { intake, seen: HashSet::new() };
     if let Err(error) = reading.path(path) {
         let path = scrub(&path.to_string_lossy());
         bail!("cannot read the crash reports at {path}: {error}; check the source's `path`");
     }
-    Ok(reading.finish())
+    Ok(())
 }
 
-pub fn read_paths(app: &App, paths: &[PathBuf]) -> Fetched {
-    let mut reading = Reading::new(app);
+pub fn read_paths(intake: &mut Intake<'_>, paths: &[PathBuf]) {
+    let mut reading = Reading { intake, seen: HashSet::new() };
     for path in paths {
         if path == Path::new("-") {
             reading.report(Path::new("standard input"), Path::new("-"), io::stdin());
@@ -36,28 +35,15 @@ pub fn read_paths(app: &App, paths: &[PathBuf]) -> Fetched {
             Err(error) => reading.unreadable(path, &error),
         }
     }
-    reading.finish()
 }
 
-struct Reading<'a> {
-    app: &'a App<'a>,
-    ownership: Ownership<'a>,
-    groups: Groups,
-    failures: Vec<Failure>,
+struct Reading<'a, 'b> {
+    intake: &'a mut Intake<'b>,
     /// A file that is named twice, or reached through a link too, counts once.
     seen: HashSet<PathBuf>,
 }
 
-impl<'a> Reading<'a> {
-    fn new(app: &'a App<'a>) -> Self {
-        let (ownership, groups) = (Ownership::new(app), Groups::default());
-        Self { app, ownership, groups, failures: Vec::new(), seen: HashSet::new() }
-    }
-
-    fn finish(self) -> Fetched {
-        Fetched { crashes: self.groups.into_crashes(), failures: self.failures }
-    }
-
+impl Reading<'_, '_> {
     /// Gives the number of files that it found. An error is about `root` itself.
     fn path(&mut self, root: &Path) -> io::Result<usize> {
         if !root.is_dir() {
@@ -110,12 +96,7 @@ impl<'a> Reading<'a> {
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let events = report::events(&text).map_err(too_large)?;
         ensure!(!events.is_empty(), "no crash found; expected {}", report::EXPECTED);
-        for mut event in events {
-            event.platform = self.app.platform.unwrap_or(event.platform);
-            self.ownership.mark(&mut event)?;
-            self.groups.add(event, name);
-        }
-        Ok(())
+        events.into_iter().try_for_each(|event| self.intake.add_event(event, name))
     }
 
     fn unreadable(&mut self, path: &Path, error: &io::Error) {
@@ -123,11 +104,6 @@ impl<'a> Reading<'a> {
     }
 
     fn fail(&mut self, path: &Path, why: &str) {
-        self.failures.push(Failure {
-            stage: Stage::Fetch,
-            app: Some(self.app.name.clone()),
-            crash: None,
-            message: format!("{}: {why}", scrub::file_name(&path.to_string_lossy())),
-        });
+        self.intake.fail(format!("{}: {why}", scrub::file_name(&path.to_string_lossy())));
     }
 }

@@ -1,0 +1,110 @@
+//! Where every source hands in what it has read.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use crashlane_schema::{Baseline, Failure, Stage};
+use jiff::Timestamp;
+
+use crate::{
+    App, Fetched,
+    event::Event,
+    fingerprint::fingerprint,
+    group::Groups,
+    ownership::Ownership,
+    symbols::Symbols,
+    tally::{Spread, Tally, hash},
+};
+
+pub struct Intake<'a> {
+    pub app: &'a App<'a>,
+    /// Events before it count towards the trend alone.
+    pub window: Option<Timestamp>,
+    /// The whole app's spread, if the source has one.
+    pub baseline: Option<(Baseline, Spread)>,
+    symbols: Symbols<'a>,
+    ownership: Ownership<'a>,
+    groups: Groups,
+    /// Each session's crashes, so that a report saved twice counts once.
+    counted: HashSet<(u64, u64)>,
+    failures: Vec<Failure>,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(app: &'a App<'a>, window: Option<Timestamp>) -> Self {
+        Self {
+            app,
+            window,
+            baseline: None,
+            symbols: Symbols::new(app.symbols),
+            ownership: Ownership::new(app),
+            groups: Groups::default(),
+            counted: HashSet::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    /// One event, from the file `report`.
+    pub fn add_event(&mut self, mut event: Event, report: &str) -> Result<()> {
+        let fingerprint = self.prepare(&mut event)?;
+        let session = event.details.session.as_deref();
+        let is_copy = session
+            .is_some_and(|session| !self.counted.insert((hash(session), hash(&fingerprint))));
+        let tally =
+            if is_copy { Tally::default() } else { Tally::of_event(&event.details, self.window) };
+        self.groups.add(fingerprint, event, tally, Some(report));
+        Ok(())
+    }
+
+    /// Events that a source has counted together, with a few of them. If those turn out to be
+    /// different bugs, each gets its share of the counts.
+    pub fn add_counted(
+        &mut self,
+        tally: &Tally,
+        samples: Vec<Event>,
+        report: Option<&str>,
+    ) -> Result<()> {
+        let mut prepared = Vec::new();
+        let mut sizes: HashMap<String, u64> = HashMap::new();
+        for mut event in samples {
+            let fingerprint = self.prepare(&mut event)?;
+            *sizes.entry(fingerprint.clone()).or_default() += 1;
+            prepared.push((fingerprint, event));
+        }
+        let whole = prepared.len() as u64;
+        for (fingerprint, event) in prepared {
+            let share = sizes.remove(&fingerprint).map(|part| tally.share(part, whole));
+            self.groups.add(fingerprint, event, share.unwrap_or_default(), report);
+        }
+        Ok(())
+    }
+
+    /// Something that could not be read. `message` must already be free of personal data.
+    pub fn fail(&mut self, message: String) {
+        self.failures.push(Failure {
+            stage: Stage::Fetch,
+            app: Some(self.app.name.clone()),
+            crash: None,
+            message,
+        });
+    }
+
+    pub fn finish(mut self) -> Fetched {
+        for problem in self.symbols.take_problems() {
+            self.fail(problem);
+        }
+        Fetched {
+            crashes: self.groups.into_crashes(self.baseline, self.app.allow),
+            failures: self.failures,
+        }
+    }
+
+    /// Restores the event's names, marks the app's frames, and gives its fingerprint.
+    fn prepare(&mut self, event: &mut Event) -> Result<String> {
+        event.platform = self.app.platform.unwrap_or(event.platform);
+        self.symbols.apply(event);
+        self.ownership.mark(event)?;
+        event.details.missing_symbols = self.symbols.missing(event);
+        Ok(fingerprint(event))
+    }
+}

@@ -1,0 +1,158 @@
+//! Counting a crash's events, one at a time or as a source has already counted them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crashlane_schema::{Baseline, DailyEvents, Impact, Share};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+
+use crate::{event::Details, scrub, version::version_order};
+
+/// Devices and systems have long tails, which tell nothing.
+const MOST_SHARES: usize = 20;
+
+/// Events, or sessions, by each value of three dimensions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spread {
+    pub total: u64,
+    pub versions: BTreeMap<String, u64>,
+    pub devices: BTreeMap<String, u64>,
+    pub systems: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    /// The events within the window.
+    pub spread: Spread,
+    /// Users as a source has counted them.
+    pub users: Option<u64>,
+    /// Hashes of the users of events that were counted one at a time.
+    pub user_hashes: HashSet<u64>,
+    pub estimated: bool,
+    /// These three also cover events before the window.
+    pub days: BTreeMap<Date, u64>,
+    pub first_seen: Option<Timestamp>,
+    pub last_seen: Option<Timestamp>,
+}
+
+impl Spread {
+    pub fn merge(&mut self, other: &Self) {
+        self.total += other.total;
+        add(&mut self.versions, &other.versions);
+        add(&mut self.devices, &other.devices);
+        add(&mut self.systems, &other.systems);
+    }
+}
+
+impl Tally {
+    pub fn of_event(details: &Details, window: Option<Timestamp>) -> Self {
+        let days = details.time.map(|time| (TimeZone::UTC.to_datetime(time).date(), 1));
+        let mut tally = Self {
+            days: days.into_iter().collect(),
+            first_seen: details.time,
+            last_seen: details.time,
+            ..Self::default()
+        };
+        if details.time.zip(window).is_none_or(|(time, start)| time >= start) {
+            let once = |value: Option<&String>| {
+                value.map(|value| (value.clone(), 1)).into_iter().collect()
+            };
+            tally.spread = Spread {
+                total: 1,
+                versions: once(details.release.as_ref().map(|release| &release.version)),
+                devices: once(details.device.as_ref()),
+                systems: once(details.system.as_ref()),
+            };
+            tally.user_hashes.extend(details.user.as_deref().map(hash));
+        }
+        tally
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        // One user may be in both counts.
+        self.estimated |= other.estimated || (self.users.is_some() && other.users.is_some());
+        self.users = self.users.max(other.users);
+        self.user_hashes.extend(other.user_hashes);
+        self.spread.merge(&other.spread);
+        add(&mut self.days, &other.days);
+        self.first_seen = self.first_seen.into_iter().chain(other.first_seen).min();
+        self.last_seen = self.last_seen.max(other.last_seen);
+    }
+
+    /// The part that falls to a bug seen in `part` of `whole` samples.
+    pub fn share(&self, part: u64, whole: u64) -> Self {
+        if part == whole {
+            return self.clone();
+        }
+        fn scaled<K: Clone + Ord>(
+            counts: &BTreeMap<K, u64>,
+            scale: impl Fn(u64) -> u64,
+        ) -> BTreeMap<K, u64> {
+            counts.iter().map(|(key, &count)| (key.clone(), scale(count))).collect()
+        }
+        let scale = |count: u64| count.saturating_mul(part).div_ceil(whole);
+        let Spread { total, versions, devices, systems } = &self.spread;
+        Self {
+            spread: Spread {
+                total: scale(*total),
+                versions: scaled(versions, scale),
+                devices: scaled(devices, scale),
+                systems: scaled(systems, scale),
+            },
+            users: self.user_count().map(scale),
+            user_hashes: HashSet::new(),
+            estimated: true,
+            days: scaled(&self.days, scale),
+            ..*self
+        }
+    }
+
+    pub fn into_impact(self, app: Option<(Baseline, &Spread)>) -> Impact {
+        let shares = |dimension: fn(&Spread) -> &BTreeMap<String, u64>| -> Vec<Share> {
+            let share = |(name, &events): (&String, &u64)| {
+                let of_app = app.and_then(|(_, app)| {
+                    Some(*dimension(app).get(name)? as f64 / app.total.max(1) as f64)
+                });
+                Share { name: name.clone(), events, of_app }
+            };
+            dimension(&self.spread).iter().map(share).collect()
+        };
+        let commonest = |mut shares: Vec<Share>| {
+            shares.sort_by_key(|share| std::cmp::Reverse(share.events));
+            shares.truncate(MOST_SHARES);
+            labelled(shares)
+        };
+        let mut versions = shares(|spread| &spread.versions);
+        versions.sort_by_cached_key(|share| version_order(&share.name));
+        Impact {
+            events: self.spread.total,
+            users: self.user_count(),
+            estimated: self.estimated,
+            versions: labelled(versions),
+            devices: commonest(shares(|spread| &spread.devices)),
+            systems: commonest(shares(|spread| &spread.systems)),
+            baseline: app.map(|(baseline, _)| baseline),
+            days: self.days.iter().map(|(&day, &events)| DailyEvents { day, events }).collect(),
+            first_seen: self.first_seen,
+            last_seen: self.last_seen,
+        }
+    }
+
+    fn user_count(&self) -> Option<u64> {
+        self.users.max(Some(self.user_hashes.len() as u64).filter(|&count| count > 0))
+    }
+}
+
+fn labelled(shares: Vec<Share>) -> Vec<Share> {
+    shares.into_iter().map(|share| Share { name: scrub::label(&share.name), ..share }).collect()
+}
+
+fn add<K: Clone + Ord>(counts: &mut BTreeMap<K, u64>, more: &BTreeMap<K, u64>) {
+    for (key, count) in more {
+        *counts.entry(key.clone()).or_default() += count;
+    }
+}
+
+/// Stands for an id wherever ids are only counted.
+pub fn hash(id: &str) -> u64 {
+    std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), id)
+}
