@@ -16,6 +16,8 @@ pub const MAX_BYTES: usize = 32 << 20;
 pub const MAX_FRAMES: usize = 500_000;
 /// The most exceptions in one chain of causes.
 pub const MAX_CAUSES: usize = 1_000;
+/// The most levels of a JSON report. MetricKit takes two for each frame.
+pub const MAX_NESTING: usize = 10_000;
 
 /// A text is past one of the stated limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +28,8 @@ pub enum TooLarge {
     Frames,
     #[error("it has a chain of more than {MAX_CAUSES} exceptions")]
     Causes,
+    #[error("its JSON nests more than {MAX_NESTING} levels deep")]
+    Nesting,
 }
 
 /// Sets `in_app` on every frame. A prefix is a package, a class or the name of a binary.

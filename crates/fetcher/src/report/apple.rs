@@ -70,5 +70,5 @@ fn crash(backtrace: &Backtrace, stack: Stack, kind: CrashKind) -> Found {
     let mut libraries = backtrace.stack.frames.iter().filter_map(|frame| frame.library.as_deref());
     let on_mac = libraries.any(|library| library == "AppKit");
     let platform = if on_mac { Platform::Macos } else { Platform::Ios };
-    Found { line: backtrace.line, stacks: vec![stack], kind, platform, process: None }
+    Found::new(backtrace.line, vec![stack], kind, platform)
 }

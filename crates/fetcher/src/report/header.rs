@@ -1,14 +1,34 @@
 //! The `Key: value` lines above a trace, as a Crashlytics download has them.
 
 use crashlane_schema::{Platform, Release};
+use crashlane_trace::paste;
 use jiff::Timestamp;
 
-use crate::event::Details;
+use super::Found;
+use crate::event::{Details, Event};
 
 #[derive(Default)]
-pub struct Header {
-    pub platform: Option<Platform>,
-    pub details: Details,
+struct Header {
+    platform: Option<Platform>,
+    details: Details,
+}
+
+/// Gives each crash, in the order of their lines, what the header above it says.
+pub(super) fn apply(text: &str, found: &mut [Found]) {
+    let mut lines = paste::lines(text).peekable();
+    let mut header = Some(Header::default());
+    for crash in found {
+        // A header speaks for one crash. After it, only a new download's title opens another:
+        // the lines in between may be any exception's message.
+        while let Some(line) = lines.next_if(|line| line.number < crash.line) {
+            if is_title(line.unmarked()) {
+                header = Some(Header::default());
+            } else if let Some(header) = header.as_mut().filter(|_| !line.is_logged()) {
+                header.read(line.unmarked());
+            }
+        }
+        header.take().unwrap_or_default().fill(&mut crash.event);
+    }
 }
 
 pub fn is_title(line: &str) -> bool {
@@ -16,8 +36,18 @@ pub fn is_title(line: &str) -> bool {
 }
 
 impl Header {
+    fn fill(self, event: &mut Event) {
+        event.platform = self.platform.unwrap_or(event.platform);
+        let (known, more) = (&mut event.details, self.details);
+        known.application = known.application.take().or(more.application);
+        known.release = known.release.take().or(more.release);
+        known.issue = known.issue.take().or(more.issue);
+        known.session = known.session.take().or(more.session);
+        known.time = known.time.or(more.time);
+    }
+
     /// Only these fields pass, and only in the shape that each really has.
-    pub fn read(&mut self, line: &str) {
+    fn read(&mut self, line: &str) {
         let Some((key, value)) = line.split_once(':') else { return };
         let value = value.trim().trim_matches('\'');
         let details = &mut self.details;

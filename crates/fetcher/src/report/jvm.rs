@@ -44,5 +44,7 @@ fn found(trace: Trace) -> Found {
     let is_android = |symbol| ANDROID_PACKAGES.iter().any(|name| jvm::is_within(symbol, name));
     let on_android = trace.logged || trace.process.is_some() || symbols.any(is_android);
     let platform = if on_android { Platform::Android } else { Platform::Jvm };
-    Found { line: trace.line, stacks: trace.stacks, kind, platform, process: trace.process }
+    let mut found = Found::new(trace.line, trace.stacks, kind, platform);
+    found.event.details.application = trace.process;
+    found
 }

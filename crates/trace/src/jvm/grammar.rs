@@ -24,7 +24,7 @@ pub(super) enum Token<'a> {
     Process(&'a str),
     Heading(Heading<'a>),
     Cause(Heading<'a>),
-    Suppressed,
+    Suppressed(Option<Heading<'a>>),
     /// The first line of a thread in a dump.
     Thread,
     Blank,
@@ -70,8 +70,8 @@ pub(super) fn token(line: &str) -> Token<'_> {
     if line.is_empty() {
         return Token::Blank;
     }
-    if line.starts_with("Suppressed: ") {
-        return Token::Suppressed;
+    if let Some(rest) = line.strip_prefix("Suppressed: ") {
+        return Token::Suppressed(heading(rest));
     }
     let known = frame(line).map(Token::Frame).or_else(|| more(line)).or_else(|| cause(line));
     let known = known.or_else(|| process(line)).or_else(|| banner(line));

@@ -18,6 +18,8 @@ pub use symbol::{Symbol, is_within};
 pub struct Trace {
     /// Never empty. The outermost exception first, the root cause last.
     pub stacks: Vec<Stack>,
+    /// The exceptions under `Suppressed:` and their causes, in the order printed.
+    pub suppressed: Vec<Stack>,
     /// The thread named by `Exception in thread "x"` or `FATAL EXCEPTION: x`.
     pub uncaught_in: Option<String>,
     /// The application id on logcat's `Process:` line.

@@ -17,6 +17,7 @@ pub(super) struct Reader<'a> {
     /// What is known of the open trace, apart from its stacks.
     trace: Option<Trace>,
     stacks: Vec<RawStack<'a>>,
+    suppressed: Vec<Suppressed<'a>>,
     /// A heading whose message may go on. Frames or a cause will confirm it.
     pending: Option<Pending<'a>>,
     skipping: Option<Skipping>,
@@ -31,6 +32,13 @@ struct RawStack<'a> {
     name: Option<&'a str>,
     message: Vec<&'a str>,
     frames: Vec<RawFrame<'a>>,
+}
+
+struct Suppressed<'a> {
+    stack: RawStack<'a>,
+    indent: usize,
+    /// The one that it shares frames with, unless that is the trace's own stack.
+    enclosing: Option<usize>,
 }
 
 struct Pending<'a> {
@@ -72,8 +80,9 @@ impl<'a> Reader<'a> {
             }
             Token::Heading(heading) => self.heading(heading, line),
             Token::Cause(heading) => self.cause(heading, line),
-            Token::Suppressed => {
+            Token::Suppressed(heading) => {
                 self.confirm();
+                self.suppress(heading, line.indent, line.indent);
                 self.skipping.get_or_insert(Skipping::Suppressed { indent: line.indent });
             }
             Token::Thread if self.pending.is_none() => self.skip_thread(),
@@ -91,8 +100,13 @@ impl<'a> Reader<'a> {
     fn frame(&mut self, frame: RawFrame<'a>, line: Line<'a>) -> usize {
         self.confirm();
         self.interruption = 0;
-        if self.skipping.is_some() {
-            return 0;
+        match (self.skipping, self.suppressed.last_mut()) {
+            (None, _) => {}
+            (Some(Skipping::Suppressed { .. }), Some(open)) => {
+                open.stack.frames.push(frame);
+                return 1;
+            }
+            _ => return 0,
         }
         self.open(line);
         match self.stacks.last_mut() {
@@ -104,7 +118,13 @@ impl<'a> Reader<'a> {
 
     fn more(&mut self, count: usize) -> usize {
         self.confirm();
-        let ([.., outer, inner], None) = (&mut self.stacks[..], self.skipping) else { return 0 };
+        let (outer, inner) = match (self.skipping, &mut self.stacks[..], &mut self.suppressed[..]) {
+            (None, [.., outer, inner], _) => (&*outer, inner),
+            (Some(Skipping::Suppressed { .. }), [.., own], [earlier @ .., open]) => {
+                (open.enclosing.map_or(&*own, |at| &earlier[at].stack), &mut open.stack)
+            }
+            _ => return 0,
+        };
         // An outer stack with fewer frames was trimmed, so which ones are shared is unknown.
         let Some(start) = outer.frames.len().checked_sub(count) else { return 0 };
         inner.frames.extend(&outer.frames[start..]);
@@ -137,11 +157,25 @@ impl<'a> Reader<'a> {
             && indent > self.margin
             && line.indent >= indent
         {
-            return;
+            return self.suppress(Some(heading), line.indent, line.indent + 1);
         }
         self.skipping = None;
         self.open(line);
         self.announce(heading, line);
+    }
+
+    /// Starts a suppressed exception, within the last one that is indented less than `within`.
+    fn suppress(&mut self, heading: Option<Heading<'a>>, indent: usize, within: usize) {
+        let is_nested = matches!(self.skipping, Some(Skipping::Suppressed { .. }));
+        let last = self.suppressed.len().checked_sub(1).filter(|_| is_nested);
+        let mut chain = std::iter::successors(last, |&at| self.suppressed[at].enclosing);
+        let enclosing = chain.find(|&at| self.suppressed[at].indent < within);
+        let stack = RawStack {
+            name: heading.map(|heading| heading.name),
+            message: Vec::from_iter(heading.and_then(|heading| heading.message)),
+            frames: Vec::new(),
+        };
+        self.suppressed.push(Suppressed { stack, indent, enclosing });
     }
 
     /// A line that is no part of the grammar: more of a message, or something else altogether.
@@ -217,8 +251,9 @@ impl<'a> Reader<'a> {
         }
         (self.pending, self.skipping, self.interruption) = (None, None, 0);
         let stacks: Vec<Stack> = self.stacks.drain(..).map(Stack::from).collect();
+        let suppressed = self.suppressed.drain(..).map(|one| Stack::from(one.stack)).collect();
         if let Some(trace) = self.trace.take().filter(|_| !stacks.is_empty()) {
-            self.finished.push(Trace { stacks, ..trace });
+            self.finished.push(Trace { stacks, suppressed, ..trace });
         }
     }
 }

@@ -45,6 +45,12 @@ fn causes_are_expanded_and_suppressed_exceptions_left_out() {
     );
     assert_eq!(trace.stacks[1].message.as_deref(), Some("/ by zero"));
     assert_eq!(trace.uncaught_in, None);
+
+    let [close, flush] = &trace.suppressed[..] else { panic!("{:?}", trace.suppressed) };
+    assert_eq!(close.message.as_deref(), Some("close failed"));
+    assert_eq!(frames(close)[0], "com.shop.Drawer.close(Drawer.java:4)");
+    assert_eq!(flush.exception_type.as_deref(), Some("java.io.EOFException"));
+    assert_eq!(frames(flush)[1..], frames(close));
 }
 
 #[test]
