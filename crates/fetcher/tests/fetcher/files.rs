@@ -9,7 +9,7 @@ use crate::{TRACE, crash, download, folder, only, read};
 #[test]
 fn a_download_gives_its_issue_release_and_time_but_not_its_other_threads() {
     let crash = crash(download("2.4.1.7 (310)", "ab12", "s1", 5, TRACE));
-    assert_eq!(crash.id.as_str(), format!("ab12-{}", &crash.fingerprint[..8]));
+    assert_eq!(crash.id.as_str(), &crash.fingerprint[..12]);
     assert_eq!(
         crash.release,
         Some(Release { version: "2.4.1.7".into(), build: Some("310".into()) })
@@ -39,8 +39,10 @@ fn a_report_reads_the_same_however_it_was_saved_or_pasted() {
 
 #[test]
 fn each_crash_in_a_file_has_its_own_header_or_none() {
+    let [second, third] =
+        ["round", "split"].map(|name| TRACE.replace("parse(", &format!("{name}(")));
     let text =
-        download("1.0", "aa", "s1", 5, TRACE) + &download("2.0", "bb", "s2", 5, TRACE) + TRACE;
+        download("1.0", "aa", "s1", 5, TRACE) + &download("2.0", "bb", "s2", 5, &second) + &third;
     let crashes = read(&[("all.txt", text)]).crashes;
     let issues: Vec<_> =
         crashes.iter().map(|crash| crash.issues.first().map(String::as_str)).collect();
@@ -98,7 +100,15 @@ fn a_bad_file_is_named_and_the_rest_go_on() {
 #[test]
 fn a_file_named_twice_counts_once_and_a_missing_one_fails_alone() {
     let folder = folder(&[("crash.txt", TRACE)]);
-    let app = App { name: &"shop".parse().unwrap(), platform: None, prefixes: &[], code: None };
+    let app = App {
+        name: &"shop".parse().unwrap(),
+        platform: None,
+        prefixes: &[],
+        code: None,
+        thresholds: &Default::default(),
+        allow: &Default::default(),
+        symbols: &[],
+    };
     let fetched =
         read_reports(&app, &["gone.txt", "", "crash.txt"].map(|name| folder.path().join(name)));
     assert_eq!(fetched.crashes[0].impact.events, 1);
@@ -111,14 +121,23 @@ async fn a_source_is_read_relative_to_the_configuration_and_must_exist() {
     let base = folder(&[("crashes/one.txt", TRACE)]);
     let source: Source = serde_json::from_str(r#"{"kind": "files", "path": "crashes"}"#).unwrap();
     let name = "shop".parse().unwrap();
-    let app = App { name: &name, platform: Some(Platform::Android), prefixes: &[], code: None };
+    let app = App {
+        name: &name,
+        platform: Some(Platform::Android),
+        prefixes: &[],
+        code: None,
+        thresholds: &Default::default(),
+        allow: &Default::default(),
+        symbols: &[],
+    };
 
-    let found = fetch(&app, &source.clone().relative_to(base.path()), Timestamp::MAX).await;
+    let found =
+        fetch(&app, &source.clone().relative_to(base.path()), Timestamp::MAX, &|_| None).await;
     assert_eq!(only(found.unwrap()).platform, Platform::Android);
     assert_eq!(crash(TRACE).platform, Platform::Jvm);
 
     let missing = source.relative_to(&base.path().join(Path::new("elsewhere")));
-    let error = fetch(&app, &missing, Timestamp::MAX).await.unwrap_err().to_string();
+    let error = fetch(&app, &missing, Timestamp::MAX, &|_| None).await.unwrap_err().to_string();
     assert!(error.contains("elsewhere/crashes") && error.contains("`path`"), "{error}");
     assert!(
         serde_json::from_str::<Source>(r#"{"kind": "files", "path": "a", "pth": "b"}"#).is_err()
