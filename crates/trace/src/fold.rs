@@ -2,11 +2,18 @@
 
 use std::{collections::HashMap, hash::Hash};
 
-use crashlane_schema::Cycle;
+use crashlane_schema::{Cycle, Frame, Stack};
 
 // These two bound the work done at each frame, which keeps folding linear.
 const LONGEST_CYCLE: usize = 400;
 const CANDIDATES: usize = 16;
+
+/// A stack of these frames, innermost first, with its recursion folded.
+pub fn folded(frames: Vec<Frame>) -> Stack {
+    let (kept, cycles) = fold(&frames);
+    let frames = if cycles.is_empty() { frames } else { kept.into_iter().cloned().collect() };
+    Stack { frames, cycles, ..Stack::default() }
+}
 
 /// The frames with each cycle standing once, and where those cycles are.
 pub(crate) fn fold<T: Eq + Hash>(frames: &[T]) -> (Vec<&T>, Vec<Cycle>) {

@@ -9,6 +9,7 @@ pub mod jvm;
 pub mod paste;
 
 use crashlane_schema::{Frame, Stack};
+pub use fold::folded;
 
 /// The longest text that is read.
 pub const MAX_BYTES: usize = 32 << 20;
