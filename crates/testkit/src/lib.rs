@@ -4,6 +4,7 @@
 
 pub mod git;
 pub mod github;
+pub mod google;
 pub mod model;
 pub mod samples;
 pub mod server;

@@ -1,6 +1,8 @@
 //! Where an app's crashes come from. Each source reads into an [`Intake`].
 
 pub mod files;
+#[allow(dead_code, reason = "its sources follow")]
+pub mod google;
 
 use std::path::{Path, PathBuf};
 

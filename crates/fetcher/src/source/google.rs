@@ -1,0 +1,121 @@
+//! Access tokens for Google's APIs.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use google_cloud_auth::credentials::{
+    AccessTokenCredentials, external_account, external_account_authorized_user, impersonated, mds,
+    service_account::{self, AccessSpecifier},
+    user_account,
+};
+use secrecy::SecretString;
+use serde_json::Value;
+
+use super::Env;
+
+/// The library goes on retrying a token server that does not answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The library ends each link of an error's chain with this.
+const REFRAIN: &str = " and future attempts will not succeed";
+const WAY_OUT: &str = "set the source's `key_file` or GOOGLE_APPLICATION_CREDENTIALS to valid \
+                       credentials, or run `gcloud auth application-default login`";
+
+#[derive(Clone)]
+pub struct Google(Tokens);
+
+#[derive(Clone)]
+enum Tokens {
+    Given(SecretString),
+    Renewed { credentials: AccessTokenCredentials, origin: String },
+}
+
+impl Google {
+    /// Takes the first of `key_file`, a token in `GOOGLE_OAUTH_ACCESS_TOKEN`, and Google's default
+    /// credentials. Those are looked up here, because the library would read past `env`.
+    pub fn new(key_file: Option<&Path>, scope: &str, env: Env<'_>) -> Result<Self> {
+        // A program may have chosen its provider already; without one, building a client panics.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        // CI sets a secret that is missing to nothing.
+        let variable = |name| Some(env(name)?.trim().to_owned()).filter(|value| !value.is_empty());
+        if let (None, Some(token)) = (key_file, variable("GOOGLE_OAUTH_ACCESS_TOKEN")) {
+            return Ok(Self(Tokens::Given(token.into())));
+        }
+        let gcloud_login = || {
+            let folder = variable("CLOUDSDK_CONFIG")
+                .map(PathBuf::from)
+                .or_else(|| Some(Path::new(&variable("HOME")?).join(".config/gcloud")))?;
+            Some(folder.join("application_default_credentials.json")).filter(|file| file.exists())
+        };
+        let file = key_file
+            .map(Path::to_owned)
+            .or_else(|| variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from))
+            .or_else(gcloud_login);
+
+        let (credentials, origin) = match file {
+            Some(file) => {
+                let origin = crate::scrub::file_name(&file.to_string_lossy());
+                let credentials = from_file(&file, scope).map_err(|error| {
+                    anyhow!("cannot use the Google credentials in {origin}: {error:#}; {WAY_OUT}")
+                })?;
+                (credentials, origin)
+            }
+            None => {
+                let mut server = mds::Builder::default().with_scopes([scope]);
+                if let Some(host) = variable("GCE_METADATA_HOST") {
+                    server = server.with_endpoint(format!("http://{host}"));
+                }
+                let origin = "the metadata server, as no credentials are set";
+                (server.build_access_token_credentials()?, origin.to_owned())
+            }
+        };
+        Ok(Self(Tokens::Renewed { credentials, origin }))
+    }
+
+    /// Ask before every request: a token is kept until it is about to expire.
+    pub async fn token(&self) -> Result<SecretString> {
+        match &self.0 {
+            Tokens::Given(token) => Ok(token.clone()),
+            Tokens::Renewed { credentials, origin } => {
+                let cause = match tokio::time::timeout(PATIENCE, credentials.access_token()).await {
+                    Ok(Ok(access)) => return Ok(access.token.into()),
+                    Ok(Err(error)) => format!("{:#}", anyhow!(error)).replace(REFRAIN, ""),
+                    Err(_) => format!("no answer in {} seconds", PATIENCE.as_secs()),
+                };
+                bail!("cannot get a Google access token through {origin}: {cause}; {WAY_OUT}")
+            }
+        }
+    }
+}
+
+fn from_file(file: &Path, scope: &str) -> Result<AccessTokenCredentials> {
+    let bytes = fs::read(file)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let json: Value = serde_json::from_str(&text).context("it is not JSON")?;
+    let scopes = [scope];
+    Ok(match json["type"].as_str() {
+        Some("service_account") => service_account::Builder::new(json)
+            .with_access_specifier(AccessSpecifier::from_scopes(scopes))
+            .build_access_token_credentials(),
+        // A refresh token has the scopes of its login, and asking for any other is refused.
+        Some("authorized_user") => {
+            user_account::Builder::new(json).build_access_token_credentials()
+        }
+        Some("external_account_authorized_user") => {
+            external_account_authorized_user::Builder::new(json).build_access_token_credentials()
+        }
+        Some("external_account") => external_account::Builder::new(json)
+            .with_scopes(scopes)
+            .build_access_token_credentials(),
+        Some("impersonated_service_account") => {
+            impersonated::Builder::new(json).with_scopes(scopes).build_access_token_credentials()
+        }
+        _ => bail!("it is not a service account key, a gcloud login or a federation's settings"),
+    }?)
+}
+
+#[cfg(test)]
+mod tests;
