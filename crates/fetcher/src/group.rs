@@ -21,6 +21,10 @@ pub struct Groups {
     places: HashMap<String, usize>,
 }
 
+/// Where a bug is among the [`Groups`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct GroupId(usize);
+
 pub struct Group {
     pub fingerprint: String,
     pub issues: BTreeSet<String>,
@@ -34,7 +38,13 @@ pub struct Group {
 
 impl Groups {
     /// Adds `event` as a sample of its bug, and `tally` to that bug's counts.
-    pub fn add(&mut self, fingerprint: String, event: Event, tally: Tally, report: Option<&str>) {
+    pub fn add(
+        &mut self,
+        fingerprint: String,
+        event: Event,
+        tally: Tally,
+        report: Option<&str>,
+    ) -> GroupId {
         let place = *self.places.entry(fingerprint).or_insert_with_key(|fingerprint| {
             let (fingerprint, issues, samples) = (fingerprint.clone(), BTreeSet::new(), Vec::new());
             self.groups.push(Group {
@@ -62,6 +72,11 @@ impl Groups {
         {
             group.samples.push(event);
         }
+        GroupId(place)
+    }
+
+    pub fn get_mut(&mut self, id: GroupId) -> &mut Group {
+        &mut self.groups[id.0]
     }
 
     /// `app` is the whole app's spread, if the source knows better than the sum of its crashes.

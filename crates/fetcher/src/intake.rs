@@ -10,10 +10,10 @@ use crate::{
     App, Fetched,
     event::Event,
     fingerprint::fingerprint,
-    group::Groups,
+    group::{GroupId, Groups, MOST_SAMPLES},
     ownership::Ownership,
     symbols::Symbols,
-    tally::{Spread, Tally, hash},
+    tally::{Occurrence, Spread, Tally, hash},
 };
 
 pub struct Intake<'a> {
@@ -77,6 +77,20 @@ impl<'a> Intake<'a> {
             self.groups.add(fingerprint, event, share.unwrap_or_default(), report);
         }
         Ok(())
+    }
+
+    /// Finds the event's bug, for a reader that goes on to [`count`](Self::count) many like it.
+    pub fn add_sample(&mut self, mut event: Event, report: &str) -> Result<GroupId> {
+        let fingerprint = self.prepare(&mut event)?;
+        Ok(self.groups.add(fingerprint, event, Tally::default(), Some(report)))
+    }
+
+    pub fn lacks_samples(&mut self, bug: GroupId) -> bool {
+        self.groups.get_mut(bug).samples.len() < MOST_SAMPLES
+    }
+
+    pub fn count(&mut self, bug: GroupId, event: Occurrence<'_>) {
+        self.groups.get_mut(bug).tally.count(event, self.window);
     }
 
     /// Something that could not be read. `message` must already be free of personal data.

@@ -6,8 +6,8 @@
 //! Crashes leave through `redact` alone.
 
 mod event;
-#[allow(dead_code, unused_imports, reason = "its readers come next")]
 mod export_row;
+mod extract;
 mod fingerprint;
 mod group;
 mod intake;

@@ -1,9 +1,12 @@
 //! Counting a crash's events, one at a time or as a source has already counted them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    hash::{BuildHasher, Hash},
+};
 
 use crashlane_schema::{Baseline, DailyEvents, Impact, Share};
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use jiff::{Timestamp, civil::Date, tz::Offset};
 
 use crate::{event::Details, scrub, version::version_order};
 
@@ -34,6 +37,17 @@ pub struct Tally {
     pub last_seen: Option<Timestamp>,
 }
 
+/// What is counted of one event.
+#[derive(Clone, Copy)]
+pub struct Occurrence<'a> {
+    pub time: Option<Timestamp>,
+    /// A [`hash`].
+    pub user: Option<u64>,
+    pub version: Option<&'a str>,
+    pub device: Option<&'a str>,
+    pub system: Option<&'a str>,
+}
+
 impl Spread {
     pub fn merge(&mut self, other: &Self) {
         self.total += other.total;
@@ -45,26 +59,31 @@ impl Spread {
 
 impl Tally {
     pub fn of_event(details: &Details, window: Option<Timestamp>) -> Self {
-        let days = details.time.map(|time| (TimeZone::UTC.to_datetime(time).date(), 1));
-        let mut tally = Self {
-            days: days.into_iter().collect(),
-            first_seen: details.time,
-            last_seen: details.time,
-            ..Self::default()
+        let occurrence = Occurrence {
+            time: details.time,
+            user: details.user.as_deref().map(hash),
+            version: details.release.as_ref().map(|release| release.version.as_str()),
+            device: details.device.as_deref(),
+            system: details.system.as_deref(),
         };
-        if details.time.zip(window).is_none_or(|(time, start)| time >= start) {
-            let once = |value: Option<&String>| {
-                value.map(|value| (value.clone(), 1)).into_iter().collect()
-            };
-            tally.spread = Spread {
-                total: 1,
-                versions: once(details.release.as_ref().map(|release| &release.version)),
-                devices: once(details.device.as_ref()),
-                systems: once(details.system.as_ref()),
-            };
-            tally.user_hashes.extend(details.user.as_deref().map(hash));
-        }
+        let mut tally = Self::default();
+        tally.count(occurrence, window);
         tally
+    }
+
+    pub fn count(&mut self, event: Occurrence<'_>, window: Option<Timestamp>) {
+        if let Some(time) = event.time {
+            *self.days.entry(Offset::UTC.to_datetime(time).date()).or_default() += 1;
+            self.first_seen = Some(self.first_seen.map_or(time, |first| first.min(time)));
+            self.last_seen = self.last_seen.max(event.time);
+        }
+        if event.time.zip(window).is_none_or(|(time, start)| time >= start) {
+            self.spread.total += 1;
+            add_one(&mut self.spread.versions, event.version);
+            add_one(&mut self.spread.devices, event.device);
+            add_one(&mut self.spread.systems, event.system);
+            self.user_hashes.extend(event.user);
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -152,7 +171,16 @@ fn add<K: Clone + Ord>(counts: &mut BTreeMap<K, u64>, more: &BTreeMap<K, u64>) {
     }
 }
 
+/// Unlike `entry`, this copies a name only when it is new.
+fn add_one(counts: &mut BTreeMap<String, u64>, name: Option<&str>) {
+    let Some(name) = name else { return };
+    match counts.get_mut(name) {
+        Some(count) => *count += 1,
+        None => drop(counts.insert(name.to_owned(), 1)),
+    }
+}
+
 /// Stands for an id wherever ids are only counted.
-pub fn hash(id: &str) -> u64 {
-    std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), id)
+pub fn hash(id: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(id)
 }

@@ -3,20 +3,23 @@
 //! Only the columns named here are read. The REST API has the same records under other names, so
 //! the nested ones accept both spellings, and its reader can fill a [`Row`].
 
+mod frames;
 mod stacks;
 pub mod values;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use crashlane_schema::{Platform, Release};
+use crashlane_trace::{MAX_CAUSES, TooLarge};
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::event::{Details, Event};
-pub use stacks::{Exception, NonFatal, Thread};
+pub use stacks::{Exception, NonFatal, Outline, Thread, text};
 use values::{flag, list, time};
 
 /// The custom key in which Apple's SDK keeps the text of Swift's `fatalError`.
 pub const SWIFT_MESSAGE_KEY: &str = "crash_info_entry_0";
+pub const NO_STACK: &str = "it has no exceptions, errors or threads";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -94,8 +97,23 @@ pub struct Breadcrumb {
 impl Row {
     /// An error quotes nothing from the row.
     pub fn into_event(self) -> Result<Event> {
-        let platform = self.platform();
-        let (kind, stacks) = stacks::of(&self, platform)?;
+        ensure!(self.exceptions.len() <= MAX_CAUSES, TooLarge::Causes);
+        let system = self.operating_system.as_ref().and_then(|system| system.name.as_deref());
+        let platform = platform(self.platform.as_deref(), system);
+        let on_apple = platform != Platform::Android;
+        let swift = self.custom_keys.iter().find(|it| it.key.as_deref() == Some(SWIFT_MESSAGE_KEY));
+        let outline = Outline {
+            on_apple,
+            error_type: self.error_type.as_deref(),
+            is_fatal: self.is_fatal,
+            issue_subtitle: self.issue_subtitle.as_deref(),
+            swift_message: swift.and_then(|it| it.value.as_deref()),
+            exceptions: &self.exceptions,
+            errors: &self.errors,
+            threads: &self.threads,
+        };
+        let (kind, parts) = outline.crash().context(NO_STACK)?;
+        let stacks = parts.into_iter().map(|part| part.into_stack(on_apple)).collect();
         let release = self.application.and_then(|application| {
             let version = filled(application.display_version)?;
             Some(Release { version, build: filled(application.build_version) })
@@ -118,21 +136,18 @@ impl Row {
         };
         Ok(Event { stacks, kind, platform, details })
     }
+}
 
-    /// The export calls every Apple platform `IOS`, and a query may have left the column out.
-    fn platform(&self) -> Platform {
-        let system = self.operating_system.as_ref().and_then(|system| system.name.as_deref());
-        let said = |name: &str| {
-            let mut names = self.platform.as_deref().into_iter().chain(system);
-            names.any(|said| said.eq_ignore_ascii_case(name))
-        };
-        if said("macos") {
-            Platform::Macos
-        } else if ["ios", "ipados", "tvos", "watchos", "visionos"].into_iter().any(said) {
-            Platform::Ios
-        } else {
-            Platform::Android
-        }
+/// The export calls every Apple platform `IOS`, and a query may have left that column out.
+pub fn platform(column: Option<&str>, system: Option<&str>) -> Platform {
+    let said =
+        |name: &str| column.into_iter().chain(system).any(|it| it.eq_ignore_ascii_case(name));
+    if said("macos") {
+        Platform::Macos
+    } else if ["ios", "ipados", "tvos", "watchos", "visionos"].into_iter().any(said) {
+        Platform::Ios
+    } else {
+        Platform::Android
     }
 }
 

@@ -11,19 +11,25 @@ use anyhow::{Result, anyhow, bail, ensure};
 use crashlane_trace::{MAX_BYTES, TooLarge};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{intake::Intake, report, scrub};
+use super::content::Content;
+use crate::{
+    extract::{self, Extracts},
+    intake::Intake,
+    report, scrub,
+};
 
 pub fn read_source(intake: &mut Intake<'_>, path: &Path) -> Result<()> {
-    let mut reading = Reading { intake, seen: HashSet::new() };
+    let mut reading = Reading::new(intake);
     if let Err(error) = reading.path(path) {
         let path = scrub(&path.to_string_lossy());
         bail!("cannot read the crash reports at {path}: {error}; check the source's `path`");
     }
+    reading.finish();
     Ok(())
 }
 
 pub fn read_paths(intake: &mut Intake<'_>, paths: &[PathBuf]) {
-    let mut reading = Reading { intake, seen: HashSet::new() };
+    let mut reading = Reading::new(intake);
     for path in paths {
         if path == Path::new("-") {
             reading.report(Path::new("standard input"), Path::new("-"), io::stdin());
@@ -35,15 +41,22 @@ pub fn read_paths(intake: &mut Intake<'_>, paths: &[PathBuf]) {
             Err(error) => reading.unreadable(path, &error),
         }
     }
+    reading.finish();
 }
 
 struct Reading<'a, 'b> {
     intake: &'a mut Intake<'b>,
     /// A file that is named twice, or reached through a link too, counts once.
     seen: HashSet<PathBuf>,
+    extracts: Extracts,
+    empty: Vec<PathBuf>,
 }
 
-impl Reading<'_, '_> {
+impl<'a, 'b> Reading<'a, 'b> {
+    fn new(intake: &'a mut Intake<'b>) -> Self {
+        Self { intake, seen: HashSet::new(), extracts: Extracts::default(), empty: Vec::new() }
+    }
+
     /// Gives the number of files that it found. An error is about `root` itself.
     fn path(&mut self, root: &Path) -> io::Result<usize> {
         if !root.is_dir() {
@@ -82,10 +95,28 @@ impl Reading<'_, '_> {
         Ok(())
     }
 
-    fn report(&mut self, path: &Path, name: &Path, content: impl Read) {
-        if let Err(error) = self.add_events(&name.to_string_lossy(), content) {
+    fn report(&mut self, path: &Path, name: &Path, content: impl Read + Send) {
+        if let Err(error) = self.read(path, &name.to_string_lossy(), content) {
             self.fail(path, &scrub(&format!("{error:#}")));
         }
+    }
+
+    fn read(&mut self, path: &Path, name: &str, content: impl Read + Send) -> Result<()> {
+        let mut content = Content::open(content)?;
+        let head = content.peek(extract::HEAD_BYTES);
+        let outcome = if head.trim_ascii().is_empty() && content.damage().is_none() {
+            self.empty.push(path.to_owned());
+            Ok(())
+        } else if let Some(layout) = extract::Layout::of(&head) {
+            self.extracts.read(self.intake, name, layout, &mut content)
+        } else {
+            self.add_events(name, &mut content)
+        };
+        if let Some(damage) = content.damage() {
+            let why = format!("{damage}, so only what came before is read; copy the file again");
+            self.fail(path, &scrub(&why));
+        }
+        outcome
     }
 
     fn add_events(&mut self, name: &str, content: impl Read) -> Result<()> {
@@ -93,10 +124,18 @@ impl Reading<'_, '_> {
         let mut bytes = Vec::new();
         content.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() <= MAX_BYTES, too_large(TooLarge::Bytes));
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let events = report::events(&text).map_err(too_large)?;
-        ensure!(!events.is_empty(), "no crash found; expected {}", report::EXPECTED);
+        let events = report::events(&String::from_utf8_lossy(&bytes)).map_err(too_large)?;
+        ensure!(!events.is_empty(), no_crash());
         events.into_iter().try_for_each(|event| self.intake.add_event(event, name))
+    }
+
+    /// BigQuery leaves empty shards among the others.
+    fn finish(mut self) {
+        if self.extracts.is_empty() {
+            for path in std::mem::take(&mut self.empty) {
+                self.fail(&path, &no_crash());
+            }
+        }
     }
 
     fn unreadable(&mut self, path: &Path, error: &io::Error) {
@@ -106,4 +145,11 @@ impl Reading<'_, '_> {
     fn fail(&mut self, path: &Path, why: &str) {
         self.intake.fail(format!("{}: {why}", scrub::file_name(&path.to_string_lossy())));
     }
+}
+
+fn no_crash() -> String {
+    format!(
+        "no crash found; expected {}, or rows of Crashlytics' BigQuery export",
+        report::EXPECTED
+    )
 }

@@ -1,5 +1,6 @@
 //! Where an app's crashes come from. Each source reads into an [`Intake`].
 
+mod content;
 pub mod files;
 #[allow(dead_code, reason = "its sources follow")]
 pub mod google;

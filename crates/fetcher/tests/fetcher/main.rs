@@ -2,6 +2,7 @@
 
 mod app_frames;
 mod corpus;
+mod extracts;
 mod files;
 mod grouping;
 mod personal_data;
