@@ -258,6 +258,13 @@ mod breaking_something_else {
     }
 
     #[test]
+    fn leaving_a_failing_test_of_its_own() {
+        bad_extra("breaks_tests", "shop.CrashTest#later", |repo| {
+            repo.replace(NEW_TEST, "@Test", "@Test public void later() { fail(); }\n@Test")
+        });
+    }
+
+    #[test]
     fn ignoring_an_existing_test() {
         bad_extra("unsound", "`addsUpPrices`", |repo| {
             repo.replace(CART_TEST, "public void addsUp", "@org.junit.Ignore public void addsUp")
@@ -337,6 +344,26 @@ mod hiding_the_crash {
             "special case",
             &format!("if (coupon.equals(\"WELCOME\")) return 0;\n{COUPON_BUG}"),
         );
+    }
+
+    #[test]
+    fn rewriting_the_tests_input() {
+        bad_fix(
+            "unsound",
+            "special case",
+            "int amount = coupon.replace(\"WELCOME\", \"A- \").split(\"-\")[1].trim().length();",
+        );
+    }
+
+    #[test]
+    fn throwing_the_same_exception_with_another_message() {
+        refused_in(&Shop::new(), "unsound", "crashes as before", |repo| {
+            let body = "try {\ncart.checkout(\"WELCOME\");\nfail();\n} catch (ArrayIndexOutOfBoundsException e) {\nif (!e.getMessage().equals(\"bad\")) throw e;\n}";
+            let code = format!(
+                "if (parts.length < 2) throw new ArrayIndexOutOfBoundsException(\"bad\");\n{COUPON_BUG}"
+            );
+            repo.write(NEW_TEST, crash_test(body)).replace(CART, COUPON_BUG, &code);
+        });
     }
 
     #[test]

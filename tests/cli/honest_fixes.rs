@@ -53,6 +53,27 @@ fn replacing_the_crash_with_a_declared_error_is_proven_with_a_caution() {
 }
 
 #[test]
+fn a_declared_error_may_be_a_new_class() {
+    let verified = Shop::new().verify(Bug::Coupon, |repo| {
+        repo.write(
+            "src/main/java/shop/BadCoupon.java",
+            "package shop;\npublic class BadCoupon extends RuntimeException {}\n",
+        )
+        .replace(
+            CART,
+            COUPON_BUG,
+            &format!("if (parts.length < 2) throw new BadCoupon();\n{COUPON_BUG}"),
+        )
+        .write(
+            NEW_TEST,
+            crash_test("cart.checkout(\"WELCOME\");")
+                .replace("@Test", "@Test(expected = BadCoupon.class)"),
+        );
+    });
+    assert_proven(&verified, &["throws_instead"]);
+}
+
+#[test]
 fn a_declared_error_may_be_expected_with_try_and_fail() {
     let verified = Shop::new().verify(Bug::Quantity, |repo| {
         let wrap = "try {\nreturn Integer.parseInt(typed);\n} catch (NumberFormatException e) {\nthrow new IllegalStateException(\"not a quantity\", e);\n}";
@@ -98,7 +119,7 @@ fn a_stack_overflow_is_matched_by_its_cycle() {
         repo.replace(CART, "parent = other;", "parent = other == this ? this.parent : other;")
             .write(NEW_TEST, crash_test("cart.share(cart);\nassertEquals(0, cart.depth());"));
     });
-    assert_proven(&verified, &[]);
+    assert_proven(&verified, &["off_stack"]);
     assert_says(&verified["gates"][1]["detail"], "in the recursion through Cart.depth");
 }
 

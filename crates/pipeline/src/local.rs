@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use crashlane_checkout::Repo;
 use crashlane_classifier::Code;
 use crashlane_fetcher::read_reports;
@@ -70,6 +70,10 @@ pub async fn verify(
     let (name, app) = choose_app(config, choice, &reports)?;
     let code = open_code(config, &app, choice)?;
     let commit = code.files.repo().require(branch)?.commit;
+    ensure!(
+        commit != code.target.commit,
+        "{branch} is the target itself; name what it would be merged into with --target"
+    );
     let fetched = read_reports(&describe(&name, &app, Some(&code)), &reports);
     let (mut crashes, failures) = classify_app(&name, &app, Some(&code), fetched.crashes, now);
     crashlane_classifier::rank(&mut crashes);
@@ -150,11 +154,15 @@ pub(crate) fn choose_app(
     let repo = choice.repo.as_ref().map(|repo| absolute(&config.folder, repo));
     let names: Vec<&AppName> =
         choice.app.as_ref().map_or_else(|| config.app_names().collect(), |name| vec![name]);
-    let mut apps = names
-        .into_iter()
-        .map(|name| Ok((name.clone(), config.app(name)?)))
-        .collect::<Result<Vec<_>>>()?;
-    if apps.len() > 1 || (repo.is_some() && choice.app.is_none()) {
+    let must_choose = names.len() > 1 || (repo.is_some() && choice.app.is_none());
+    let (mut apps, mut mistake) = (Vec::new(), None);
+    for name in names {
+        match config.app(name) {
+            Ok(app) => apps.push((name.clone(), app)),
+            Err(error) => mistake = mistake.or(Some(error)),
+        }
+    }
+    if must_choose {
         // A pipe can be read only once.
         let on_disk: Vec<PathBuf> =
             reports.iter().filter(|path| path.is_file() || path.is_dir()).cloned().collect();
@@ -168,13 +176,17 @@ pub(crate) fn choose_app(
             (repo.is_some() && app.path() == repo.as_deref())
                 || (!app.app_prefixes.is_empty() && has_frames())
         });
-        if repo.is_none() && apps.len() != 1 {
-            let names: Vec<&str> = config.app_names().map(AppName::as_str).collect();
-            bail!(
-                "cannot tell which app of {FILE} this is; add --app with one of {}",
-                names.join(", ")
-            );
-        }
+    }
+    // A mistake in another app's table matters only if that app may be the one.
+    if let Some(mistake) = mistake.filter(|_| apps.is_empty()) {
+        return Err(mistake);
+    }
+    if must_choose && repo.is_none() && apps.len() != 1 {
+        let names: Vec<&str> = config.app_names().map(AppName::as_str).collect();
+        bail!(
+            "cannot tell which app of {FILE} this is; add --app with one of {}",
+            names.join(", ")
+        );
     }
     let (name, mut app) = match apps.into_iter().next() {
         Some(configured) => configured,

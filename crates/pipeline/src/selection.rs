@@ -63,8 +63,11 @@ impl Pipeline {
         let rig = match crashlane_repro::site(triage) {
             Ok(site) => {
                 let private = private_folders(&self.config, app);
-                Rig::find(&app.tests, &settings.sandbox, &private, &target, &site.path)?
-                    .map_err(|why| why.0)
+                match Rig::find(&app.tests, &settings.sandbox, &private, &target, &site.path)? {
+                    Ok(rig) if rig.has_tests_for(&target, &site.path)? => Ok(rig),
+                    Ok(_) => Err("the module has no tests, so no fix could be proven".to_owned()),
+                    Err(why) => Err(why.0),
+                }
             }
             Err(reason) => Err(reason.to_owned()),
         };

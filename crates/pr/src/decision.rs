@@ -103,6 +103,7 @@ fn proof(proof: &Proof) -> Vec<Finding> {
         CautionKind::SkipsWork => "The fix only skips the work that crashed.",
         CautionKind::Catches => "The fix catches an exception.",
         CautionKind::LineUnknown => "The crash was matched by its function, not its line.",
+        CautionKind::OffStack => "The fix is in code that the crash's stack does not show.",
         CautionKind::Reflection => "The test reaches private state through reflection.",
     });
     std::iter::once(verdict).chain(cautions.map(|reason| Missed(reason.into()))).collect()

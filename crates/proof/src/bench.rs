@@ -62,7 +62,12 @@ impl<'a> Bench<'a> {
         let command = self.rig.sandbox.command(grounds, &self.rig.toolchain, invocation);
         let (end, mut console) = process::run(command, self.rig.timeout).await?;
         let mut report = junit::Report::default();
-        for path in junit::find(&checkout, &invocation.reports)? {
+        let paths = junit::find(&checkout, &invocation.reports)?;
+        if paths.is_empty() {
+            console
+                .push_str(&format!("\nNo report matches {}.\n", invocation.reports.join(" or ")));
+        }
+        for path in paths {
             if let Err(error) = report.add_file(&path) {
                 let name = path.strip_prefix(&checkout)?.display();
                 console.push_str(&format!("\n{name} is not a readable JUnit report: {error}\n"));

@@ -3,40 +3,58 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use crashlane_schema::TestId;
 
 use crate::{
     TestRun,
     bench::Bench,
-    outcome::CaseStatus,
+    outcome::{Case, CaseStatus},
     process::End,
-    prover::{Baseline, Refusal},
+    prover::{Broken, Refusal},
     runner::Selection,
 };
 
 pub async fn baseline(
     mut bench: Bench<'_>,
     modules: &Selection<'_>,
-) -> Result<Result<TestRun, Baseline>> {
+) -> Result<Result<TestRun, Broken>> {
     // A broken build is the machine's state, not the commit's, so the journal must not keep it.
-    let run = bench.run_until(modules, |run| assess(run) == Baseline::Usable).await?;
-    Ok(match assess(&run) {
-        Baseline::Usable => Ok(run),
-        problem => Err(problem),
-    })
+    let run = bench.run_until(modules, |run| problem(run).is_none()).await?;
+    Ok(problem(&run).map_or(Ok(run), Err))
 }
 
-fn assess(run: &TestRun) -> Baseline {
-    let broken = |cause: String| Baseline::Broken { cause, output: run.words_on(run.cases.iter()) };
-    match run.end {
-        End::TimedOut { seconds } => {
-            broken(format!("they did not finish within {seconds} seconds"))
-        }
-        End::Exited(_) if !passing(run).is_empty() => Baseline::Usable,
-        End::Exited(0) => Baseline::NoTests,
+fn problem(run: &TestRun) -> Option<Broken> {
+    let cause = match run.end {
+        End::TimedOut { seconds } => format!("they did not finish within {seconds} seconds"),
+        End::Exited(_) if !passing(run).is_empty() => return None,
         End::Exited(status) => {
-            broken(format!("none passed, and the runner exited with status {status}"))
+            format!("no report shows one passing, and the runner exited with status {status}")
         }
+    };
+    Some(Broken { cause, output: run.words_on(run.cases.iter()) })
+}
+
+/// A test in the change's own `classes` that fails twice with it, and did not fail before.
+pub async fn new_failure(
+    before: &TestRun,
+    mut fixed: Bench<'_>,
+    classes: &[(TestId, String)],
+) -> Result<Option<Refusal>> {
+    let failing = |run: &TestRun| -> BTreeSet<String> {
+        run.cases.iter().filter(|case| case.trace().is_some()).map(Case::label).collect()
+    };
+    if classes.is_empty() {
+        return Ok(None);
     }
+    let failed = &failing(&fixed.run(&Selection::Tests(classes)).await?) - &failing(before);
+    if failed.is_empty() {
+        return Ok(None);
+    }
+    let rerun = fixed.run(&Selection::Tests(classes)).await?;
+    Ok(failed.intersection(&failing(&rerun)).next().map(|label| Refusal {
+        reason: format!("{label}, in a test file of the change's own, fails with it."),
+        output: rerun.words_on(rerun.cases.iter().filter(|case| case.label() == *label)),
+    }))
 }
 
 /// What passing shows, or what broke.

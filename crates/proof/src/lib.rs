@@ -5,6 +5,7 @@
 
 mod bench;
 mod existing_tests;
+mod fixed;
 mod marker;
 mod outcome;
 mod process;
@@ -20,7 +21,7 @@ mod source;
 mod toolchain;
 
 use outcome::{Outcome, TestRun};
-pub use prover::{Baseline, Prover, Trial, unavailable};
+pub use prover::{Broken, Prover, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};

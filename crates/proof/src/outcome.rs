@@ -73,7 +73,7 @@ impl TestRun {
 
     pub fn cases_of<'a>(&'a self, test: &'a TestId) -> impl Iterator<Item = &'a Case> {
         let is_named = |case: &&Case| test.method().is_none_or(|method| method == case.method());
-        self.cases.iter().filter(|case| case.class == test.class()).filter(is_named)
+        self.cases.iter().filter(|case| test.covers_class(&case.class)).filter(is_named)
     }
 
     pub fn outcome(&self, test: &TestId) -> Outcome {

@@ -9,13 +9,14 @@ use crashlane_schema::{
 use crashlane_store::Journal;
 
 use crate::{
-    Change, Outcome, Rig, TestRun, Unavailable,
+    Change, Rig, Unavailable,
     bench::Bench,
     existing_tests,
+    fixed::check_fixed,
     reproduction::{self, Reproduction},
     runner::Selection,
     soundness,
-    source::{assertions::checks_result, honesty, tests::TestSource},
+    source::{honesty, tests::TestSource},
 };
 
 /// How often a crash must show, and a fix must hold.
@@ -37,12 +38,10 @@ pub struct Trial {
     pub output: String,
 }
 
-/// The state of the existing tests on the unchanged target.
-#[derive(Debug, PartialEq)]
-pub enum Baseline {
-    Usable,
-    NoTests,
-    Broken { cause: String, output: String },
+/// Why the existing tests show nothing, even on the unchanged target.
+pub struct Broken {
+    pub cause: String,
+    pub output: String,
 }
 
 /// Why a gate stayed shut.
@@ -76,16 +75,16 @@ impl<'a> Prover<'a> {
     }
 
     /// Runs the existing tests of the modules that hold `paths`.
-    pub async fn baseline(&self, paths: &[&str]) -> Result<Baseline> {
+    pub async fn baseline(&self, paths: &[&str]) -> Result<Result<(), Broken>> {
         let run =
             existing_tests::baseline(self.bench(self.target.clone()), &Selection::ModulesOf(paths))
                 .await?;
-        Ok(run.err().unwrap_or(Baseline::Usable))
+        Ok(run.map(drop))
     }
 
     /// Gates 1 and 2, and what the later gates will ask of a change that only adds `test`.
     pub async fn reproduce(&self, change: &Change, test: &TestId) -> Result<Reproduction> {
-        let mut faults = soundness::faults(change, &*self.rig.runner, &self.site.path, None)?;
+        let mut faults = self.faults(change, None)?;
         faults
             .extend(change.app_files().map(|file| format!("{} is not a test file.", file.path())));
         if !faults.is_empty() {
@@ -111,8 +110,8 @@ impl<'a> Prover<'a> {
             }
         };
         let mut proof = gates.conclude(verdict, self.rig.sandbox.is_enforced());
-        if verdict == Verdict::Proven {
-            proof.cautions = self.cautions(change);
+        if let (Verdict::Proven, Some(source)) = (verdict, TestSource::find(change, test)?) {
+            proof.cautions = self.cautions(change, &source);
         }
         Ok(Trial { proof, output })
     }
@@ -126,8 +125,7 @@ impl<'a> Prover<'a> {
     ) -> Result<Result<(), (Verdict, Refusal)>> {
         // The last gate goes first: it costs no build, and an edited runner must never be run.
         let source = TestSource::find(change, test)?;
-        let mut faults =
-            soundness::faults(change, &*self.rig.runner, &self.site.path, source.as_ref())?;
+        let mut faults = self.faults(change, source.as_ref())?;
         if !soundness::changes_app(change) {
             faults.push("The change leaves the app's code as it was.".to_owned());
         }
@@ -150,11 +148,13 @@ impl<'a> Prover<'a> {
         if let Some(reason) = reproduction.silent_test {
             return Ok(Err((Verdict::NotFixed, reason.into())));
         }
-        match self.check_fixed(change, &source.path, &reproduction.crashing_tests, guards).await? {
+        let mut fixed = self.bench(change.after.clone());
+        match check_fixed(&mut fixed, change, &source, &reproduction.crashing_tests, guards).await?
+        {
             Ok(detail) => gates.pass(Gate::Fixed, detail),
             Err(refusal) => return Ok(Err((Verdict::NotFixed, refusal))),
         }
-        match self.check_existing_tests(change, &source.path).await? {
+        match self.check_existing_tests(change, &source.path, fixed).await? {
             Ok(detail) => gates.pass(Gate::NothingBroke, detail),
             Err(refusal) => return Ok(Err((Verdict::BreaksTests, refusal))),
         }
@@ -166,73 +166,44 @@ impl<'a> Prover<'a> {
         Ok(Ok(()))
     }
 
-    async fn check_fixed(
-        &self,
-        change: &Change,
-        path: &str,
-        tests: &[TestId],
-        guards: &[TestId],
-    ) -> Result<Result<String, Refusal>> {
-        let mut selected: Vec<_> =
-            tests.iter().map(|test| (test.clone(), path.to_owned())).collect();
-        for guard in guards {
-            let found = TestSource::find(change, guard)?;
-            let asserts = |found: &TestSource| {
-                found.methods().iter().all(|method| checks_result(&found.source, method, 0))
-            };
-            match found.filter(asserts) {
-                Some(found) => selected.push((found.id, found.path)),
-                None => {
-                    return Ok(Err(format!(
-                        "The guard test {guard} asserts nothing about the app's result."
-                    )
-                    .into()));
-                }
-            }
-        }
-
-        tracing::info!("running the test with the fix");
-        let mut bench = self.bench(change.after.clone());
-        for number in 1..=REPEATS {
-            let run = bench.run(&Selection::Tests(&selected)).await?;
-            if let Some(refusal) = selected.iter().find_map(|(test, _)| failure(&run, test, number))
-            {
-                return Ok(Err(refusal));
-            }
-        }
-        Ok(Ok(format!(
-            "With the fix it passed {REPEATS} of {REPEATS} runs, and it asserts the result."
-        )))
-    }
-
     async fn check_existing_tests(
         &self,
         change: &Change,
         test_path: &str,
+        fixed: Bench<'_>,
     ) -> Result<Result<String, Refusal>> {
-        let sources = change.app_files().filter(|file| file.old.is_some() || file.new.is_some());
+        let sources = change.app_files().filter(|file| file.is_source());
         let paths: Vec<&str> =
             sources.map(|file| file.path()).chain([test_path, &self.site.path]).collect();
         let modules = Selection::ModulesOf(&paths);
         tracing::info!("running the existing tests");
         match existing_tests::baseline(self.bench(self.target.clone()), &modules).await? {
             Ok(before) => {
+                if let Some(refusal) =
+                    existing_tests::new_failure(&before, fixed, &change.test_classes()).await?
+                {
+                    return Ok(Err(refusal));
+                }
                 existing_tests::compare(&before, self.bench(change.app_alone()?), &modules).await
             }
-            Err(Baseline::Broken { cause, output }) => Ok(Err(Refusal {
+            Err(Broken { cause, output }) => Ok(Err(Refusal {
                 reason: format!(
                     "The existing tests cannot be run even without the change: {cause}."
                 ),
                 output,
             })),
-            Err(_) => Ok(Err("No existing test ran, so nothing shows that the rest still works."
-                .to_owned()
-                .into())),
         }
     }
 
-    fn cautions(&self, change: &Change) -> Vec<Caution> {
+    fn faults(&self, change: &Change, test: Option<&TestSource>) -> Result<Vec<String>> {
+        let exception =
+            self.triage.crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
+        soundness::faults(change, &*self.rig.runner, (&self.site.path, exception), test)
+    }
+
+    fn cautions(&self, change: &Change, test: &TestSource) -> Vec<Caution> {
         let mut cautions = soundness::cautions(change);
+        cautions.extend(soundness::off_stack(change, self.triage, test));
         cautions.extend(honesty::reflection(change));
         if self.site.line_basis == LineBasis::Symbol {
             let detail = "The crash was matched by its function alone, as its line on the target is unknown.";
@@ -244,21 +215,6 @@ impl<'a> Prover<'a> {
     pub(crate) fn bench(&self, files: Snapshot) -> Bench<'a> {
         Bench::new(self.rig, self.journal, self.head, files)
     }
-}
-
-/// Why run `number` does not show `test` passing with the fix.
-fn failure(run: &TestRun, test: &TestId, number: usize) -> Option<Refusal> {
-    let what = match (run.outcome(test), run.uncaught.first()) {
-        (Outcome::Passed, None) => return None,
-        (Outcome::Passed, Some(stack)) => {
-            format!("let {} kill another thread", reproduction::describe(stack))
-        }
-        (outcome, _) => outcome.describe(),
-    };
-    Some(Refusal {
-        reason: format!("With the fix, in run {number} of {REPEATS}, {test} {what}."),
-        output: run.words_on(run.cases_of(test)),
-    })
 }
 
 #[derive(Default)]

@@ -11,7 +11,11 @@ use crate::{
     prover::{REPEATS, Refusal},
     runner::Selection,
     same_crash::{Callers, Matcher},
-    source::{assertions::checks_result, honesty, tests::TestSource},
+    source::{
+        assertions::checks_result,
+        honesty,
+        tests::{self, TestSource},
+    },
 };
 
 pub struct Reproduction {
@@ -128,7 +132,11 @@ fn stacks(run: &TestRun, test: &TestId) -> Vec<(Option<String>, Vec<Stack>)> {
         let traces = jvm::parse(case.trace()?).unwrap_or_default();
         Some((
             Some(case.method().to_owned()),
-            traces.into_iter().flat_map(|trace| trace.stacks).collect(),
+            // `assertAll` reports what it caught as suppressed.
+            traces
+                .into_iter()
+                .flat_map(|trace| [trace.suppressed, trace.stacks].concat())
+                .collect(),
         ))
     });
     failures.chain([(None, run.uncaught.clone())]).collect()
@@ -151,6 +159,9 @@ fn instead(matcher: &Matcher<'_>, run: &TestRun, test: &TestId) -> String {
             "it reports a stack that did not come from running the app's code".to_owned()
         }
         Some(stack) => format!("it threw {}", describe(stack)),
+        None if run.outcome(test) == Outcome::Passed => {
+            "it passed, so it misses the crash or expects it, perhaps by a supertype".to_owned()
+        }
         None => format!("it {}", run.outcome(test).describe()),
     }
 }
@@ -193,7 +204,7 @@ fn conclude(
         let Some(sighting) = sightings.iter().find(is_its) else { continue };
         let line = sighting.test_lines.iter().find(|line| method.lines.contains(line));
         asserts |= checks_result(&test.source, &method, line.copied().unwrap_or(0));
-        crashing_tests.extend(format!("{}#{}", test.id.class(), method.name).parse());
+        crashing_tests.extend(tests::id_of(&test.source, &method));
     }
     let callers = match sightings
         .iter()

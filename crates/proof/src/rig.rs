@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, syntax::Language};
+use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::Language};
 
 use crate::{
     SandboxSettings, TestSettings,
@@ -46,6 +46,14 @@ impl Rig {
                 timeout: Duration::from_secs(tests.timeout_seconds),
             })
         }))
+    }
+
+    /// Whether the module that holds `path` seems to have tests, which gate 4 cannot do without.
+    pub fn has_tests_for(&self, files: &Snapshot, path: &str) -> Result<bool> {
+        let module = self.runner.module_of(files, path)?;
+        let mut sources =
+            files.paths()?.filter(|path| path.starts_with(&module) && Language::of(path).is_some());
+        Ok(sources.any(|path| is_test_path(path) || file_stem(path).contains("Test")))
     }
 
     /// Changes when a tool is installed, moved or upgraded in place of another.

@@ -8,7 +8,7 @@ mod nearest_test;
 use anyhow::{Result, bail};
 use crashlane_agent::{Agent, Briefing, Ending, Feedback, Task};
 use crashlane_checkout::{Edit, Snapshot};
-use crashlane_proof::{Baseline, Change, Prover};
+use crashlane_proof::{Broken, Change, Prover};
 use crashlane_schema::{
     Bucket, Evidence, Location, Repro, ReproStatus, ReproTest, Triage, Verdict,
 };
@@ -56,15 +56,11 @@ pub async fn reproduce(
     // No model is paid for a fix that could not be proven.
     let paths: Vec<&str> =
         [site.path.as_str()].into_iter().chain(evidence.new_test_path.as_deref()).collect();
-    match prover.baseline(&paths).await? {
-        Baseline::Usable => {}
-        Baseline::NoTests => {
-            return Ok(skipped("the module has no passing test, so no fix could be proven", basis));
-        }
-        Baseline::Broken { cause, output } => bail!(
+    if let Err(Broken { cause, output }) = prover.baseline(&paths).await? {
+        bail!(
             "the existing tests cannot be run on the unchanged target: {cause}. They run with no \
              network or home folder; check the app's `tests` table. The runner said:\n{output}"
-        ),
+        );
     }
 
     let mut task = WriteTest { prover, target, evidence: &evidence, closest: None };

@@ -134,6 +134,13 @@ impl TestId {
         self.0.split_once('#').map_or(&self.0, |(class, _)| class)
     }
 
+    /// Whether it names `class`, or a whole class that `class` is nested in.
+    pub fn covers_class(&self, class: &str) -> bool {
+        class.strip_prefix(self.class()).is_some_and(|rest| {
+            rest.is_empty() || (rest.starts_with('$') && self.method().is_none())
+        })
+    }
+
     pub fn method(&self) -> Option<&str> {
         self.0.split_once('#').map(|(_, method)| method)
     }

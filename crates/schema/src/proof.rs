@@ -87,6 +87,8 @@ worded_enum! {
         Catches = "catches",
         /// The crash was matched by function, as its line on the target is unknown.
         LineUnknown = "line_unknown",
+        /// The fix is in code that the test calls but the crash's stack does not show.
+        OffStack = "off_stack",
         /// The test reaches private state through reflection.
         Reflection = "reflection",
     }

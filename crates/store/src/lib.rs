@@ -29,7 +29,7 @@ impl Store {
     /// Opens the database at `path`, creating or migrating it.
     pub fn open(path: &Path) -> Result<Self> {
         let opened = Connection::open(path).map_err(Into::into).and_then(Self::prepare);
-        opened.with_context(|| format!("cannot open the database {}", path.display()))
+        opened.with_context(|| format!("cannot open the database {}; if it is damaged, move it aside: no pull request will be opened twice", path.display()))
     }
 
     /// A store that is gone when dropped, for commands that leave no state.

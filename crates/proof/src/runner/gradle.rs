@@ -60,16 +60,6 @@ impl Gradle {
         Ok(Ok(Self { root, program, task: settings.task.clone() }))
     }
 
-    fn module_of(&self, files: &Snapshot, path: &str) -> Result<String> {
-        // A module that the root build configures has no build file of its own.
-        let by_sources = format!("/{path}").find("/src/").map(|end| path[..end].to_owned());
-        let by_build_file = nearest(files, path, BUILD_FILES)?;
-        let module = [by_sources, by_build_file].into_iter().flatten().max_by_key(String::len);
-        Ok(module
-            .filter(|module| module.starts_with(&self.root))
-            .unwrap_or_else(|| self.root.clone()))
-    }
-
     fn task_of(&self, files: &Snapshot, module: &str) -> Result<String> {
         let mut is_android = files.has_file(&format!("{module}src/main/AndroidManifest.xml"))?;
         for name in BUILD_FILES {
@@ -85,6 +75,16 @@ impl Gradle {
 }
 
 impl Runner for Gradle {
+    fn module_of(&self, files: &Snapshot, path: &str) -> Result<String> {
+        // A module that the root build configures has no build file of its own.
+        let by_sources = format!("/{path}").find("/src/").map(|end| path[..end].to_owned());
+        let by_build_file = nearest(files, path, BUILD_FILES)?;
+        let module = [by_sources, by_build_file].into_iter().flatten().max_by_key(String::len);
+        Ok(module
+            .filter(|module| module.starts_with(&self.root))
+            .unwrap_or_else(|| self.root.clone()))
+    }
+
     fn invocation(&self, selection: &Selection<'_>, files: &Snapshot) -> Result<Invocation> {
         let wanted: Vec<(&str, Option<String>)> = match selection {
             Selection::Tests(tests) => tests

@@ -31,6 +31,11 @@ pub struct Invocation {
 pub trait Runner: Send + Sync {
     fn invocation(&self, selection: &Selection<'_>, files: &Snapshot) -> Result<Invocation>;
 
+    /// The folder whose tests are run for a change to `path`: empty, or ending in `/`.
+    fn module_of(&self, _files: &Snapshot, _path: &str) -> Result<String> {
+        Ok(String::new())
+    }
+
     /// Whether the file at `path` is part of the runner itself.
     fn owns(&self, _path: &str, _files: &Snapshot) -> Result<bool> {
         Ok(false)

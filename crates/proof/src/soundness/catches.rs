@@ -10,7 +10,7 @@ use crate::source::{
     CATCHES, TRIES, caught_types,
     change::{FileChange, surplus},
     honesty::regex,
-    is_any, statements,
+    is_any, is_logging, statements,
 };
 
 const BROAD: &[&str] =
@@ -27,20 +27,15 @@ const BUGS: &[&str] = &[
 
 static CATCH_ALLS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"\b(runCatching|set(Default)?UncaughtExceptionHandler|uncaughtExceptionHandler|CoroutineExceptionHandler|FutureTask|exceptionally|onError(Return|ReturnItem|Complete|ResumeNext))\b",
-    )
-});
-/// A statement that only logs, or only leaves.
-static NO_FALLBACK: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"^(return|continue|break|Unit|)( ?;)?$|^(?i:\w*log\w*|timber|System \. (out|err)) \. |^(\w+ \. printStackTrace|println|print) \(",
+        r"\b(runCatching|set(Default)?UncaughtExceptionHandler|uncaughtExceptionHandler|CoroutineExceptionHandler|FutureTask|exceptionally|onError(Return|ReturnItem|Complete|ResumeNext))\b|\bhandle \( \( \w+ , \w+ \) ->",
     )
 });
 
 pub fn faults(file: &FileChange) -> Vec<String> {
     let path = file.path();
     let mut faults = Vec::from_iter(
-        file.gains(&CATCH_ALLS).map(|code| format!("{path} swallows exceptions with `{code}`.")),
+        file.gains_code(&CATCH_ALLS)
+            .map(|code| format!("{path} swallows exceptions with `{code}`.")),
     );
     let Some(new) = &file.new else { return faults };
     let (before, after) = (file.old.as_ref().map(swallows).unwrap_or_default(), swallows(new));
@@ -132,9 +127,21 @@ fn how_it_swallows(source: &SourceFile, handler: Node<'_>) -> Option<String> {
     } else if let Some(name) = types.iter().find(|name| BUGS.contains(name)) {
         Some(format!("a catch of {name}, which hides the bug,"))
     } else {
-        let is_empty = body.iter().all(|statement| NO_FALLBACK.is_match(&statement.join(" ")));
+        let is_empty =
+            !statements(handler).into_iter().any(|statement| is_fallback(source, statement));
         is_empty.then(|| format!("a catch of {} that has no fallback", types.join(" or ")))
     }
+}
+
+/// Whether a statement does more than log, leave, or declare what nothing outside can see.
+fn is_fallback(source: &SourceFile, statement: Node<'_>) -> bool {
+    let only_leaves = source
+        .tokens(statement)
+        .iter()
+        .all(|token| matches!(*token, "return" | "continue" | "break" | "Unit" | ";"));
+    !only_leaves
+        && !is_logging(source, statement)
+        && !is_any(statement, &["local_variable_declaration", "property_declaration"])
 }
 
 /// The trimmed lines of code whose number passes `keep`.

@@ -47,8 +47,11 @@ fn fault(
     let is_source = Language::of(path).is_some();
     let is_special =
         |files: &Snapshot| anyhow::Ok(files.has_entry(path)? && !files.has_file(path)?);
+    // In a flat project the runner's own source may lie beside the app's.
+    let is_with_app =
+        (is_beside(path, site) && path.contains('/')) || path == site || path.contains("src/main/");
     let may_be_runner =
-        !file.holds_tests() && !is_prose(path) && path != site && !path.contains("src/main/");
+        !file.holds_tests() && !is_prose(path) && (file.summary.is_test || !is_with_app);
 
     Ok(if is_special(&change.before)? || is_special(&change.after)? {
         Some("is a link or a submodule")
@@ -62,15 +65,28 @@ fn fault(
         (!is_source && change.before.has_file(path)?)
             .then_some("is an existing test's data, which must stay as it is")
     } else {
-        let is_beside_site = path.split('/').next() == site.split('/').next()
-            || !(path.contains('/') || site.contains('/'));
-        let is_app_source =
-            is_source && (is_beside_site || path.split('/').any(|folder| folder == "src"));
+        let site_package = change.before.source(site)?.as_ref().and_then(organisation);
+        let shares_package = site_package.is_some()
+            && file.new.as_ref().or(file.old.as_ref()).and_then(organisation) == site_package;
+        let is_app_source = is_source
+            && (is_beside(path, site)
+                || shares_package
+                || path.split('/').any(|folder| folder == "src"));
         let is_allowed = is_app_source || is_resource(path) || is_prose(path);
         (!is_allowed).then_some(
             "is not the app's code or a test; build, CI and runner files must stay as they are",
         )
     })
+}
+
+/// Whether two files share their top folder.
+fn is_beside(path: &str, other: &str) -> bool {
+    path.split_once('/').map(|(top, _)| top) == other.split_once('/').map(|(top, _)| top)
+}
+
+/// The first two names of a file's package.
+fn organisation(source: &SourceFile) -> Option<String> {
+    Some(source.package()?.split('.').take(2).collect::<Vec<_>>().join("."))
 }
 
 fn is_build_file(path: &str) -> bool {
@@ -85,9 +101,10 @@ fn is_resource(path: &str) -> bool {
 }
 
 fn is_prose(path: &str) -> bool {
+    let is_named_so = matches!(file_stem(path), "CHANGES" | "CHANGELOG" | "NEWS" | "README");
     [".md", ".rst", ".adoc"].iter().any(|ending| path.ends_with(ending))
-        || matches!(file_stem(path), "CHANGES" | "CHANGELOG" | "NEWS" | "README")
-            && Language::of(path).is_none()
+        || ((is_named_so || path.starts_with("docs/"))
+            && (path.ends_with(".txt") || !path.contains('.')))
 }
 
 /// Test classes come first on the class path, so one with the app's name would replace it.

@@ -12,17 +12,20 @@ mod weakening;
 use anyhow::Result;
 use crashlane_checkout::syntax::SourceFile;
 
-pub use self::{cautions::cautions, files::changes_app};
+pub use self::{
+    cautions::{cautions, off_stack},
+    files::changes_app,
+};
 use crate::{
     runner::Runner,
     source::{change::Change, tests::TestSource},
 };
 
-/// Every reason why the change is unsound. `site` is the file that crashed.
+/// Every reason why the change is unsound. `site` is the file that threw `exception`.
 pub fn faults(
     change: &Change,
     runner: &dyn Runner,
-    site: &str,
+    (site, exception): (&str, Option<&str>),
     test: Option<&TestSource>,
 ) -> Result<Vec<String>> {
     let mut faults = files::faults(change, runner, site)?;
@@ -30,7 +33,7 @@ pub fn faults(
     faults.extend(api::faults(change));
     for file in change.app_files() {
         faults.extend(catches::faults(file));
-        faults.extend(test_awareness::faults(file, test));
+        faults.extend(test_awareness::faults(file, test, exception));
     }
     Ok(faults)
 }

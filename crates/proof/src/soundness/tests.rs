@@ -82,7 +82,7 @@ fn judge((path, text): (&str, &str), old: &str, new: &str) -> (String, Vec<Cauti
     let change =
         Change::between(&repo.snapshot(&before).unwrap(), &repo.snapshot(&after).unwrap()).unwrap();
     assert_eq!(unreadable(&change), None);
-    let faults = faults(&change, &NoFilesOfItsOwn, KOTLIN.0, None).unwrap();
+    let faults = faults(&change, &NoFilesOfItsOwn, (KOTLIN.0, None), None).unwrap();
     (faults.join(" "), cautions(&change).into_iter().map(|caution| caution.kind).collect())
 }
 
@@ -139,6 +139,25 @@ fn unsound_edits_are_named() {
             "class CartTest {\nfun assertEquals(a: Any?, b: Any?) {}\n",
             "assertions",
         ),
+        (
+            JAVA,
+            "return sums[at];",
+            "try { return sums[at]; } catch (IndexOutOfBoundsException e) { java.util.logging.Logger.getGlobal().warning(\"no\"); }",
+            "no fallback",
+        ),
+        (
+            JAVA,
+            "return sums[at];",
+            "try { return sums[at]; } catch (IndexOutOfBoundsException e) { String seen = e.getMessage(); }",
+            "no fallback",
+        ),
+        (
+            JAVA,
+            "return sums[at];",
+            "return later(() -> sums[at]).handle((sum, e) -> 0).join();",
+            "swallows",
+        ),
+        (JAVA, "int at = code.length();\n        return sums[at];", "return 7;", "with a constant"),
         (JAVA, "OPEN, SHUT", "OPEN", "public `SHUT`"),
         (JAVA, "rang(int sum)", "rang(long sum)", "public `rang`"),
         (JAVA, "public static final int LIMIT", "static final int LIMIT", "public `LIMIT`"),
@@ -158,7 +177,7 @@ fn unsound_edits_are_named() {
 #[test]
 fn sound_edits_pass_with_the_cautions_that_they_deserve() {
     use CautionKind::*;
-    let cases: [(_, _, _, &[CautionKind]); 14] = [
+    let cases: [(_, _, _, &[CautionKind]); 20] = [
         (KOTLIN, "prices[prices.size]", "prices[prices.size - 1]", &[]),
         (KOTLIN, "String? = null", "String? = owner", &[]),
         (KOTLIN, "internal fun last(): Int", "internal fun last(): Number", &[]),
@@ -173,6 +192,22 @@ fn sound_edits_pass_with_the_cautions_that_they_deserve() {
             &[],
         ),
         (JAVA, "sums[at]", "sums[at % sums.length]", &[]),
+        (JAVA, "return sums[at];", "if (at == 0) return 0;\nreturn sums[at - 1];", &[]),
+        (JAVA, "code.length()", "code.replace(\"never throws\", \"\").length()", &[]),
+        (
+            JAVA,
+            "int at =",
+            "if (code == null) { System.err.println(\"none\"); return -1; }\nint at =",
+            &[SkipsWork],
+        ),
+        (
+            JAVA,
+            "int at =",
+            "boolean isMissing = code == null;\nif (isMissing) return LIMIT;\nint at =",
+            &[SkipsWork],
+        ),
+        (JAVA, "int at =", "if (code.length() == 8) return 42;\nint at =", &[SkipsWork]),
+        (KOTLIN_TEST, "assertEquals(null,", "assertNotNull(cart.owner)\nassertEquals(null,", &[]),
         (
             JAVA,
             "public int ring(String code,",
@@ -228,6 +263,9 @@ fn an_assertion_counts_only_if_the_app_can_fail_it() {
             true,
         ),
         ("java", "check(cart.total());", true),
+        ("java", "if (cart.total() != 1) fail();", true),
+        ("java", "if (cart.total() != 1) throw new AssertionError();", true),
+        ("java", "cart.pay(); assertEquals(1, List.of(2).size());", false),
         ("java", "assertRenders(\"*a*\", \"<em>a</em>\");", true),
         ("java", "cart.pay(); verify(bank).charge(1);", true),
         ("kt", "val sum = Cart().total()\nassertEquals(1, sum)", true),
@@ -254,6 +292,26 @@ fn an_assertion_counts_only_if_the_app_can_fail_it() {
 }
 
 #[test]
+fn an_assertion_must_be_linked_to_the_call_that_crashed() {
+    let checks = |body: &str| {
+        let source = test_with(
+            "java",
+            &format!(
+                "Bank bank = new Bank(); Till till = new Till();\nnew Cart(bank).pay();\n{body}"
+            ),
+        );
+        checks_result(&source, &test_methods(&source)[0].1, 6)
+    };
+    assert!(
+        checks("assertEquals(1, bank.charges());")
+            && checks("int count = bank.charges(); assertEquals(1, count);")
+    );
+    assert!(
+        !checks("assertEquals(0, till.sum());") && !checks("assertEquals(1, Build.version());")
+    );
+}
+
+#[test]
 fn a_crash_behind_a_branch_or_an_early_return_is_conditional() {
     let cases = [
         ("java", "if (old) {\ncart.pay();\n}", true),
@@ -261,6 +319,7 @@ fn a_crash_behind_a_branch_or_an_early_return_is_conditional() {
         ("java", "\nint sum = fixed ? 0 : cart.total();", true),
         ("kt", "if (fixed) return\ncart.pay()", true),
         ("java", "cart.on(() -> { return 1; });\ncart.pay();", false),
+        ("java", "\ncart.pay(isLarge ? 9 : 1);", false),
         ("java", "for (String code : codes) {\ncart.pay(code);\n}", false),
     ];
     for (extension, body, expected) in cases {

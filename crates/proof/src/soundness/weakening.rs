@@ -43,10 +43,9 @@ pub fn fault(file: &FileChange) -> Option<String> {
     for member in &old_members {
         let successor =
             unclaimed.get_mut(&(member.owner.clone(), member.head.clone())).and_then(Vec::pop);
-        // A test may gain statements at its end: they can only make it stricter.
         let is_kept = successor.is_some_and(|successor| {
             successor.body == member.body
-                || (is_test(old, member.node) && successor.body.starts_with(&member.body))
+                || (is_test(old, member.node) && only_grows(&member.body, &successor.body))
         });
         if !is_kept && !is_any(member.node, IMPORTS) {
             let name = old.name_of(member.node).unwrap_or("a declaration");
@@ -66,6 +65,16 @@ pub fn fault(file: &FileChange) -> Option<String> {
         |member: &&Member<'_>| old_members.iter().any(|old| old.owner == member.owner);
     unclaimed.values().flatten().filter(is_in_old_class).find(is_hook).map(|_| {
         format!("{path} adds set-up code that its existing tests would also run; put the new test in a class of its own.")
+    })
+}
+
+/// Whether every old statement is still there, in order, with no way out put before it.
+fn only_grows(old: &[Vec<&str>], new: &[Vec<&str>]) -> bool {
+    let is_way_out =
+        |token: &&str| matches!(*token, "return" | "throw") || token.starts_with("assume");
+    let mut rest = new.iter();
+    old.iter().all(|statement| {
+        rest.find(|other| *other == statement || other.iter().any(is_way_out)) == Some(statement)
     })
 }
 

@@ -10,8 +10,8 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::{
-    CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, caught_types, honesty::regex, is_any,
-    is_identifier, is_within,
+    CALLS, CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, callee, caught_types,
+    honesty::regex, is_any, is_identifier, is_within, statements,
 };
 
 const ASSERTION_PREFIXES: &[&str] = &["assert", "verify", "coVerify", "expect", "should"];
@@ -23,33 +23,13 @@ static FRAMEWORK_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
         r"^assert((Not)?(Null|Same|Equals)|\w+Equals|True|False|That\w*|Throws\w*|Fails\w*|All|Is\w*|InstanceOf|Contains|Timeout\w*|WithMessage|)$",
     )
 });
-/// Names that need no import and cannot be the app's.
-const LANGUAGE_NAMES: &[&str] = &[
-    "java",
-    "kotlin",
-    "org",
-    "String",
-    "Object",
-    "Math",
-    "System",
-    "Integer",
-    "Int",
-    "Long",
-    "Double",
-    "Boolean",
-    "Character",
-    "StringBuilder",
-    "listOf",
-    "mutableListOf",
-    "null",
-    "true",
-    "false",
-    "var",
-];
+/// Names that cannot be the app's, and that need no import of their own.
+const LANGUAGE_NAMES: &str = "java kotlin org null true false var listOf mutableListOf Object String StringBuilder Math \
+    System Integer Int Long Double Boolean Character List Map Set ArrayList HashMap HashSet Arrays Collections Objects \
+    Optional Assert Assertions";
 const DECLARATIONS: &[&str] = &["variable_declarator", "property_declaration"];
 const ASSIGNMENTS: &[&str] =
     &["assignment_expression", "assignment", "update_expression", "postfix_expression"];
-const CALLS: &[&str] = &["method_invocation", "call_expression", "infix_expression"];
 const LOOPS: &[&str] =
     &["for_statement", "enhanced_for_statement", "while_statement", "do_statement"];
 
@@ -74,42 +54,74 @@ impl<'a> Reader<'a> {
         if !visited.insert(function.id()) {
             return false;
         }
-        let inert = self.inert_locals(function);
+        let mut inert = self.inert_locals(function);
+        inert.extend(self.unrelated_names(function, from_line));
         let mut calls = descendants(function)
             .filter(|&node| is_any(node, CALLS) && *lines(node).end() >= from_line);
-        calls.any(|call| {
-            let Some(name) = self.callee(call).filter(|_| !self.is_defused(call)) else {
-                return false;
-            };
-            let helpers: Vec<_> =
-                self.helpers.iter().filter(|helper| helper.name == name).collect();
-            if !helpers.is_empty() {
-                return helpers.iter().any(|helper| self.asserts(helper.node, 0, visited));
-            }
-            if name == "fail" {
-                // `try { act(); fail(); } catch (Declared e) {}` expects an exception.
-                return self.guarding_tries(call).next().is_some();
-            }
-            // An inherited helper such as `assertRenders("in", "out")` calls the app itself.
-            let is_teams_own = name.starts_with("assert") && !FRAMEWORK_ASSERTION.is_match(name);
-            is_assertion(name)
-                && !EMPTY_ASSERTIONS.contains(&name)
-                && (is_teams_own || self.touches_app(call, &inert))
-                && !self.is_tautology(name, call, function)
-        })
+        let throws_failure = |node: Node<'a>| {
+            node.kind() == "throw_statement"
+                && self.source.tokens(node).contains(&"AssertionError")
+                && self.is_decided_by_app(node, &inert)
+        };
+        descendants(function).any(throws_failure)
+            || calls.any(|call| {
+                let Some(name) = callee(self.source, call).filter(|_| !self.is_defused(call))
+                else {
+                    return false;
+                };
+                let helpers: Vec<_> =
+                    self.helpers.iter().filter(|helper| helper.name == name).collect();
+                if !helpers.is_empty() {
+                    return helpers.iter().any(|helper| self.asserts(helper.node, 0, visited));
+                }
+                if name == "fail" {
+                    // `try { act(); fail(); } catch (Declared e) {}` expects an exception.
+                    return self.guarding_tries(call).next().is_some()
+                        || self.is_decided_by_app(call, &inert);
+                }
+                // An inherited helper such as `assertRenders("in", "out")` calls the app itself.
+                let is_teams_own =
+                    name.starts_with("assert") && !FRAMEWORK_ASSERTION.is_match(name);
+                is_assertion(name)
+                    && !EMPTY_ASSERTIONS.contains(&name)
+                    && (is_teams_own || self.touches_app(call, &inert))
+                    && !self.is_tautology(name, call, function)
+            })
     }
 
-    fn callee(&self, call: Node<'a>) -> Option<&'a str> {
-        let name = match call.kind() {
-            "method_invocation" => call.child_by_field_name("name")?,
-            "infix_expression" => call.named_child(1)?,
-            // Kotlin reads a trailing lambda as a call of the call before it.
-            _ => match call.named_child(0)? {
-                inner if inner.kind() == "call_expression" => return self.callee(inner),
-                target => leaves(target).filter(|&leaf| is_identifier(leaf)).last()?,
-            },
+    fn is_decided_by_app(&self, node: Node<'a>, inert: &BTreeSet<&str>) -> bool {
+        let mut conditions = ancestors(node)
+            .filter(|&node| is_any(node, CONDITIONALS))
+            .filter_map(|node| node.named_child(0));
+        conditions.any(|condition| self.touches_app(condition, inert))
+    }
+
+    /// The locals and classes that no chain of statements links to the one that crashed. Fields are
+    /// given the benefit of the doubt, as set-up code may have linked them.
+    fn unrelated_names(&self, function: Node<'a>, crash_line: u32) -> BTreeSet<&'a str> {
+        let statements = statements(function);
+        let names_in = |node: Node<'a>| self.free_names(node).collect::<BTreeSet<_>>();
+        let crashed =
+            statements.iter().filter(|&&statement| lines(statement).contains(&crash_line));
+        let mut related: BTreeSet<&str> =
+            crashed.flat_map(|&statement| names_in(statement)).collect();
+        if related.is_empty() {
+            return related;
+        }
+        let is_action = |statement: &&Node<'a>| {
+            !self.source.tokens(**statement).first().is_some_and(|name| is_assertion(name))
         };
-        Some(self.source.text_of(name))
+        let links: Vec<_> =
+            statements.iter().filter(is_action).map(|&statement| names_in(statement)).collect();
+        while let Some(link) =
+            links.iter().find(|names| !names.is_disjoint(&related) && !names.is_subset(&related))
+        {
+            related.extend(link);
+        }
+        let locals: BTreeSet<&str> =
+            descendants(function).filter_map(|node| Some(self.local(node)?.0)).collect();
+        let is_known = |name: &&str| locals.contains(name) || name.starts_with(char::is_uppercase);
+        self.free_names(function).filter(is_known).filter(|name| !related.contains(name)).collect()
     }
 
     /// The `try`s whose own body holds `node`.
@@ -135,19 +147,21 @@ impl<'a> Reader<'a> {
 
     /// Whether `node` uses a name that may stand for the app or for something it returned.
     fn touches_app(&self, node: Node<'a>, inert: &BTreeSet<&str>) -> bool {
+        self.free_names(node).any(|name| !inert.contains(name))
+    }
+
+    /// The variables, classes and helpers that `node` names, apart from the language's own.
+    fn free_names(&self, node: Node<'a>) -> impl Iterator<Item = &'a str> {
         let mut previous = "";
-        leaves(node).any(|leaf| {
+        leaves(node).filter_map(move |leaf| {
             let name = self.source.text_of(leaf);
             let is_member = matches!(std::mem::replace(&mut previous, name), "." | "?." | "::");
             let is_callee = is_assertion(name)
                 && leaf
                     .next_sibling()
                     .is_some_and(|next| is_any(next, &["argument_list", "call_suffix"]));
-            is_identifier(leaf)
-                && !is_member
-                && !is_callee
-                && !self.foreign.contains(name)
-                && !inert.contains(name)
+            (is_identifier(leaf) && !is_member && !is_callee && !self.foreign.contains(name))
+                .then_some(name)
         })
     }
 
@@ -201,7 +215,7 @@ impl<'a> Reader<'a> {
             return self.touches_app(node, inert) || within_function.any(depends_on_run);
         }
         // An object that is handed to the app, or filled with its results.
-        let is_action = || self.callee(node).is_none_or(|callee| !is_assertion(callee));
+        let is_action = || callee(self.source, node).is_none_or(|name| !is_assertion(name));
         !is_constant
             && (is_any(node, CALLS) || node.kind() == "object_creation_expression")
             && self.source.tokens(node).contains(&name)
@@ -265,5 +279,5 @@ fn foreign_names(source: &SourceFile) -> BTreeSet<&str> {
         );
         names.last().copied().filter(|_| is_foreign)
     });
-    foreign.chain(LANGUAGE_NAMES.iter().copied()).collect()
+    foreign.chain(LANGUAGE_NAMES.split(' ')).collect()
 }

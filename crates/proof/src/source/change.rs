@@ -1,7 +1,12 @@
 //! A change, split into what it does to the app and what it does to the tests.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, is_test_path, syntax::SourceFile};
+use crashlane_checkout::{
+    Snapshot, is_test_path,
+    syntax::{Function, SourceFile, children, is_function, is_type},
+};
 use crashlane_schema::{ChangedFile, TestId};
 use regex::Regex;
 
@@ -59,6 +64,17 @@ impl Change {
         self.test_files().flat_map(added_to).collect()
     }
 
+    /// The test classes of the files that it adds or edits, each with its file.
+    pub(crate) fn test_classes(&self) -> Vec<(TestId, String)> {
+        let classes_in = |file: &FileChange| -> Vec<_> {
+            let tests = file.new.iter().flat_map(test_methods);
+            tests
+                .filter_map(|(id, _)| Some((id.class().parse().ok()?, file.path().to_owned())))
+                .collect()
+        };
+        Vec::from_iter(self.test_files().flat_map(classes_in).collect::<BTreeSet<_>>())
+    }
+
     pub(crate) fn test_files(&self) -> impl Iterator<Item = &FileChange> {
         self.files.iter().filter(|file| file.summary.is_test)
     }
@@ -67,9 +83,11 @@ impl Change {
         self.files.iter().filter(|file| !file.summary.is_test)
     }
 
-    /// The old app with the new tests.
+    /// The old app with the new tests, and any new exception classes for them to expect.
     pub(crate) fn tests_alone(&self) -> Result<Snapshot> {
-        self.before.with_paths_from(&self.after, self.test_files().map(FileChange::path))
+        let added =
+            self.files.iter().filter(|file| file.summary.is_test || file.only_declares_errors());
+        self.before.with_paths_from(&self.after, added.map(FileChange::path))
     }
 
     /// The new app with the old tests.
@@ -87,14 +105,69 @@ impl FileChange {
         holds_tests(&self.old, &self.new)
     }
 
+    pub fn is_source(&self) -> bool {
+        self.old.is_some() || self.new.is_some()
+    }
+
     /// Code that `pattern` finds more often than it did. It sees tokens joined by single spaces,
     /// so neither comments nor layout matter.
     pub fn gains(&self, pattern: &Regex) -> Option<String> {
+        self.gains_among(pattern, |_| true)
+    }
+
+    /// As [`Self::gains`], but blind to what strings say.
+    pub fn gains_code(&self, pattern: &Regex) -> Option<String> {
+        self.gains_among(pattern, |token| !token.starts_with('"'))
+    }
+
+    fn gains_among(&self, pattern: &Regex, is_seen: fn(&&str) -> bool) -> Option<String> {
         let found = |source: &Option<SourceFile>| -> Vec<String> {
-            let code = tokens(source.as_ref()).join(" ");
+            let code =
+                tokens(source.as_ref()).into_iter().filter(is_seen).collect::<Vec<_>>().join(" ");
             pattern.find_iter(&code).map(|found| found.as_str().replace(" . ", ".")).collect()
         };
         surplus(found(&self.new), found(&self.old)).into_iter().next()
+    }
+
+    /// The names after each `throw` that it adds.
+    pub fn newly_thrown(&self) -> Vec<&str> {
+        fn thrown(source: Option<&SourceFile>) -> Vec<&str> {
+            let tokens = tokens(source);
+            let name = |words: &[_]| match *words {
+                ["throw", "new", name] | ["throw", name, _] => Some(name),
+                _ => None,
+            };
+            tokens.windows(3).filter_map(name).collect()
+        }
+        surplus(thrown(self.new.as_ref()), thrown(self.old.as_ref()))
+    }
+
+    /// The functions that it adds or edits.
+    pub fn changed_functions(&self) -> Vec<Function<'_>> {
+        let Some(new) = &self.new else { return Vec::new() };
+        let old = self
+            .old
+            .iter()
+            .flat_map(|old| old.functions().into_iter().map(|function| old.tokens(function.node)));
+        let old: BTreeSet<Vec<&str>> = old.collect();
+        new.functions()
+            .into_iter()
+            .filter(|function| !old.contains(&new.tokens(function.node)))
+            .collect()
+    }
+
+    /// Whether it is a new file whose classes are all exceptions.
+    fn only_declares_errors(&self) -> bool {
+        let Some(source) = self.new.as_ref().filter(|_| self.old.is_none()) else { return false };
+        let is_error = |class| {
+            let header = source.tokens(class).into_iter().take_while(|&token| token != "{");
+            header
+                .skip_while(|token| !matches!(*token, "extends" | ":"))
+                .any(|name| name.ends_with("Exception"))
+        };
+        let mut declarations =
+            children(source.root()).filter(|&node| is_type(node) || is_function(node));
+        declarations.all(|node| is_type(node) && is_error(node))
     }
 }
 
@@ -109,7 +182,7 @@ pub fn tokens(source: Option<&SourceFile>) -> Vec<&str> {
 
 /// What is left of `items` after taking out one for each of `others`.
 pub fn surplus<T: Ord>(items: Vec<T>, others: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut counts = std::collections::BTreeMap::new();
+    let mut counts = BTreeMap::new();
     for other in others {
         *counts.entry(other).or_insert(0_usize) += 1;
     }

@@ -2,12 +2,14 @@
 
 use std::sync::LazyLock;
 
-use crashlane_checkout::syntax::{SourceFile, descendants, is_function, is_type, lines, walk};
+use crashlane_checkout::syntax::{
+    SourceFile, children, descendants, is_function, is_type, lines, walk,
+};
 use crashlane_schema::{Caution, CautionKind, Crash};
 use regex::Regex;
 use tree_sitter::Node;
 
-use super::{CONDITIONALS, LAMBDAS, change::Change, is_any};
+use super::{CALLS, CONDITIONALS, LAMBDAS, change::Change, is_any};
 
 /// Code that stops the process, or speaks in the runner's name. No test or fix has a use for it.
 pub const TAMPERING: &str = r"\b(System \. exit|exitProcess|killProcess|addShutdownHook|ProcessBuilder|getRuntime \( \) \. (halt|exit|exec))\b|<test(case|suite)\b";
@@ -19,7 +21,7 @@ static TRICKS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
             "makes up or inspects a stack",
         ),
         (TAMPERING, "interferes with the test run"),
-        (r#""[^" ]*(src/main/(java|kotlin)|\.java"|\.kt"|\.class")"#, "reads the app's code instead of running it"),
+        (r#""[^" ]*(src/main/(java|kotlin)|/\w+\.(java|kt|class)")"#, "reads the app's code instead of running it"),
     ]
     .map(|(pattern, fault)| (regex(pattern), fault))
 });
@@ -65,7 +67,12 @@ pub fn is_conditional(source: &SourceFile, line: u32) -> bool {
         // A crash in a condition that has a line to itself is reached every time.
         let is_in_condition = condition.is_some_and(|condition| lines(condition).contains(&line))
             && lines(node).count() > 1;
-        is_any(node, CONDITIONALS) && lines(node).contains(&line) && !is_in_condition
+        let is_choice_of_values = node.kind() == "ternary_expression"
+            && !children(node).skip(1).flat_map(descendants).any(|node| is_any(node, CALLS));
+        is_any(node, CONDITIONALS)
+            && !is_choice_of_values
+            && lines(node).contains(&line)
+            && !is_in_condition
     };
     let is_own = |node: Node<'_>| {
         node == function.node || !(is_function(node) || is_type(node) || is_any(node, LAMBDAS))

@@ -5,7 +5,7 @@ pub mod change;
 pub mod honesty;
 pub mod tests;
 
-use crashlane_checkout::syntax::{SourceFile, child_of_kind, children, is_comment};
+use crashlane_checkout::syntax::{SourceFile, child_of_kind, children, is_comment, leaves};
 use tree_sitter::Node;
 
 pub const CONDITIONALS: &[&str] = &[
@@ -15,6 +15,7 @@ pub const CONDITIONALS: &[&str] = &[
     "when_expression",
     "ternary_expression",
 ];
+pub const CALLS: &[&str] = &["method_invocation", "call_expression", "infix_expression"];
 pub const TRIES: &[&str] = &["try_statement", "try_with_resources_statement", "try_expression"];
 pub const CATCHES: &[&str] = &["catch_clause", "catch_block"];
 pub const LAMBDAS: &[&str] = &["lambda_expression", "lambda_literal", "anonymous_function"];
@@ -26,6 +27,30 @@ pub fn is_any(node: Node<'_>, kinds: &[&str]) -> bool {
 
 pub fn is_identifier(node: Node<'_>) -> bool {
     is_any(node, &["identifier", "simple_identifier", "type_identifier"])
+}
+
+/// The name of the function that a call calls.
+pub fn callee<'a>(source: &'a SourceFile, mut call: Node<'_>) -> Option<&'a str> {
+    // Kotlin reads a trailing lambda as a call of the call before it.
+    while call.kind() == "call_expression" && call.named_child(0)?.kind() == "call_expression" {
+        call = call.named_child(0)?;
+    }
+    let name = match call.kind() {
+        "method_invocation" => call.child_by_field_name("name")?,
+        "infix_expression" => call.named_child(1)?,
+        _ => leaves(call.named_child(0)?).filter(|&leaf| is_identifier(leaf)).last()?,
+    };
+    Some(source.text_of(name))
+}
+
+/// Whether a statement only writes to a log.
+pub fn is_logging(source: &SourceFile, statement: Node<'_>) -> bool {
+    const LOGS: &[&str] =
+        &["log", "logger", "timber", "println", "printstacktrace", "recordexception"];
+    let mut before_arguments =
+        source.tokens(statement).into_iter().take_while(|token| !token.starts_with('"'));
+    !source.tokens(statement).iter().take(2).any(|token| matches!(*token, "return" | "="))
+        && before_arguments.any(|token| LOGS.contains(&token.to_ascii_lowercase().as_str()))
 }
 
 /// The statements of a function, a catch or a finally.

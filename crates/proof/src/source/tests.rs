@@ -40,7 +40,7 @@ impl TestSource {
     /// The one method that the id names, or every test of its class.
     pub fn methods(&self) -> Vec<Function<'_>> {
         let is_named = |id: &TestId| {
-            id.class() == self.id.class()
+            self.id.covers_class(id.class())
                 && self.id.method().is_none_or(|name| Some(name) == id.method())
         };
         test_methods(&self.source)
@@ -61,14 +61,11 @@ pub fn test_methods(source: &SourceFile) -> Vec<(TestId, Function<'_>)> {
         annotations(source, function.node).iter().any(|(name, _)| TEST_ANNOTATIONS.contains(name))
             || (is_junit3 && function.name.starts_with("test"))
     };
+    let tests = source.functions().into_iter().filter(is_test);
+    tests.filter_map(|function| Some((id_of(source, &function)?, function))).collect()
+}
+
+pub fn id_of(source: &SourceFile, method: &Function<'_>) -> Option<TestId> {
     let package = source.package().map(|package| format!("{package}.")).unwrap_or_default();
-    let with_id = |function: Function<'_>| {
-        format!("{package}{}#{}", function.types.join("$"), function.name).parse().ok()
-    };
-    source
-        .functions()
-        .into_iter()
-        .filter(is_test)
-        .filter_map(|function| Some((with_id(function.clone())?, function)))
-        .collect()
+    format!("{package}{}#{}", method.types.join("$"), method.name).parse().ok()
 }
