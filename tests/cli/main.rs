@@ -11,4 +11,5 @@ mod honest_fixes;
 mod nightly;
 mod project;
 mod sandbox;
+mod sources;
 mod support;

@@ -11,8 +11,9 @@ use super::{AppArgs, Context, status};
 /// Take one crash through every stage, to a proven branch or a reason why not
 #[derive(Args)]
 pub struct FixArgs {
-    /// The crash report; `-` is standard input
-    report: PathBuf,
+    /// A crash report (`-` is standard input), or a Crashlytics or Sentry issue's id or link
+    #[arg(value_name = "REPORT|ISSUE")]
+    subject: PathBuf,
     /// What you know or suspect, in your own words, for the model
     #[arg(long, value_name = "TEXT")]
     hint: Option<String>,
@@ -27,7 +28,7 @@ pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
     let hint = args.hint.or(Some(args.words.join(" "))).filter(|hint| !hint.trim().is_empty());
     let pipeline = Pipeline::open(context.config, &context.assets)?;
     let fixed = pipeline
-        .fix(&Run::starting_at(context.now), &args.report, &args.app.into(), hint.as_deref())
+        .fix(&Run::starting_at(context.now), &args.subject, &args.app.into(), hint.as_deref())
         .await?;
     if let Fixed::Before(outcome) = &fixed {
         tracing::info!("run {} already finished this crash, so nothing was repeated", outcome.run);

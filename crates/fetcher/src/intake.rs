@@ -64,14 +64,24 @@ impl<'a> Intake<'a> {
         samples: Vec<Event>,
         report: Option<&str>,
     ) -> Result<()> {
+        self.add_weighted(tally, samples.into_iter().map(|event| (event, 1)).collect(), report)
+    }
+
+    /// The same, where the source knows how many events each sample stands for.
+    pub fn add_weighted(
+        &mut self,
+        tally: &Tally,
+        samples: Vec<(Event, u64)>,
+        report: Option<&str>,
+    ) -> Result<()> {
         let mut prepared = Vec::new();
         let mut sizes: HashMap<String, u64> = HashMap::new();
-        for mut event in samples {
+        for (mut event, weight) in samples {
             let fingerprint = self.prepare(&mut event)?;
-            *sizes.entry(fingerprint.clone()).or_default() += 1;
+            *sizes.entry(fingerprint.clone()).or_default() += weight;
             prepared.push((fingerprint, event));
         }
-        let whole = prepared.len() as u64;
+        let whole = sizes.values().sum();
         for (fingerprint, event) in prepared {
             let share = sizes.remove(&fingerprint).map(|part| tally.share(part, whole));
             self.groups.add(fingerprint, event, share.unwrap_or_default(), report);

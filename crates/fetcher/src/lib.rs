@@ -28,11 +28,11 @@ use crashlane_checkout::Snapshot;
 use crashlane_schema::{AppName, Crash, Failure, Platform};
 use jiff::Timestamp;
 
-use crate::intake::Intake;
+use crate::{intake::Intake, settings::TREND_DAYS};
 pub use crate::{
     scrub::scrub,
     settings::{Allow, Thresholds},
-    source::{Env, Source},
+    source::{Env, IssueRef, Source},
 };
 
 /// What is known of the app before its reports are read.
@@ -66,8 +66,30 @@ pub async fn fetch(
     now: Timestamp,
     env: Env<'_>,
 ) -> anyhow::Result<Fetched> {
-    let mut fetched = source.read(app, now, env).await?.finish();
+    let mut fetched = source.read(app, now, env, None).await?.finish();
     fetched.crashes.retain(|crash| app.thresholds.admit(crash));
+    Ok(fetched)
+}
+
+/// The crashes under one issue, whatever its state and the thresholds, in the longest window.
+pub async fn fetch_issue(
+    app: &App<'_>,
+    source: &Source,
+    issue: &IssueRef,
+    now: Timestamp,
+    env: Env<'_>,
+) -> anyhow::Result<Fetched> {
+    let thresholds = Thresholds { window_days: Some(TREND_DAYS), ..Thresholds::default() };
+    let app = App { thresholds: &thresholds, ..*app };
+    let fetched = source.read(&app, now, env, Some(issue.id())).await?.finish();
+    anyhow::ensure!(
+        !fetched.crashes.is_empty() || !fetched.failures.is_empty(),
+        "the source of {} has no event of {} issue {} in the last {TREND_DAYS} days; check the id \
+         and the app",
+        app.name,
+        issue.service(),
+        issue.id()
+    );
     Ok(fetched)
 }
 

@@ -21,13 +21,14 @@ impl<'a> Ownership<'a> {
     }
 
     /// Sets `in_app` by the best evidence there is: the configuration, the repository, the
-    /// application's id, and last the frames alone.
+    /// application's id, the source's own marks, and last the frames alone.
     pub fn mark(&mut self, event: &mut Event) -> Result<()> {
         let stacks = &mut event.stacks[..];
         if !self.prefixes.is_empty() {
             mark_app_frames(stacks, self.prefixes);
             return Ok(());
         }
+        let claimed = claimed_by_source(stacks);
         if let (None, Some(code)) = (&self.sources, self.code) {
             self.sources = Some(Sources::new(code)?);
         }
@@ -48,8 +49,24 @@ impl<'a> Ownership<'a> {
             _ => likely_package(stacks),
         };
         mark_app_frames(stacks, prefix.as_slice());
+        let is_guess = is_native || event.details.application.is_none();
+        if may_guess && !claimed.is_empty() && (is_guess || !frames(stacks).any(|it| it.in_app)) {
+            mark_app_frames(stacks, &claimed);
+        }
         Ok(())
     }
+}
+
+/// The binaries and organisations of the frames that a crash service takes for the app's. Services
+/// also claim SDKs, and mark differently from one event to the next, so it is only a hint.
+fn claimed_by_source(stacks: &[Stack]) -> Vec<String> {
+    let claimed = frames(stacks).filter(|frame| frame.in_app && !is_well_known(frame));
+    let owner = |frame: &Frame| match (&frame.library, &frame.symbol) {
+        (Some(binary), _) => Some(binary.clone()),
+        (None, symbol) => Some(organisation(&Symbol::parse(symbol.as_ref()?).package).to_owned()),
+    };
+    // Each is compared with every frame.
+    claimed.filter_map(owner).take(100).collect()
 }
 
 /// Innermost first.

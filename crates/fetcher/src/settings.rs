@@ -51,11 +51,15 @@ impl Thresholds {
     }
 
     pub(crate) fn admit(&self, crash: &Crash) -> bool {
-        let impact = &crash.impact;
+        self.admit_issue(crash.impact.events, crash.impact.users, &[crash.kind])
+    }
+
+    /// Whether counts pass whose events are of one of `kinds`.
+    pub(crate) fn admit_issue(&self, events: u64, users: Option<u64>, kinds: &[CrashKind]) -> bool {
         // Where users are not counted, each event may be another's.
-        impact.events >= self.events.unwrap_or(1).max(1)
-            && impact.users.unwrap_or(impact.events) >= self.users.unwrap_or(0)
-            && self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&crash.kind))
+        events >= self.events.unwrap_or(1).max(1)
+            && users.unwrap_or(events) >= self.users.unwrap_or(0)
+            && self.kinds.as_ref().is_none_or(|wanted| kinds.iter().any(|it| wanted.contains(it)))
     }
 }
 

@@ -64,7 +64,7 @@ pub(crate) struct App {
 }
 
 /// What a command about single reports was told of their app. It wins over the configuration.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct AppChoice {
     pub app: Option<AppName>,
     pub repo: Option<PathBuf>,

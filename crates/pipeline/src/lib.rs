@@ -5,6 +5,7 @@
 
 mod config;
 mod intake;
+mod issue;
 mod local;
 mod pipeline;
 mod run;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use crashlane_fetcher::{fetch_issue, read_reports};
 use crashlane_schema::{
     AppCrashes, CrashBatch, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
 };
@@ -13,6 +14,7 @@ use serde_json::json;
 use crate::{
     AppChoice, Pipeline, Run, env,
     intake::describe,
+    issue::named_issue,
     local::{choose_app, most_urgent},
     pipeline::failure,
 };
@@ -44,22 +46,28 @@ impl Pipeline {
         Ok(batch)
     }
 
-    /// Takes the most urgent crash of one report through every stage.
+    /// Takes the most urgent crash of one report or issue through every stage.
     pub async fn fix(
         &self,
         run: &Run,
-        report: &Path,
+        subject: &Path,
         choice: &AppChoice,
         hint: Option<&str>,
     ) -> Result<Fixed> {
         let _alone = self.lock()?;
-        let reports = [report.to_owned()];
-        let (name, app) = choose_app(&self.config, choice, &reports)?;
-        let workspace = self.open_workspace(&name, app, choice.shipped.clone())?;
-        let fetched = crashlane_fetcher::read_reports(
-            &describe(&name, &workspace.app, Some(workspace.code()?)),
-            &reports,
-        );
+        let reports = [subject.to_owned()];
+        let issue = named_issue(&self.config, choice, subject)?;
+        let choice = AppChoice {
+            app: issue.as_ref().map(|issue| issue.app.clone()).or(choice.app.clone()),
+            ..choice.clone()
+        };
+        let (name, app) = choose_app(&self.config, &choice, &reports)?;
+        let workspace = self.open_workspace(&name, app, choice.shipped)?;
+        let app = describe(&name, &workspace.app, Some(workspace.code()?));
+        let fetched = match issue {
+            Some(it) => fetch_issue(&app, &it.source, &it.issue, run.time, &env).await?,
+            None => read_reports(&app, &reports),
+        };
         let apps = vec![AppCrashes { app: name, crashes: fetched.crashes }];
         let crashes = run.payload(
             json!({ "app_prefixes": workspace.app.app_prefixes }),

@@ -7,6 +7,7 @@ mod apple;
 mod header;
 pub mod json;
 mod jvm;
+pub mod sentry;
 
 use std::borrow::Cow;
 
@@ -32,6 +33,7 @@ const TEXT_READERS: &[TextReader] = &[
 
 const JSON_READERS: &[JsonReader] = &[
     // One line each.
+    sentry::events,
 ];
 
 /// One object of a JSON document.

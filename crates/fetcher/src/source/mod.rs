@@ -1,9 +1,13 @@
 //! Where an app's crashes come from. Each source reads into an [`Intake`].
 
 mod content;
+mod crashlytics;
 pub mod files;
-#[allow(dead_code, reason = "its sources follow")]
 pub mod google;
+mod http;
+mod issue_ref;
+mod sentry;
+mod service;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +15,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::issue_ref::IssueRef;
 use crate::{App, intake::Intake};
 
 /// Looks up an environment variable, which is where credentials are.
@@ -20,7 +25,11 @@ pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Source {
     /// One report, or a folder of them.
-    Files { path: PathBuf },
+    Files {
+        path: PathBuf,
+    },
+    Crashlytics(crashlytics::Settings),
+    Sentry(sentry::Settings),
 }
 
 impl Source {
@@ -29,6 +38,11 @@ impl Source {
     pub fn relative_to(self, base: &Path) -> Self {
         match self {
             Self::Files { path } => Self::Files { path: base.join(path) },
+            Self::Crashlytics(settings) => {
+                let key_file = settings.key_file.map(|file| base.join(file));
+                Self::Crashlytics(crashlytics::Settings { key_file, ..settings })
+            }
+            Self::Sentry(_) => self,
         }
     }
 
@@ -36,7 +50,8 @@ impl Source {
         &self,
         app: &'a App<'a>,
         now: Timestamp,
-        _env: Env<'_>,
+        env: Env<'_>,
+        only_issue: Option<&str>,
     ) -> Result<Intake<'a>> {
         let thresholds = app.thresholds;
         let mut intake = Intake::new(app, Some(thresholds.service_window(now)));
@@ -44,6 +59,12 @@ impl Source {
             Self::Files { path } => {
                 intake.window = thresholds.file_window(now);
                 files::read_source(&mut intake, path)?;
+            }
+            Self::Crashlytics(settings) => {
+                crashlytics::read(settings, &mut intake, now, env, only_issue).await?
+            }
+            Self::Sentry(settings) => {
+                sentry::read(settings, &mut intake, now, env, only_issue).await?
             }
         }
         Ok(intake)

@@ -6,6 +6,8 @@ mod extracts;
 mod files;
 mod grouping;
 mod personal_data;
+mod sentry_events;
+mod services;
 
 use std::{fs, path::Path};
 
