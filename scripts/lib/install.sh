@@ -42,6 +42,22 @@ need_junit() {
         lack "JUnit 4 and Hamcrest at ${debian_junit/:/ and } ($1)" junit4
 }
 
+need_proguard() {
+    [[ -f /usr/share/java/proguard.jar && -f /usr/share/java/retrace.jar ]] ||
+        lack "ProGuard and ReTrace as /usr/share/java/proguard.jar and retrace.jar" libproguard-java
+}
+
+# Clang finds the others in its own folder, where Debian gives them their plain names.
+need_llvm() {
+    local tool
+    for tool in ld64.lld ld.lld dsymutil llvm-dwarfdump llvm-lipo llvm-objdump llvm-symbolizer; do
+        if ! has clang || ! has "$(clang "-print-prog-name=$tool")"; then
+            lack "clang, with lld and LLVM's tools" clang lld llvm
+            return
+        fi
+    done
+}
+
 need_rust() {
     has cc || lack "a C compiler" gcc libc6-dev
     has c++ || lack "a C++ compiler" g++

@@ -57,10 +57,10 @@ impl<'a> Classifier<'a> {
             Some(investigator) => investigator.investigate(&crash)?,
             None => Findings::without_code(),
         };
-        if !crash.symbolicated {
-            let note = "The frames are obfuscated or lack symbols. Supply the release's mapping \
-                        file or dSYM.";
-            found.notes.insert(0, note.to_owned());
+        if let Some(lack) = crash.lack_of_symbols() {
+            found
+                .notes
+                .insert(0, format!("{lack} Give symbols with --symbols or the app's `symbols`."));
         }
         let verdict = bucket::choose(&crash, found.last_change.as_ref(), self.now);
         let (priority, priority_reason) =

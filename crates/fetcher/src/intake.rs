@@ -22,7 +22,7 @@ pub struct Intake<'a> {
     pub window: Option<Timestamp>,
     /// The whole app's spread, if the source has one.
     pub baseline: Option<(Baseline, Spread)>,
-    symbols: Symbols<'a>,
+    symbols: Symbols,
     ownership: Ownership<'a>,
     groups: Groups,
     /// Each session's crashes, so that a report saved twice counts once.
@@ -126,9 +126,9 @@ impl<'a> Intake<'a> {
     /// Restores the event's names, marks the app's frames, and gives its fingerprint.
     fn prepare(&mut self, event: &mut Event) -> Result<String> {
         event.platform = self.app.platform.unwrap_or(event.platform);
-        self.symbols.apply(event);
+        let refusal = self.symbols.apply(event);
         self.ownership.mark(event)?;
-        event.details.missing_symbols = self.symbols.missing(event);
+        event.details.missing_symbols = self.symbols.missing(event, refusal);
         Ok(fingerprint(event))
     }
 }

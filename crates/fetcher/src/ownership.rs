@@ -87,14 +87,17 @@ fn likely_package(stacks: &[Stack]) -> Option<String> {
     let mut unknown = frames(stacks).filter(|frame| !is_well_known(frame));
     unknown.find_map(|frame| {
         let symbol = Symbol::parse(frame.symbol.as_deref()?);
-        // R8 moves the app's classes and its libraries' into the same short packages.
-        let was_moved = symbol.package.split('.').all(is_minified) && is_obfuscated(frame);
         match organisation(&symbol.package) {
-            _ if was_moved => None,
+            _ if was_moved(&symbol, frame) => None,
             "" => Some(symbol.outer_class),
             package => Some(package.to_owned()),
         }
     })
+}
+
+/// R8 moves the app's classes and its libraries' into the same short packages.
+pub fn was_moved(symbol: &Symbol, frame: &Frame) -> bool {
+    symbol.package.split('.').all(is_minified) && is_obfuscated(frame)
 }
 
 /// Apple's many private frameworks come with symbols but without source files.
@@ -105,15 +108,19 @@ fn likely_binary(stacks: &[Stack]) -> Option<String> {
     frames(stacks).filter(|frame| !is_well_known(frame)).find(is_built_here)?.library.clone()
 }
 
-/// False when the app's frames need a mapping file or a dSYM. Where no frame is known to be the
-/// app's, any that is not a well-known library's may be.
 pub fn is_symbolicated(stacks: &[Stack]) -> bool {
-    let has_app_frame = frames(stacks).any(|frame| frame.in_app);
-    let may_be_app = |frame: &&Frame| frame.in_app || !(has_app_frame || is_well_known(frame));
-    !frames(stacks).filter(may_be_app).any(is_obfuscated)
+    unreadable_frames(stacks).next().is_none()
 }
 
-fn is_obfuscated(frame: &Frame) -> bool {
+/// The app's frames that need a mapping file or a dSYM. Where no frame is known to be the app's,
+/// any that is not a well-known library's may be.
+pub fn unreadable_frames(stacks: &[Stack]) -> impl Iterator<Item = &Frame> {
+    let has_app_frame = frames(stacks).any(|frame| frame.in_app);
+    let may_be_app = move |frame: &&Frame| frame.in_app || !(has_app_frame || is_well_known(frame));
+    frames(stacks).filter(may_be_app).filter(|frame| is_obfuscated(frame))
+}
+
+pub fn is_obfuscated(frame: &Frame) -> bool {
     let Some(symbol) = frame.symbol.as_deref() else { return true };
     if frame.library.is_some() {
         return false;

@@ -13,7 +13,7 @@ use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
 use crashlane_schema::{AppName, Platform};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use toml::{Table, Value};
 
 use crate::Assets;
@@ -56,11 +56,24 @@ pub(crate) struct App {
     pub thresholds: Thresholds,
     #[serde(default)]
     pub allow: Allow,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "one_or_more")]
     pub symbols: Vec<PathBuf>,
     pub tests: TestSettings,
     pub lanes: LaneSettings,
     pub forge: Option<ForgeSettings>,
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(setting: D) -> Result<Vec<PathBuf>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a path or a list of paths")]
+    enum Paths {
+        One(PathBuf),
+        More(Vec<PathBuf>),
+    }
+    Ok(match Paths::deserialize(setting)? {
+        Paths::One(path) => vec![path],
+        Paths::More(paths) => paths,
+    })
 }
 
 /// What a command about single reports was told of their app. It wins over the configuration.

@@ -94,7 +94,7 @@ pub async fn verify(
             &target,
             &site.path,
         )?,
-        Err(reason) => Err(Unavailable(reason.to_owned())),
+        Err(reason) => Err(Unavailable(reason)),
     };
     let Trial { proof, output } = match rig {
         Ok(rig) => {

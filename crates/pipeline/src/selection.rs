@@ -69,7 +69,7 @@ impl Pipeline {
                     Err(why) => Err(why.0),
                 }
             }
-            Err(reason) => Err(reason.to_owned()),
+            Err(reason) => Err(reason),
         };
 
         let on_stack = triage.crash_site.iter().chain(&triage.callers);

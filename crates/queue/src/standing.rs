@@ -140,9 +140,8 @@ impl Standing {
 
     /// Missing symbols come first: without them, whose code crashed is a guess.
     fn never_taken_up(triage: &Triage) -> Option<Self> {
-        if !triage.crash.symbolicated {
-            let reason = "The app's frames need this release's mapping file or dSYM.";
-            Some(Self::analysis(NoFix::NoSymbols, reason))
+        if let Some(lack) = triage.crash.lack_of_symbols() {
+            Some(Self::analysis(NoFix::NoSymbols, &lack))
         } else if triage.bucket == Bucket::External {
             Some(Self::analysis(NoFix::External, &triage.bucket_reason))
         } else {

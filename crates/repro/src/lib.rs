@@ -16,13 +16,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 /// Where a test must crash, or why no model should be paid to write one.
-pub fn site(triage: &Triage) -> Result<&Location, &'static str> {
-    if !triage.crash.symbolicated {
-        Err("the app's frames have no symbols; supply a retraced or symbolicated report")
+pub fn site(triage: &Triage) -> Result<&Location, String> {
+    if let Some(lack) = triage.crash.lack_of_symbols() {
+        Err(lack)
     } else if triage.bucket == Bucket::External {
-        Err("no app code is implicated")
+        Err("no app code is implicated".into())
     } else {
-        triage.crash_site.as_ref().ok_or("the failing code was not found on the target branch")
+        let site = triage.crash_site.as_ref();
+        site.ok_or_else(|| "the failing code was not found on the target branch".into())
     }
 }
 

@@ -109,6 +109,14 @@ impl Crash {
         self.stacks.iter().rfind(|stack| stack.app_frames().next().is_some())
     }
 
+    /// Why its frames cannot be read, if they cannot. It quotes crash text: escape it.
+    pub fn lack_of_symbols(&self) -> Option<String> {
+        (!self.symbolicated).then(|| match self.missing_symbols.as_slice() {
+            [] => "The app's frames need this release's mapping file, dSYM or source map.".into(),
+            sentences => sentences.join(" "),
+        })
+    }
+
     /// A one-line name, such as `NullPointerException in Cart.total`. It is crash text: escape it.
     pub fn title(&self) -> String {
         let what = match &self.exception_type {
@@ -181,7 +189,7 @@ pub struct Frame {
     /// That binary's UUID or build id, in lower-case hex without dashes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library_id: Option<String>,
-    /// The instruction's distance from that binary's load address.
+    /// The instruction's distance from that binary's load address, or from its Android method's start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<u64>,
     pub in_app: bool,

@@ -8,6 +8,7 @@ mod grouping;
 mod personal_data;
 mod sentry_events;
 mod services;
+mod symbols;
 
 use std::{fs, path::Path};
 

@@ -61,6 +61,8 @@ fn an_analysis_says_why_there_is_no_fix_and_has_no_lane() {
     let seen = |triage| Nights::new().run(&[triage], &[]).queue();
     let mut obfuscated = samples::triage();
     obfuscated.crash.symbolicated = false;
+    let mut stripped = obfuscated.clone();
+    stripped.crash.missing_symbols.push("The dSYM of Shop is missing.".into());
     let cases = [
         (ended(ReproStatus::Skipped, PatchStatus::Skipped), NoFix::Skipped, "Be cause."),
         (ended(ReproStatus::Flaky, PatchStatus::Skipped), NoFix::Flaky, "Be cause."),
@@ -78,6 +80,7 @@ fn an_analysis_says_why_there_is_no_fix_and_has_no_lane() {
         (queue_of(with_status(ProposalStatus::Closed)), NoFix::Closed, "closed"),
         (seen(external("Banner.load")), NoFix::External, "ads SDK"),
         (seen(obfuscated), NoFix::NoSymbols, "mapping file"),
+        (seen(stripped), NoFix::NoSymbols, "The dSYM of Shop"),
     ];
     for (queue, no_fix, reason) in cases {
         let item = &queue.items[0];

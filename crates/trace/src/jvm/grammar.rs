@@ -36,12 +36,13 @@ pub(super) struct RawFrame<'a> {
     symbol: &'a str,
     file: Option<&'a str>,
     line: Option<u32>,
+    offset: Option<u64>,
 }
 
 impl From<&RawFrame<'_>> for Frame {
     fn from(raw: &RawFrame<'_>) -> Self {
         let (symbol, file) = (Some(raw.symbol.to_owned()), raw.file.map(str::to_owned));
-        Self { symbol, file, line: raw.line, ..Self::default() }
+        Self { symbol, file, line: raw.line, offset: raw.offset, ..Self::default() }
     }
 }
 
@@ -112,7 +113,7 @@ fn frame(line: &str) -> Option<RawFrame<'_>> {
         // JavaScript's frames, which a message may quote, end in `file:line:column`.
         Some(_) => !place.contains(".js:") && !place.contains(".bundle:"),
     };
-    (is_symbol && is_call).then_some(RawFrame { symbol, file, line: number })
+    (is_symbol && is_call).then_some(RawFrame { symbol, file, line: number, offset: offset(place) })
 }
 
 /// Drops `app//` and `java.base@17/`, but not the address in `A$$Lambda/0x1f.run`.
@@ -137,6 +138,11 @@ fn location(place: &str) -> (Option<&str>, Option<u32>) {
     let is_file = (1..=LONGEST_NAME).contains(&file.len())
         && file.chars().all(|c| c.is_alphanumeric() || "_$.- ".contains(c));
     (is_file.then_some(file), line.trim().parse().ok().filter(|&line| line > 0))
+}
+
+/// What Android prints for a method without lines. An R8 mapping can turn it into one.
+fn offset(place: &str) -> Option<u64> {
+    place.strip_prefix("Unknown Source:")?.split_once(')')?.0.parse().ok()
 }
 
 fn more(line: &str) -> Option<Token<'_>> {
