@@ -175,3 +175,28 @@ async def install_gradle(prefix: str) -> None:
 asyncio.run(install_gradle(sys.argv[1]))
 PYTHON
 )
+
+python_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/crashlane/python
+zetasql_engine=$project/crates/testkit/src/bigquery/engine.py
+
+need_python() {
+    if ! is_at_least "$(version_of python3 --version)" 3.11 ||
+        ! python3 -c 'import ensurepip' 2>/dev/null; then
+        lack "Python 3.11 or later with venv, to run ZetaSQL with" python3-venv ca-certificates
+    fi
+}
+
+# ZetaSQL, which runs the BigQuery source's SQL in the tests, and the linters for its driver.
+install_python_tools() {
+    local pins=(zetasql==0.1.5 wasmtime==51.0.0 ruff==0.17.8 mypy==2.5.0)
+    if [[ $(cat "$python_prefix/pins" 2>/dev/null) == "${pins[*]}" ]] &&
+        "$python_prefix/bin/python" -c 'import wasmtime' 2>/dev/null; then
+        return
+    fi
+    step "Installing ZetaSQL, ruff and mypy into $python_prefix"
+    python3 -m venv "$python_prefix"
+    "$python_prefix/bin/python" -m pip install --quiet --disable-pip-version-check "${pins[@]}" >&2
+    # Its first start compiles it, which would otherwise hold up a test.
+    "$python_prefix/bin/python" "$zetasql_engine" </dev/null
+    echo "${pins[*]}" >"$python_prefix/pins"
+}

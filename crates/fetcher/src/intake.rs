@@ -103,6 +103,11 @@ impl<'a> Intake<'a> {
         self.groups.get_mut(bug).tally.count(event, self.window);
     }
 
+    /// Which bug the event would be, for a source that can count whole bugs once it knows them.
+    pub fn fingerprint_of(&mut self, event: &Event) -> Result<String> {
+        self.prepare(&mut event.clone())
+    }
+
     /// Something that could not be read. `message` must already be free of personal data.
     pub fn fail(&mut self, message: String) {
         self.failures.push(Failure {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+pub mod bigquery;
 pub mod crash_service;
 pub mod git;
 pub mod github;

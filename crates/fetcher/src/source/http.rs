@@ -46,6 +46,25 @@ impl fmt::Display for Unavailable {
 
 impl std::error::Error for Unavailable {}
 
+/// A source's `api_url`, if it is safe to send a token there.
+pub fn api_url(address: &str) -> Result<Url> {
+    let url = Url::parse(address).context("the source's `api_url` is not a URL")?;
+    let is_local = match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    ensure!(
+        url.scheme() == "https" || (url.scheme() == "http" && is_local),
+        "the source's `api_url` must start with https://, since the token is sent there"
+    );
+    ensure!(
+        url.username().is_empty() && url.password().is_none() && url.query().is_none(),
+        "the source's `api_url` must hold no credentials and no query"
+    );
+    Ok(url)
+}
+
 impl Api {
     /// Requests go to `root` below `address`.
     pub fn new(
@@ -54,20 +73,7 @@ impl Api {
         root: &[&str],
         advice: fn(StatusCode) -> &'static str,
     ) -> Result<Self> {
-        let url = Url::parse(address).context("the source's `api_url` is not a URL")?;
-        let is_local = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        ensure!(
-            url.scheme() == "https" || (url.scheme() == "http" && is_local),
-            "the source's `api_url` must start with https://, since the token is sent there"
-        );
-        ensure!(
-            url.username().is_empty() && url.password().is_none() && url.query().is_none(),
-            "the source's `api_url` must hold no credentials and no query"
-        );
+        let url = api_url(address)?;
         let client = Client::builder()
             .user_agent(concat!("crashlane/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())

@@ -100,6 +100,11 @@ impl IssueRef {
                 let platform = settings.project_and_platform().map_or("", |(_, name)| name);
                 app.as_ref().is_none_or(|app| *app == settings.app_id || app.starts_with(platform))
             }
+            (Home::Crashlytics { app }, Source::Bigquery(settings)) => {
+                // Firebase's id of an app, which starts with a digit, does not name its table.
+                let is_id = |app: &str| app.starts_with(|c: char| c.is_ascii_digit());
+                app.as_deref().is_none_or(|app| is_id(app) || settings.is_of(app))
+            }
             (Home::Sentry { organization, project }, Source::Sentry(settings)) => {
                 // Either may be given by its slug or by its number.
                 let may_be = |named: &Option<String>, ours: &str| {

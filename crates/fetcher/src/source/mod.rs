@@ -1,5 +1,6 @@
 //! Where an app's crashes come from. Each source reads into an [`Intake`].
 
+mod bigquery;
 mod content;
 mod crashlytics;
 pub mod files;
@@ -30,6 +31,8 @@ pub enum Source {
     },
     Crashlytics(crashlytics::Settings),
     Sentry(sentry::Settings),
+    /// Crashlytics' export.
+    Bigquery(bigquery::BigQuery),
 }
 
 impl Source {
@@ -43,6 +46,7 @@ impl Source {
                 Self::Crashlytics(crashlytics::Settings { key_file, ..settings })
             }
             Self::Sentry(_) => self,
+            Self::Bigquery(settings) => Self::Bigquery(settings.relative_to(base)),
         }
     }
 
@@ -65,6 +69,9 @@ impl Source {
             }
             Self::Sentry(settings) => {
                 sentry::read(settings, &mut intake, now, env, only_issue).await?
+            }
+            Self::Bigquery(settings) => {
+                bigquery::read(settings, &mut intake, now, env, only_issue).await?
             }
         }
         Ok(intake)

@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
 mod app_frames;
+mod bigquery;
 mod corpus;
 mod extracts;
 mod files;
