@@ -235,6 +235,29 @@ fn killed_during_patch_the_next_run_pays_for_no_reply_twice() {
 }
 
 #[test]
+fn a_partial_clone_gets_its_branch_too() {
+    let (shop, model) = (Shop::new(), competent());
+    let (origin, clone) =
+        (format!("file://{}", shop.repo.path().display()), shop.folder().join("clone"));
+    shop.repo.git(&["config", "uploadpack.allowFilter", "true"]);
+    shop.repo.git(&["clone", "--quiet", "--filter=blob:none", &origin, clone.to_str().unwrap()]);
+    shop.write("report.txt", &Bug::LastPrice.report());
+
+    let outcome = shop
+        .call(&["fix", "report.txt", "--repo", "clone", "--json"])
+        .model(&model)
+        .run()
+        .expect(0)
+        .json();
+
+    let branch = outcome["proposal"]["branch"].as_str().unwrap();
+    assert_says(
+        shop.repo.git(&["-C", clone.to_str().unwrap(), "show", branch]),
+        "prices.size() - 1",
+    );
+}
+
+#[test]
 fn triage_needs_no_configuration_and_writes_nothing() {
     let shop = Shop::new();
     let report = shop.crashes(&[Bug::Coupon]).folder().join("crashes/0.txt");

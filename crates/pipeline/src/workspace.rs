@@ -103,8 +103,11 @@ impl Workspace {
     }
 
     fn copy(&self, target: Target) -> Result<Target> {
-        self.mirror.fetch(&self.remote, target.commit.as_str())?;
-        Ok(target)
+        match (self.mirror.fetch(&self.remote, target.commit.as_str()), &self.local) {
+            // A partial clone cannot hand over the history that it lacks, so it is read in place.
+            (Err(_), Some(local)) => local.scratch(self.mirror.git_dir()).map(|_| target),
+            (fetched, _) => fetched.map(|_| target),
+        }
     }
 }
 
