@@ -27,17 +27,18 @@ type JsonReader = fn(&Json<'_>) -> Result<Vec<Event>, TooLarge>;
 
 const TEXT_READERS: &[TextReader] = &[
     // One line each.
-    apple::crashes,
+    apple::text::crashes,
     jvm::crashes,
 ];
 
 const JSON_READERS: &[JsonReader] = &[
     // One line each.
     sentry::events,
+    apple::ips::events,
+    apple::metrickit::events,
 ];
 
 /// One object of a JSON document.
-#[allow(dead_code, reason = "no JSON reader is listed yet")]
 struct Json<'a> {
     /// It may be very deep: see [`json::Document::value`].
     value: &'a Value,
@@ -65,6 +66,7 @@ pub fn events(text: &str) -> Result<Vec<Event>, TooLarge> {
         found.extend(reader(&text)?);
     }
     found.sort_by_key(|crash| crash.line);
+    apple::translated::merge(&text, &mut found);
     header::apply(&text, &mut found);
     Ok(found.into_iter().map(|crash| crash.event).collect())
 }

@@ -19,7 +19,11 @@ fn prefixes(row: &Value) -> Vec<String> {
 fn a_report_is_read_as_labelled_or_refused_but_never_misread() {
     let Some(corpus) = shared("corpus/reports") else { return };
     let mut read = 0;
-    for label in rows(&corpus.join("expected.jsonl")) {
+    for mut label in rows(&corpus.join("expected.jsonl")) {
+        // Compilers give line 0 to code that stands on no line.
+        if label["first_app_frame"]["line"] == 0 {
+            label["first_app_frame"]["line"].take();
+        }
         let file = label["file"].as_str().unwrap();
         let fetched = read_path(&corpus.join(file), &prefixes(&label), None);
         let Some(crash) = fetched.crashes.first() else { continue };

@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
 mod app_frames;
+mod apple;
 mod bigquery;
 mod corpus;
 mod extracts;

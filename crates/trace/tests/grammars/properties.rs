@@ -1,5 +1,5 @@
 use crashlane_schema::Stack;
-use crashlane_trace::{apple, jvm, written_function};
+use crashlane_trace::{jvm, written_function};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 const PIECES: &[&str] = &[
@@ -30,6 +30,11 @@ const PIECES: &[&str] = &[
     "E/Tag: ",
     "0  Shop  0x1f ",
     " + ",
+    "frame #1: ",
+    "Shop`",
+    " in ",
+    "1\n",
+    "B.swift",
     "lambda$",
     "\u{1b}[",
     "#",
@@ -60,7 +65,7 @@ proptest! {
     #[test]
     fn scraps_of_traces_give_well_formed_stacks(pieces in vec(select(PIECES), 0..60)) {
         let text = pieces.concat();
-        let mut stacks: Vec<Stack> = apple::parse(&text).unwrap().into_iter().map(|b| b.stack).collect();
+        let mut stacks = vec![crate::apple::stack(&text)];
         for trace in jvm::parse(&text).unwrap() {
             prop_assert!(!trace.stacks.is_empty());
             stacks.extend(trace.stacks);
