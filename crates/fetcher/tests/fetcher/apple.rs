@@ -203,8 +203,8 @@ Thread 0 \"Shop\" crashed:
     for (text, frame) in [
         (logged.clone(), "Shop(Shop/Cart.swift:12)"),
         (
-            "Fatal error: No price: 3: file /Users/ann/My Shop/Cart.swift, line 12".into(),
-            "?(Cart.swift:12)",
+            "Fatal error: No price: 3: file /Users/ann/My Shop/Cart.swift,\nline 12".into(),
+            "???(Cart.swift:12)",
         ),
         (format!("{logged}{lldb}"), "Cart.total(Cart.swift:12)"),
         (format!("{message}{linux}"), "Cart.total()(Cart.swift:12)"),

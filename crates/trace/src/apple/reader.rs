@@ -48,8 +48,7 @@ impl<'a, I: Iterator<Item = Line<'a>>> Reader<'a, I> {
 
     /// The frame that starts with `first`. The lines that continue it are consumed.
     fn call(&mut self, index: u32, first: &'a str) -> Option<Call> {
-        static TAIL: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"^(?:\(\S+:|\(\S+ \+|\(/|\(-\[|\[inlined\]|in\b|at\b)"));
+        static TAIL: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\(\S|\[inlined\]|in\b|at\b)"));
         static HEADING: LazyLock<Regex> = LazyLock::new(|| {
             regex(r"^(?:\)|\(lldb\)|-> |\[\w+\] [^0]|[*# ]*(?:[Tt]hread[ :]|[A-Z][\w -]+:(?: |$)))")
         });

@@ -48,7 +48,7 @@ fn a_frame_keeps_whatever_would_symbolicate_it() {
         ("0x0000000100004010 0x100000000 + 16400", None, Some(16400), None),
         ("0x0000000100004010 0x100000000 + 164", None, Some(16400), None),
         ("0x0000000100004010 Shop + 16400", None, Some(16400), None),
-        ("0x00005010 0x1000 + 16400 (-[Cart add:] + 8)", Some("-[Cart add:]"), Some(16400), None),
+        ("0x00005010 0x1000 + 16400\n(-[Cart add:] + 8)", Some("-[Cart add:]"), Some(16400), None),
         ("0x0000000100004010 0x0000000100004010 (in Shop) + 8", None, None, None),
         ("0x0000000100004010 <redacted> + 8 (:-1)", None, None, None),
         (

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crashlane_schema::Frame;
-use crashlane_trace::apple::file_name;
+use crashlane_trace::apple::{UNKNOWN_LIBRARY, file_name};
 use regex::Regex;
 
 use super::{Report, fields};
@@ -125,7 +125,7 @@ fn trap_frame(path: &str, line: &str, process: Option<&str>) -> Frame {
     Frame {
         file: module.map_or(file_name(path), |_| Some(path)).map(str::to_owned),
         line: line.parse().ok().filter(|&line| line > 0),
-        library: module.or(process.filter(|_| !is_apples)).map(str::to_owned),
+        library: Some(module.or(process.filter(|_| !is_apples)).unwrap_or(UNKNOWN_LIBRARY).into()),
         in_app: !is_apples,
         ..Frame::default()
     }

@@ -10,11 +10,14 @@ use crate::report::{
     Found,
     apple::{
         Report,
-        console::{LastWords, Said},
+        console::{self, LastWords, Said},
         fields::MOST_LINES,
         images::Image,
     },
 };
+
+/// Past this many bytes, the next line is taken for something else.
+pub(super) const LONGEST_WRAPPED: usize = 1_000;
 
 #[derive(Default)]
 pub(super) struct Draft {
@@ -63,6 +66,8 @@ pub(super) enum Open {
     QuotedReason(usize),
     /// A sentence about an uncaught exception that was wrapped before its name.
     Sentence(String),
+    /// Swift's message, which may have been wrapped before the place that ends it.
+    Trap(String),
     Notes,
     Image(String),
 }
@@ -134,10 +139,10 @@ impl Draft {
         }
     }
 
-    pub fn go_on(&mut self, open: Open, words: &str) {
+    pub fn go_on(&mut self, open: Open, words: &str, line: usize) {
         match open {
             _ if words.is_empty() || words.starts_with("keyboard_arrow_") => {}
-            Open::Value(label) => self.read(label, words, 0),
+            Open::Value(label) => self.read(label, words, line),
             Open::Reason(lines) if lines < MOST_LINES => {
                 self.extend_reason(words);
                 self.open = Open::Reason(lines + 1);
@@ -145,6 +150,17 @@ impl Draft {
             Open::Notes if !labelled::is_field(words) => {
                 self.report.note(words);
                 self.open = Open::Notes;
+            }
+            Open::Trap(start) if start.len() < LONGEST_WRAPPED => {
+                let joined = format!("{start} {words}");
+                match console::last_words(&joined) {
+                    Some(words) if matches!(words.said, Said::Trap { place: Some(_), .. }) => {
+                        self.prove(line);
+                        self.report.reason = None;
+                        words.tell(&mut self.report);
+                    }
+                    _ => self.open = Open::Trap(joined),
+                }
             }
             // KSCrash's own watchdog.
             _ if words == "Application main thread deadlocked" => self.report.note(words),

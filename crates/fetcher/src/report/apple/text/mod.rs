@@ -18,7 +18,7 @@ use super::{
     images::Image,
 };
 use crate::report::{Found, header};
-use draft::{Draft, Open, Target, ends_quote};
+use draft::{Draft, LONGEST_WRAPPED, Open, Target, ends_quote};
 use heading::Heading;
 use labelled::Label;
 
@@ -56,7 +56,7 @@ impl Reader {
         if let Open::Image(entry) = &open {
             if !words.is_empty() && !words.starts_with("0x") && !entry.contains(" /") {
                 let entry = format!("{entry} {words}");
-                if entry.len() < 2_000 {
+                if entry.len() < LONGEST_WRAPPED {
                     self.draft.open = Open::Image(entry);
                     return Ok(());
                 }
@@ -79,7 +79,7 @@ impl Reader {
         } else if self.draft.awaits_thrown() && words.trim_matches('(').starts_with("0x") {
             self.address_list(words)?;
         } else if matches!(open, Open::Reason(_)) || !self.last_words(words, true) {
-            self.draft.go_on(open, words);
+            self.draft.go_on(open, words, self.line);
         }
         Ok(())
     }
@@ -176,9 +176,11 @@ impl Reader {
         if words.is_proof() {
             self.draft.prove(self.line);
         }
-        if matches!(words.said, Said::Exception { .. }) && !ends_quote(line) {
-            self.draft.open = Open::QuotedReason(1);
-        }
+        self.draft.open = match words.said {
+            Said::Exception { .. } if !ends_quote(line) => Open::QuotedReason(1),
+            Said::Trap { place: None, .. } => Open::Trap(line.to_owned()),
+            _ => Open::Nothing,
+        };
         words.tell(&mut self.draft.report);
         true
     }
