@@ -22,9 +22,22 @@ pub fn fingerprint(event: &Event) -> String {
     };
     // Without symbols the frames say too little, so the source's own grouping stands.
     if functions.is_empty() || !is_symbolicated(&event.stacks) {
-        return digest(&(event.exception_type(), functions, &event.details.issue));
+        let issue = event.details.issue.clone().or_else(|| addresses(event));
+        return digest(&(event.exception_type(), functions, issue));
     }
     digest(&(event.exception_type(), functions))
+}
+
+/// Where no source has grouped them, nameless frames differ by their offsets. Those change with
+/// every build, but that is better than one crash for all the bugs in a binary.
+fn addresses(event: &Event) -> Option<String> {
+    let frames = &event.telling_stack()?.frames;
+    let has_app_frame = frames.iter().any(|frame| frame.in_app);
+    let telling = frames.iter().filter(|frame| frame.in_app || !has_app_frame);
+    let top = telling.take(if has_app_frame { APP_FUNCTIONS } else { TOP_FUNCTIONS });
+    let nameless = top.filter(|frame| frame.symbol.is_none());
+    let offsets: Vec<u64> = nameless.filter_map(|frame| frame.offset).collect();
+    (!offsets.is_empty()).then(|| digest(&offsets))
 }
 
 /// The app's functions in order, each once, so that neither lambdas nor depth of recursion count.
@@ -58,5 +71,8 @@ fn recursion(stack: &Stack) -> Vec<String> {
 }
 
 fn function(frame: &Frame) -> Option<String> {
-    if frame.symbol.is_some() { written_function(frame) } else { frame.library.clone() }
+    match &frame.symbol {
+        Some(_) => written_function(frame),
+        None => frame.file.as_ref().or(frame.library.as_ref()).cloned(),
+    }
 }

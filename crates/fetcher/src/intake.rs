@@ -12,6 +12,7 @@ use crate::{
     fingerprint::fingerprint,
     group::{GroupId, Groups, MOST_SAMPLES},
     ownership::Ownership,
+    report::runtime,
     symbols::Symbols,
     tally::{Occurrence, Spread, Tally, hash},
 };
@@ -130,6 +131,7 @@ impl<'a> Intake<'a> {
 
     /// Restores the event's names, marks the app's frames, and gives its fingerprint.
     fn prepare(&mut self, event: &mut Event) -> Result<String> {
+        runtime::unwrap(event);
         event.platform = self.app.platform.unwrap_or(event.platform);
         let refusal = self.symbols.apply(event);
         self.ownership.mark(event)?;

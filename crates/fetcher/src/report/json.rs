@@ -140,7 +140,10 @@ fn decode(literal: &str) -> Option<Value> {
 fn scalar(text: &str) -> (Option<Value>, usize) {
     let is_part = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
     let (word, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));
-    let value = serde_json::from_str(word).ok().filter(|_| !rest.trim_start().is_empty());
+    // Some writers print these, though JSON has no such numbers.
+    let is_unbounded = ["NaN", "Infinity", "-Infinity"].contains(&word);
+    let value = if is_unbounded { Some(Value::Null) } else { serde_json::from_str(word).ok() };
+    let value = value.filter(|_| !rest.trim_start().is_empty());
     let len = if value.is_some() { word.len() } else { 0 };
     (value, len)
 }

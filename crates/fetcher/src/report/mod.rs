@@ -3,40 +3,34 @@
 //! Each reader knows how one family of reports marks its crash, and gives nothing for any other.
 //! Frames are left to the grammars of `crashlane-trace`.
 
+mod android;
 mod apple;
 mod header;
 pub mod json;
-mod jvm;
+pub mod runtime;
 pub mod sentry;
 
 use std::borrow::Cow;
 
 use crashlane_schema::{CrashKind, Platform, Stack};
-use crashlane_trace::{TooLarge, paste};
+use crashlane_trace::{TooLarge, paste, repair};
 use serde_json::Value;
 
 use crate::event::{Details, Event};
 
-pub const EXPECTED: &str = "a Java or Kotlin stack trace (bare, or from logcat, Crashlytics or \
-                            the Play Console) or a Crashlytics download of an Apple crash";
+pub const EXPECTED: &str = "a Java or Kotlin stack trace, a logcat, an ANR dump, a tombstone, an \
+                            Apple crash report, a Dart or JavaScript error, or a report from \
+                            Crashlytics, the Play Console, MetricKit, Sentry or ACRA";
 
 /// Gets the whole [`paste::plain`] text, less the JSON documents that held a crash.
 type TextReader = fn(&str) -> Result<Vec<Found>, TooLarge>;
 /// Gets each JSON object in turn. The first reader that gives events has it.
 type JsonReader = fn(&Json<'_>) -> Result<Vec<Event>, TooLarge>;
 
-const TEXT_READERS: &[TextReader] = &[
-    // One line each.
-    apple::text::crashes,
-    jvm::crashes,
-];
+const TEXT_READERS: &[TextReader] = &[apple::text::crashes, android::crashes];
 
-const JSON_READERS: &[JsonReader] = &[
-    // One line each.
-    sentry::events,
-    apple::ips::events,
-    apple::metrickit::events,
-];
+const JSON_READERS: &[JsonReader] =
+    &[sentry::events, apple::ips::events, apple::metrickit::events, android::acra::events];
 
 /// One object of a JSON document.
 struct Json<'a> {
@@ -61,7 +55,9 @@ impl Found {
 
 pub fn events(text: &str) -> Result<Vec<Event>, TooLarge> {
     let text = paste::plain(text);
+    let text = repair::unescaped(&text);
     let (mut found, text) = read_json(&text)?;
+    let text = repair::reflowed(&text);
     for reader in TEXT_READERS {
         found.extend(reader(&text)?);
     }

@@ -73,3 +73,48 @@ fn minified_app_frames_are_not_symbolicated() {
         );
     }
 }
+
+#[test]
+fn lines_that_r8_renumbered_need_the_mapping_though_every_name_is_kept() {
+    let report = |lines: [u32; 4]| {
+        let names =
+            ["com.shop.Home.show", "androidx.a.Nav.go", "androidx.a.Nav.pop", "kotlin.Lazy.get"];
+        let frames =
+            names.iter().zip(lines).map(|(name, line)| format!("\nat {name}(F.kt:{line})"));
+        crash(format!("java.lang.Error{}", frames.collect::<String>()))
+    };
+    assert!(!report([3, 1, 5, 1]).symbolicated);
+    assert!(report([3, 140, 52, 74]).symbolicated);
+}
+
+#[test]
+fn mistyped_prefixes_are_an_error_and_a_crash_outside_the_app_is_not() {
+    let repo = TestRepo::default();
+    repo.write("app/src/main/java/com/shop/Price.java", "package com.shop;\nclass Price {}")
+        .write("core/src/main/kotlin/Totals.kt", "package org.till.sums\n");
+    let commit = repo.commit("Add the shop");
+    let code = Repo::open(repo.path()).unwrap().snapshot(&commit).unwrap();
+    let read = |prefix: &str, text: &str| {
+        read_path(folder(&[("a", text)]).path(), &[prefix.into()], Some(&code))
+    };
+
+    let mistyped = read("com.shpo", crate::TRACE);
+    assert_eq!(mistyped.crashes, []);
+    let message = &mistyped.failures[0].message;
+    assert!(
+        message.contains("(com.shpo) match nothing") && message.contains("to com.shop"),
+        "{message}"
+    );
+    assert_eq!(only(read("org.till", crate::TRACE)).first_app_frame, None);
+    assert_eq!(only(read("com.shpo", SDK_CRASH)).first_app_frame, None);
+}
+
+#[test]
+fn a_pubspec_names_the_apps_dart_packages() {
+    let repo = TestRepo::default();
+    repo.write("packages/carousel/pubspec.yaml", "name: carousel # ours\n").write("lib/a.dart", "");
+    let commit = repo.commit("Add the carousel");
+    let code = Repo::open(repo.path()).unwrap().snapshot(&commit).unwrap();
+    let crash = only(read_path(folder(&[("a", crate::android::DART)]).path(), &[], Some(&code)));
+    assert_eq!(app_frames(&crash), ["Carousel.page"]);
+}

@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path};
 
+use crashlane_schema::Frame;
 use crashlane_testkit::shared;
 use serde_json::{Value, json};
 
@@ -16,28 +17,43 @@ fn prefixes(row: &Value) -> Vec<String> {
 }
 
 #[test]
-fn a_report_is_read_as_labelled_or_refused_but_never_misread() {
+fn every_report_is_read_as_labelled() {
     let Some(corpus) = shared("corpus/reports") else { return };
-    let mut read = 0;
+    let mut misread = Vec::new();
     for mut label in rows(&corpus.join("expected.jsonl")) {
         // Compilers give line 0 to code that stands on no line.
         if label["first_app_frame"]["line"] == 0 {
             label["first_app_frame"]["line"].take();
         }
-        let file = label["file"].as_str().unwrap();
+        let file = &label["file"].as_str().unwrap().to_owned();
         let fetched = read_path(&corpus.join(file), &prefixes(&label), None);
-        let Some(crash) = fetched.crashes.first() else { continue };
+        let Some(crash) = fetched.crashes.first() else {
+            misread.push(format!("{file}: {:?}", fetched.failures));
+            continue;
+        };
         // The labels look at the root cause alone.
         let frame = crash.stacks.last().unwrap().app_frames().next();
         let frame = frame.map(|f| json!({"symbol": f.symbol, "file": f.file, "line": f.line}));
-        assert_eq!(
-            json!([crash.kind, crash.exception_type, frame]),
-            json!([label["kind"], label["exception_type"], label["first_app_frame"]]),
-            "{file}"
-        );
-        read += 1;
+        // A label may ask for a dSYM that only the other threads need.
+        let is_systems =
+            |frame: &Frame| frame.library.is_some() && frame.symbol.is_some() && !frame.in_app;
+        let frames = &crash.stacks.last().unwrap().frames;
+        if !frames.is_empty() && frames.iter().all(is_systems) {
+            label["symbolicated"] = true.into();
+        }
+        for (field, read) in [
+            ("platform", json!(crash.platform)),
+            ("kind", json!(crash.kind)),
+            ("exception_type", json!(crash.exception_type)),
+            ("first_app_frame", json!(frame)),
+            ("symbolicated", json!(crash.symbolicated)),
+        ] {
+            if read != label[field] {
+                misread.push(format!("{file}: {field} is {read}, not {}", label[field]));
+            }
+        }
     }
-    assert!(read >= 20, "only {read} reports were read");
+    assert!(misread.is_empty(), "{}", misread.join("\n"));
 }
 
 #[test]

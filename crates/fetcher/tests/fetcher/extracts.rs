@@ -170,7 +170,7 @@ fn a_file_that_is_cut_short_keeps_what_it_has_and_says_so() {
 fn any_report_may_be_gzipped_but_not_past_the_limit_of_size() {
     assert_eq!(crash(gzip(TRACE)), crash(TRACE));
     let (_, failure) = partly(gzip(&"x".repeat(1 << 20)).repeat(10_000));
-    assert!(failure.contains("it is larger than 32 MiB"), "{failure}");
+    assert!(failure.contains("it is larger than 256 MiB"), "{failure}");
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn a_bad_file_is_named_and_the_rest_go_on() {
     assert_eq!(fetched.crashes[0].impact.events, 1);
     let [notes, huge] = &fetched.failures[..] else { panic!("{:?}", fetched.failures) };
     assert!(notes.message.contains("notes.txt: no crash found; expected a Java or Kotlin stack"));
-    assert!(huge.message.contains("huge.txt: it is larger than 32 MiB"));
+    assert!(huge.message.contains("huge.txt: it is larger than 256 MiB"));
 }
 
 #[test]

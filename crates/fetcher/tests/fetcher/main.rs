@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+mod android;
 mod app_frames;
 mod apple;
 mod bigquery;
@@ -7,6 +8,7 @@ mod corpus;
 mod extracts;
 mod files;
 mod grouping;
+mod pastes;
 mod personal_data;
 mod sentry_events;
 mod services;
@@ -71,4 +73,8 @@ fn only(mut fetched: Fetched) -> Crash {
 #[track_caller]
 fn crash(report: impl AsRef<[u8]>) -> Crash {
     only(read(&[("crash.txt", report)]))
+}
+
+fn logged(prefix: &str, text: &str) -> String {
+    text.lines().flat_map(|line| [prefix, line, "\n"]).collect()
 }

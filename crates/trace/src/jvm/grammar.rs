@@ -6,10 +6,14 @@ use crashlane_schema::Frame;
 use regex::Regex;
 
 use super::Severity;
-use crate::paste::regex;
+use crate::{dart, javascript, paste::regex};
 
 /// Far above any real name. A longer one is text that only looks like a name.
 const LONGEST_NAME: usize = 1_000;
+
+/// What stands in place of a source file in a release build.
+const RELEASE_PLACES: [&str; 6] =
+    ["SourceFile", "r8-map-id-", "Unknown Source", "Native ", "unavailable", "D8$$"];
 
 pub(super) enum Token<'a> {
     Frame(RawFrame<'a>),
@@ -74,6 +78,7 @@ pub(super) fn token(line: &str) -> Token<'_> {
     if let Some(rest) = line.strip_prefix("Suppressed: ") {
         return Token::Suppressed(heading(rest));
     }
+    let line = line.trim_start_matches(['*', '/', ' ', '\t']);
     let known = frame(line).map(Token::Frame).or_else(|| more(line)).or_else(|| cause(line));
     let known = known.or_else(|| process(line)).or_else(|| banner(line));
     known.or_else(|| unannounced(line)).unwrap_or(Token::Other)
@@ -87,15 +92,28 @@ fn is_name(text: &str) -> bool {
     text.len() <= LONGEST_NAME && text.split('.').all(is_part)
 }
 
-fn frame(line: &str) -> Option<RawFrame<'_>> {
-    let after_at = line.strip_prefix("at ");
-    let call = after_at.unwrap_or(line);
+pub(super) fn frame(line: &str) -> Option<RawFrame<'_>> {
+    let after_at = line.strip_prefix("at ").or_else(|| line.strip_prefix("at\t"));
+    let call = after_at.unwrap_or(line).trim_end_matches(';');
+    if after_at.is_none() && !call.ends_with(')') {
+        return None;
+    }
     let (symbol, place) = call.split_once('(').unwrap_or((call, ""));
     let (file, number) = location(place);
     let in_source = file.is_some_and(|file| file.ends_with(".java") || file.ends_with(".kt"));
 
     // For a while Crashlytics printed `method + 12(File.java:12)`.
     let symbol = without_module(symbol.split(" + ").next()?.trim());
+    // Crashlytics lists a Flutter error's frames as if they were Java's.
+    if file.is_some_and(dart::is_file) && !symbol.starts_with(|c: char| c.is_ascii_digit()) {
+        let symbol = symbol.trim_start_matches('.');
+        return (symbol.len() <= LONGEST_NAME).then_some(RawFrame {
+            symbol,
+            file,
+            line: number,
+            offset: None,
+        });
+    }
     let (class, method) = symbol.rsplit_once('.')?;
     let is_part = |c: char| c.is_alphanumeric() || "_$.-/<>".contains(c);
     // Kotlin's backticked names hold spaces and punctuation, also as part of a lambda's class.
@@ -106,12 +124,12 @@ fn frame(line: &str) -> Option<RawFrame<'_>> {
         && is_name(outer_class)
         && symbol.chars().all(|c| is_part(c) || is_backticked(c));
     let is_call = match after_at {
-        // A wrapped line has lost its `at`.
-        None => in_source && place.ends_with(')'),
+        // Web consoles print no `at`.
+        None => in_source || RELEASE_PLACES.iter().any(|start| place.starts_with(start)),
         // `at example.com` is prose.
         Some(_) if place.is_empty() => class.contains('.') && class.contains(char::is_uppercase),
-        // JavaScript's frames, which a message may quote, end in `file:line:column`.
-        Some(_) => !place.contains(".js:") && !place.contains(".bundle:"),
+        // JavaScript's frames, which a message may quote, look much the same.
+        Some(_) => in_source || !javascript::is_stack_line(line),
     };
     (is_symbol && is_call).then_some(RawFrame { symbol, file, line: number, offset: offset(place) })
 }
@@ -132,12 +150,17 @@ fn location(place: &str) -> (Option<&str>, Option<u32>) {
     let Some((place, _)) = place.split_once(')') else { return (None, None) };
     let (file, line) = place.rsplit_once(':').unwrap_or((place, ""));
     // Android prints a bytecode offset after `Unknown Source`, not a line.
-    if file.eq_ignore_ascii_case("Unknown Source") || file.eq_ignore_ascii_case("Native Method") {
+    let unknown = ["Unknown Source", "Native Method", "unavailable"];
+    if unknown.iter().any(|name| file.eq_ignore_ascii_case(name)) {
         return (None, None);
     }
+    // Google's SDKs name their module and its version: `com.google.android.gms:ads@@23.0.0`.
+    let file = file.split_once('@').map_or(file, |(module, _)| module.trim_start_matches(':'));
     let is_file = (1..=LONGEST_NAME).contains(&file.len())
-        && file.chars().all(|c| c.is_alphanumeric() || "_$.- ".contains(c));
-    (is_file.then_some(file), line.trim().parse().ok().filter(|&line| line > 0))
+        && file.chars().all(|c| c.is_alphanumeric() || "_$.-: ".contains(c));
+    // Dalvik marks a line that it is unsure of with `~`.
+    let line = line.trim().trim_start_matches('~').parse().ok();
+    (is_file.then_some(file), line.filter(|&line| line > 0))
 }
 
 /// What Android prints for a method without lines. An R8 mapping can turn it into one.
@@ -164,15 +187,17 @@ fn process(line: &str) -> Option<Token<'_>> {
 }
 
 fn banner(line: &str) -> Option<Token<'_>> {
+    let in_system = || line.strip_prefix("FATAL EXCEPTION IN SYSTEM PROCESS:");
     let (thread, severity, rest) = if let Some(rest) = line.strip_prefix("Fatal Exception:") {
         (None, Severity::Fatal, rest)
     } else if let Some(rest) = line.strip_prefix("Non-fatal Exception:") {
         (None, Severity::Handled, rest)
-    } else if let Some(thread) = line.strip_prefix("FATAL EXCEPTION:") {
+    } else if let Some(thread) = line.strip_prefix("FATAL EXCEPTION:").or_else(in_system) {
         (Some(thread.trim()), Severity::Fatal, "")
     } else {
         // The JVM starts this wherever the last output stopped, even after another thread's.
-        let (before, rest) = line.rsplit_once("Exception in thread \"")?;
+        let marker = "Exception in thread \"";
+        let (before, rest) = line.contains(marker).then(|| line.rsplit_once(marker))??;
         if heading(before).is_some_and(|outer| outer.likeness == Likeness::Throwable) {
             return None;
         }

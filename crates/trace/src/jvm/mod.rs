@@ -4,11 +4,9 @@ mod grammar;
 mod reader;
 mod symbol;
 
-use std::collections::BTreeMap;
+use crashlane_schema::{Frame, Stack};
 
-use crashlane_schema::Stack;
-
-use crate::{MAX_BYTES, MAX_FRAMES, TooLarge, paste};
+use crate::{FrameCount, MAX_BYTES, TooLarge, paste};
 use reader::Reader;
 pub use symbol::{Symbol, is_within};
 
@@ -41,6 +39,11 @@ pub enum Severity {
     Unstated,
 }
 
+/// The frame on a line.
+pub fn frame(line: &str) -> Option<Frame> {
+    grammar::frame(line).as_ref().map(Frame::from)
+}
+
 /// Every trace in a text, in order. Dumps of other threads are not traces, and frames under no
 /// exception are one only when the text holds nothing better.
 pub fn parse(text: &str) -> Result<Vec<Trace>, TooLarge> {
@@ -48,13 +51,10 @@ pub fn parse(text: &str) -> Result<Vec<Trace>, TooLarge> {
         return Err(TooLarge::Bytes);
     }
     let text = paste::plain(text);
-    let mut readers = BTreeMap::<_, Reader>::new();
-    let mut frames_left = MAX_FRAMES;
-    for line in paste::lines(&text) {
-        let frames = readers.entry(line.writer).or_default().read(line)?;
-        frames_left = frames_left.checked_sub(frames).ok_or(TooLarge::Frames)?;
-    }
-    let mut traces: Vec<Trace> = readers.into_values().flat_map(Reader::finish).collect();
+    let mut count = FrameCount::default();
+    let readers =
+        paste::read_by_writer(&text, |reader: &mut Reader, line| count.add(reader.read(line)?))?;
+    let mut traces: Vec<Trace> = readers.into_iter().flat_map(Reader::finish).collect();
     let is_named = |trace: &Trace| trace.stacks.iter().any(|stack| stack.exception_type.is_some());
     if traces.iter().any(is_named) {
         traces.retain(is_named);

@@ -6,7 +6,7 @@ use super::{
     Severity, Trace,
     grammar::{Heading, Likeness, RawFrame, Token, token},
 };
-use crate::{MAX_CAUSES, TooLarge, fold::fold, paste::Line};
+use crate::{MAX_CAUSES, TooLarge, fold::fold, javascript, paste::Line};
 
 /// Other output may fall between two frames, but this many lines of it end the trace.
 const LONGEST_INTERRUPTION: usize = 8;
@@ -77,6 +77,10 @@ impl<'a> Reader<'a> {
                 if let Some(trace) = &mut self.trace {
                     trace.process = Some(name.to_owned());
                 }
+            }
+            // The JavaScript error inside a React Native exception is part of its message.
+            Token::Heading(heading) if self.is_announced() && !heading.name.contains('.') => {
+                self.text(line);
             }
             Token::Heading(heading) => self.heading(heading, line),
             Token::Cause(heading) => self.cause(heading, line),
@@ -244,9 +248,12 @@ impl<'a> Reader<'a> {
     }
 
     fn close(&mut self) {
-        // With no frames below it, nothing says where a message ends: only its first line is kept.
+        // With no frames below it, nothing says where a message ends: only its first line is kept,
+        // and any JavaScript stack that it carries.
         if self.is_announced() {
-            self.pending.iter_mut().for_each(|pending| pending.more_lines.clear());
+            if let Some(pending) = &mut self.pending {
+                pending.more_lines.retain(|line| javascript::is_stack_line(line));
+            }
             self.confirm();
         }
         (self.pending, self.skipping, self.interruption) = (None, None, 0);

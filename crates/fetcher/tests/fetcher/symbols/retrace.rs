@@ -140,7 +140,7 @@ fn a_trace_that_is_already_readable_is_left_alone() {
 fn code_that_play_services_loaded_is_no_reason_to_doubt_a_mapping() {
     let crash =
         retraced("java.lang.Error", &["a.a.a(SourceFile:4)", "m.ebb.a(:com.google.gms@25:9)"]);
-    assert_eq!(frames(&crash.stacks[0]), [ROUND, TOTAL, "m.ebb.a"]);
+    assert_eq!(frames(&crash.stacks[0]), [ROUND, TOTAL, "m.ebb.a(com.google.gms:9)"]);
     assert!(crash.symbolicated);
 }
 
