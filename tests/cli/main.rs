@@ -13,3 +13,4 @@ mod project;
 mod sandbox;
 mod sources;
 mod support;
+mod symbols;

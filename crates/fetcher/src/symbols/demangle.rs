@@ -11,6 +11,8 @@ const LONGEST_NAME: usize = 2_000;
 pub fn demangle(symbol: &str) -> Option<String> {
     let name = Name::from(Some(symbol).filter(|name| name.len() <= LONGEST_NAME)?);
     match name.detect_language() {
+        // These name types, which are never frames, and a garbled one makes the demangler abort.
+        Language::Swift if symbol.ends_with('D') && !symbol.ends_with("fD") => None,
         Language::Swift => {
             Some(without_types(&name.demangle(DemangleOptions::name_only().parameters(true))?))
         }

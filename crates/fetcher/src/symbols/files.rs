@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::Result;
+use crashlane_trace::paste;
 use symbolic_common::ByteView;
 use symbolic_debuginfo::{Archive, FileFormat};
 use walkdir::WalkDir;
@@ -52,7 +53,11 @@ impl SymbolFile {
 
 impl Display for SymbolFile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&scrub::file_name(&self.label))
+        // Only a home folder is personal here. Masking the rest would take `dSYM/Contents/…` for a key.
+        let third_slash = self.label.match_indices('/').nth(2).map_or(0, |(at, _)| at);
+        let home_end = if self.label.starts_with('/') { third_slash } else { 0 };
+        let (home, rest) = self.label.split_at(home_end);
+        write!(f, "{}{}", scrub::file_name(home), paste::plain(rest))
     }
 }
 

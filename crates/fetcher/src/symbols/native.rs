@@ -4,7 +4,7 @@ use std::{cell::OnceCell, collections::HashMap};
 
 use anyhow::{Context, Result, ensure};
 use crashlane_schema::{Frame, Stack};
-use crashlane_trace::folded;
+use crashlane_trace::apple;
 use symbolic_debuginfo::Archive;
 
 use super::{
@@ -45,13 +45,10 @@ impl Binaries {
         if stack.frames.iter().any(|frame| frame.library_id.is_some()) && self.list(problems) {
             let reported = unfolded(stack);
             let restored = |at| self.restore(&reported, at, problems);
-            let mut frames: Vec<Frame> = (0..reported.len()).flat_map(restored).collect();
-            // An optimised Swift trap gives its reason as the name of an inlined function.
-            if let Some(reason) = frames[0].symbol.as_deref().and_then(trap_reason) {
-                stack.message = Some(reason.to_owned());
-                frames.remove(0);
-            }
-            Stack { frames: stack.frames, cycles: stack.cycles, .. } = folded(frames);
+            let frames: Vec<Frame> = (0..reported.len()).flat_map(restored).collect();
+            let Stack { frames, cycles, message: trap, .. } = apple::stack(&frames);
+            (stack.frames, stack.cycles) = (frames, cycles);
+            stack.message = trap.or(stack.message.take());
         }
         for frame in stack.frames.iter_mut().filter(|frame| frame.library.is_some()) {
             frame.symbol = frame.symbol.take().map(|name| demangle(&name).unwrap_or(name));
@@ -112,8 +109,8 @@ impl Binary {
 fn ids(file: &SymbolFile) -> Result<Vec<(usize, String)>> {
     let bytes = file.bytes()?;
     let mut ids = Vec::new();
-    for (slice, object) in Archive::parse(&bytes).context(DAMAGED)?.objects().enumerate() {
-        let object = object.context(DAMAGED)?;
+    for (slice, object) in Archive::parse(&bytes).ok().context(DAMAGED)?.objects().enumerate() {
+        let object = object.ok().context(DAMAGED)?;
         let id = object.code_id().filter(|_| object.has_debug_info());
         ids.extend(id.map(|id| (slice, id.to_string())));
     }
@@ -132,8 +129,4 @@ fn is_complete(frames: &[&Frame], at: usize) -> bool {
     };
     let mut neighbours = frames[..at].last().into_iter().chain(frames.get(at + 1));
     frame.symbol.is_some() && (frame.line.is_some() || neighbours.any(is_in_same_call))
-}
-
-fn trap_reason(symbol: &str) -> Option<&str> {
-    symbol.strip_prefix("Swift runtime failure: ")
 }

@@ -1,8 +1,9 @@
 //! Which mapping is used, and what is said when none is.
 
 use crashlane_schema::Crash;
+use serde_json::json;
 
-use super::{crash_with, read};
+use super::{crash_with, frames, read};
 use crate::{download, folder};
 
 const TRACE: &str = "java.lang.Error\n\tat a.a.a(SourceFile:1)\n";
@@ -118,4 +119,31 @@ fn a_bad_path_is_named_once_and_the_crashes_are_still_read() {
 fn a_mapping_is_not_read_for_a_trace_that_has_no_need_of_it() {
     let damaged = format!("{}garbage\n", mapping("add"));
     assert!(crash_with(crate::TRACE, &[("mapping.txt", &damaged)]).symbolicated);
+}
+
+#[test]
+fn sentrys_uuid_finds_the_mapping_for_both_threads_of_an_anr() {
+    let stack = json!({"frames": [{"module": "a.a", "function": "a", "lineno": 1}]});
+    let event = |uuid: &str| {
+        let event = json!({
+            "event_id": "1",
+            "platform": "java",
+            "debug_meta": {"images": [{"type": "proguard", "uuid": uuid}]},
+            "exception": {"values": [{"type": "ApplicationNotResponding", "thread_id": 1}]},
+            "threads": [
+                {"id": 1, "stacktrace": stack, "held_locks": {"0x1": {"type": 8, "thread_id": 5}}},
+                {"id": 5, "stacktrace": stack, "held_locks": {"0x1": {"type": 1}}},
+            ],
+        });
+        event.to_string()
+    };
+    let (of_content, made_up) =
+        ("f9697588-c864-5364-a6a4-ca09bdfa1c73", "0a1b2c3d-4e5f-4071-8293-a4b5c6d7e8f9");
+    let files = [("a.txt", &*mapping("add")), (&format!("{made_up}.txt"), &mapping("pay"))];
+
+    let crash = crash_with(&event(of_content), &files);
+    assert_eq!(method(&crash), Some("add"));
+    assert_eq!(frames(&crash.lock_holder.unwrap()), ["com.shop.Cart.add(Cart.java:9)"]);
+    assert_eq!(method(&crash_with(&event(made_up), &files)), Some("pay"));
+    assert_eq!(method(&crash_with(&event(made_up), &files[..1])), None);
 }

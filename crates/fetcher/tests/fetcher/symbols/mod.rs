@@ -1,4 +1,5 @@
 mod choice;
+mod native;
 mod proguard;
 mod retrace;
 
