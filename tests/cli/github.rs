@@ -9,7 +9,7 @@ use crate::support::{
 };
 
 /// The shop as a clone that lags one commit behind its repository on GitHub.
-fn on_github(shop: &Shop) -> FakeGithub {
+pub fn on_github(shop: &Shop) -> FakeGithub {
     let hosted = shop.folder().join("hosted.git");
     shop.repo.write("README.md", "Only on the forge.").commit("Add a readme");
     shop.repo.git(&["clone", "--quiet", "--bare", ".", hosted.to_str().unwrap()]);

@@ -1,7 +1,15 @@
-//! Crash services as sources: naming an issue, and what never leaves them.
+//! Naming an issue of a source, and what never leaves any source.
 
-use crashlane_testkit::crash_service::{Event, FakeService, Issue, Service, TOKEN};
-use serde_json::Value;
+use std::fs;
+
+use crashlane_testkit::{
+    bigquery::{self, FakeBigQuery},
+    crash_service::{Event, FakeService, Issue, PRIVATE, SCREEN, Service, TOKEN, sentry_event},
+    github::FakeGithub,
+    project_root,
+    slack::FakeSlack,
+};
+use serde_json::{Value, json};
 
 use crate::support::{
     Call, assert_says,
@@ -45,7 +53,7 @@ fn fix_finds_an_issues_app_from_its_id_or_link_and_ignores_the_thresholds() {
         .map(|service| FakeService::start(service, vec![last_price("Index: 1")]));
     let mut till = sentry.settings();
     till["project"] = "till".into();
-    let config = std::fs::read_to_string(shop.folder().join("crashlane.toml")).unwrap();
+    let config = fs::read_to_string(shop.folder().join("crashlane.toml")).unwrap();
     let config = [
         with_source(&config, &crashlytics.settings(), "thresholds = { events = 100 }"),
         with_source(&shop.app_table("web"), &sentry.settings(), ""),
@@ -87,4 +95,161 @@ fn a_file_wins_over_an_issue_of_its_name_and_a_missing_one_is_called_missing() {
     assert_says(shop.call(&["fix", "CRASH-1"]).run().expect(2).stderr, "CRASH-1: No such file");
     shop.write("CRASH-1", &Bug::LastPrice.report());
     assert_says(shop.call(&["fix", "CRASH-1"]).run().expect(0).stdout, "lastPrice");
+}
+
+/// Stands in free text, which passes masked.
+const ADDRESS: &str = "zq7.buyer@example.org";
+
+/// Runs a night on `source`, to a draft pull request and a Slack message, and looks for the markers
+/// in all that it kept or sent. Gives what was stored.
+fn assert_nothing_leaks(shop: &Shop, source: &Value, token: &str) -> String {
+    let (model, slack, github) = (competent(), FakeSlack::start(), crate::github::on_github(shop));
+    fs::remove_file(shop.folder().join("crashes/0.txt")).unwrap();
+    let config = fs::read_to_string(shop.folder().join("crashlane.toml")).unwrap();
+    shop.write(
+        "crashlane.toml",
+        &with_source(&config, source, r#"allow.custom_keys = ["screen"]"#),
+    );
+
+    let ran = signed_in(shop.call(&["run"]))
+        .env("GOOGLE_OAUTH_ACCESS_TOKEN", token)
+        .env("CRASHLANE_LOG", "trace")
+        .env("GITHUB_TOKEN", FakeGithub::TOKEN)
+        .env("SLACK_WEBHOOK_URL", slack.url())
+        .model(&model)
+        .run()
+        .expect(0);
+    let queue = shop.call(&["queue", "--json", "--html", ".crashlane/queue.html"]).run().expect(0);
+
+    let [pull] = &github.pulls()[..] else { panic!("no pull request in {}", queue.stdout) };
+    shop.repo.git(&["fetch", "--quiet", "origin"]);
+    let files =
+        fs::read_dir(shop.folder().join(".crashlane")).unwrap().map(|it| it.unwrap().path());
+    let files = files.filter(|path| path.is_file()).flat_map(|path| fs::read(path).unwrap());
+    let store = String::from_utf8_lossy(&files.collect::<Vec<u8>>()).into_owned();
+    let prompts: String = model.requests().iter().map(|seen| seen.body.to_string()).collect();
+    let posted =
+        format!("{:?}", github.requests().iter().map(|it| &it.parameters).collect::<Vec<_>>());
+    for (place, text) in [
+        ("the store", &store),
+        ("the logs", &ran.stderr),
+        ("the output", &(ran.stdout + &queue.stdout)),
+        ("the prompts", &prompts),
+        ("the pull request", &posted),
+        ("the branch", &shop.repo.git(&["log", "--patch", &pull.head_commit])),
+        ("Slack", &Value::from(slack.messages()).to_string()),
+    ] {
+        assert!(text.contains("lastPrice") || place == "the logs", "{place} is empty: {text}");
+        for marker in [PRIVATE, "zq7.buyer", token] {
+            let text = text.to_lowercase();
+            let leak = text.split(['\n', '\0', ',']).find(|it| it.contains(&marker.to_lowercase()));
+            assert_eq!(leak, None, "{marker} reached {place}");
+        }
+    }
+    assert_says(&ran.stderr, "TRACE");
+    assert_says(&prompts, "No price for <email>");
+    assert!(store.contains(SCREEN), "the allowed key did not pass");
+    store
+}
+
+fn personal_issue() -> Issue {
+    last_price(&format!("No price for {ADDRESS}"))
+}
+
+/// A row of the export with the marker in every text column but those that are meant to pass.
+fn personal_row() -> Value {
+    fn filled(fields: &[Value]) -> Value {
+        let columns = fields.iter().filter_map(|field| {
+            let value = match field["type"].as_str()? {
+                "STRING" => PRIVATE.into(),
+                "RECORD" => filled(field["fields"].as_array()?),
+                _ => return None,
+            };
+            Some((
+                field["name"].as_str()?,
+                if field["mode"] == "REPEATED" { json!([value]) } else { value },
+            ))
+        });
+        columns.collect()
+    }
+    let Event { time, message, calls, .. } = personal_issue().events.remove(0);
+    let frames = [("shop.Cart.lastPrice", "Cart.java", calls[0].1)];
+    let id = Service::Crashlytics.issue_id(41);
+    let passing = bigquery::crash_row(&id, time, "java.lang.IndexOutOfBoundsException", &frames);
+    let mut row = filled(&bigquery::crash_fields());
+    for (column, value) in passing.as_object().unwrap() {
+        if !["event_id", "installation_uuid", "exceptions", "blame_frame"]
+            .contains(&column.as_str())
+        {
+            row[column] = value.clone();
+        }
+    }
+    for column in ["type", "frames"] {
+        row["exceptions"][0][column] = passing["exceptions"][0][column].clone();
+    }
+    row["exceptions"][0]["exception_message"] = message.into();
+    row["custom_keys"].as_array_mut().unwrap().push(json!({ "key": "screen", "value": SCREEN }));
+    row
+}
+
+fn folder_source() -> Value {
+    json!({ "kind": "files", "path": "crashes" })
+}
+
+#[test]
+fn no_personal_data_leaves_crashlytics() {
+    let fake = FakeService::start(Service::Crashlytics, vec![personal_issue()]);
+    assert_nothing_leaks(&Shop::new(), &fake.settings(), TOKEN);
+}
+
+#[test]
+fn no_personal_data_leaves_sentry() {
+    let fake = FakeService::start(Service::Sentry, vec![personal_issue()]);
+    assert_nothing_leaks(&Shop::new(), &fake.settings(), TOKEN);
+}
+
+#[test]
+fn no_personal_data_leaves_bigquery_whose_issues_can_be_named_too() {
+    let (shop, fake) = (Shop::new(), FakeBigQuery::with_crashes(&[personal_row()]));
+    let source = json!({
+        "kind": "bigquery", "project": bigquery::PROJECT, "table": bigquery::TABLE, "api_url": fake.url(),
+    });
+    assert_nothing_leaks(&shop, &source, bigquery::TOKEN);
+
+    let fix = |number| {
+        let id = Service::Crashlytics.issue_id(number);
+        let link = format!(
+            "https://console.firebase.google.com/project/example-project/crashlytics/app/android:com.example.shop/issues/{id}"
+        );
+        let call = shop.call(&["fix", &link]).env("GITHUB_TOKEN", FakeGithub::TOKEN);
+        call.env("GOOGLE_OAUTH_ACCESS_TOKEN", bigquery::TOKEN).run()
+    };
+    assert_says(fix(41).expect(0).stdout, "lastPrice");
+    assert_says(fix(42).expect(2).stderr, "has no event of Crashlytics issue");
+}
+
+#[test]
+fn no_personal_data_leaves_an_extract() {
+    let shop = Shop::new();
+    shop.write("crashes/events.json", &format!("{}\n", personal_row()));
+    assert_nothing_leaks(&shop, &folder_source(), TOKEN);
+}
+
+#[test]
+fn no_personal_data_leaves_a_report_of_any_format() {
+    let (shop, issue) = (Shop::new(), personal_issue());
+    shop.write("crashes/sentry.json", &sentry_event(&issue, &issue.events[0]).to_string());
+    // Each has a frame named after it, and placeholders for the markers.
+    let folder = project_root().join("tests/cli/personal");
+    let reports: Vec<_> = fs::read_dir(folder).unwrap().map(Result::unwrap).collect();
+    for report in &reports {
+        let text = fs::read_to_string(report.path()).unwrap();
+        let text = text.replace("PRIVATE", PRIVATE).replace("ADDRESS", ADDRESS);
+        shop.write(&format!("crashes/{ADDRESS} {}", report.file_name().display()), &text);
+    }
+    let store = assert_nothing_leaks(&shop, &folder_source(), TOKEN);
+    for report in reports {
+        let name = report.path().file_stem().unwrap().display().to_string();
+        assert!(store.contains(&format!("from_{name}")), "the {name} report was not read");
+    }
 }

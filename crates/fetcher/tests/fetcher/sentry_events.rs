@@ -105,6 +105,19 @@ fn native_frames_are_placed_in_their_binaries_and_the_apps_is_taken_from_the_mar
 }
 
 #[test]
+fn dart_and_javascript_frames_keep_the_paths_that_tell_whose_they_are() {
+    for (platform, filename, abs_path, file) in [
+        ("dart", "cart.dart", "package:shop/cart.dart", "package:shop/cart.dart"),
+        ("javascript", "app:///src/cart.ts?dev=1", "", "src/cart.ts"),
+    ] {
+        let frame = json!({ "function": "total", "filename": filename, "abs_path": abs_path, "lineno": 3, "in_app": true });
+        let event =
+            sent(platform, json!([{ "type": "Error", "stacktrace": { "frames": [frame] } }]));
+        assert_eq!(crash(event.to_string()).first_app_frame.unwrap().file.unwrap(), file);
+    }
+}
+
+#[test]
 fn a_message_is_no_crash() {
     let fetched =
         read(&[("a.json", r#"{"event_id": "1", "platform": "java", "message": "hello"}"#)]);

@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crashlane_schema::{Frame, Stack};
-use crashlane_trace::folded;
+use crashlane_trace::apple;
 use serde_json::Value;
 
 use super::{either, section, text, values};
 
 const NATIVE: [&str; 5] = ["cocoa", "native", "objc", "swift", "c"];
-const UNKNOWN: [&str; 5] =
-    ["<redacted>", "<unknown>", "<compiler-generated>", "Unknown Source", "Native Method"];
 
 #[derive(Default)]
 pub struct Images<'a> {
@@ -54,25 +52,16 @@ pub fn frames_of(owner: &Value) -> &[Value] {
 
 /// `language` is the event's, which a frame may override.
 pub fn stack(frames: &[Value], language: &str, images: &Images<'_>) -> Stack {
-    let mut frames: Vec<Frame> = frames.iter().map(|it| frame(it, language, images)).collect();
-    // An optimised Swift trap gives its reason as the name of a frame that does not exist.
-    let top = frames.last().and_then(|frame| frame.symbol.as_deref());
-    let message = top.and_then(|name| name.strip_prefix("Swift runtime failure: "));
-    let message = message.map(String::from);
-    frames.pop_if(|_| message.is_some());
-    frames.reverse();
-    Stack { message, ..folded(frames) }
+    apple::stack(&Vec::from_iter(frames.iter().rev().map(|it| frame(it, language, images))))
 }
 
 fn frame(json: &Value, language: &str, images: &Images<'_>) -> Frame {
     let language = json["platform"].as_str().unwrap_or(language);
-    let known = |value: &Value| text(value).filter(|text| !UNKNOWN.contains(&text.as_str()));
+    let known = |value: &Value| value.as_str().and_then(apple::named).map(String::from);
     let (function, class) = (known(&json["function"]), known(&json["module"]));
-    let file = known(&json["filename"]).or_else(|| known(either(json, "absPath", "abs_path")));
     let line = either(json, "lineNo", "lineno").as_u64().and_then(|line| line.try_into().ok());
     let frame = Frame {
-        // The folders are the build machine's.
-        file: file.as_deref().map(last_part),
+        file: file(json, language),
         line: line.filter(|&line| line > 0),
         in_app: *either(json, "inApp", "in_app") == true,
         ..Frame::default()
@@ -96,6 +85,19 @@ fn frame(json: &Value, language: &str, images: &Images<'_>) -> Frame {
         }
         (_, symbol) => Frame { symbol, ..frame },
     }
+}
+
+/// As the platform's own traces name it, so that both are one bug.
+fn file(frame: &Value, language: &str) -> Option<String> {
+    let full = either(frame, "absPath", "abs_path").as_str();
+    let in_dart = full.filter(|path| path.starts_with("package:") || path.starts_with("dart:"));
+    let path = frame["filename"].as_str().or(full)?;
+    let file = match in_dart {
+        Some(path) => path,
+        None if language == "javascript" => path.split('?').next()?.trim_start_matches("app:///"),
+        None => apple::file_name(path)?,
+    };
+    apple::named(file).map(String::from)
 }
 
 /// For ELF, `debug_id` is the build id cut short and with its bytes swapped.
