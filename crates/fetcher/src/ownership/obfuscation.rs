@@ -61,7 +61,7 @@ pub(super) fn is_minified(name: &str) -> bool {
 
 /// R8 counts each method's lines from 1, even where it keeps every name. It shows in libraries,
 /// whose frames then point into their licences.
-fn is_renumbered(stacks: &[Stack]) -> bool {
+pub fn is_renumbered(stacks: &[Stack]) -> bool {
     let is_bundled = |frame: &&Frame| {
         let symbol = frame.symbol.as_deref().unwrap_or_default();
         BUNDLED.iter().any(|package| jvm::is_within(symbol, package))

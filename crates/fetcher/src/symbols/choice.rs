@@ -12,7 +12,12 @@ use super::{
     mapping::{self, Header, Mapping},
     retrace::{self, FIRST_INLINED_LINE, Retraced, call, is_made_up},
 };
-use crate::{event::Event, libraries::is_well_known, ownership::is_obfuscated, regex};
+use crate::{
+    event::Event,
+    libraries::is_well_known,
+    ownership::{is_obfuscated, is_renumbered},
+    regex,
+};
 
 /// Why the mappings that there are did not restore an event.
 pub enum Refusal {
@@ -60,7 +65,8 @@ impl Mappings {
         if self.0.is_empty() || !frames().any(|frame| call(frame).is_some()) {
             return Ok(());
         }
-        let looks_minified = frames().any(may_be_minified);
+        let is_renumbered = is_renumbered(&event.stacks);
+        let looks_minified = is_renumbered || frames().any(may_be_minified);
         // Comparing a UUID hashes every mapping, which a readable trace is not worth.
         let ids = mapping_ids(event);
         let ids: Vec<&str> = ids.into_iter().filter(|id| looks_minified || !is_uuid(id)).collect();
@@ -83,7 +89,9 @@ impl Mappings {
             match found {
                 None if best == Claim::SameId => refusal = Some(Refusal::Damaged(file)),
                 None => return Err(Refusal::Damaged(file)),
-                Some(found) if !found.was_minified(best > Claim::Silent) => return Ok(()),
+                Some(found) if !found.was_minified(is_renumbered || best > Claim::Silent) => {
+                    return Ok(());
+                }
                 Some(Retraced { misfit: Some(frame), .. }) if best != Claim::SameId => {
                     refusal = Some(Refusal::Misfit(file, frame.into()));
                 }

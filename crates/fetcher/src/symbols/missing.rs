@@ -2,7 +2,7 @@
 //! they quote from a report is masked here.
 
 use crashlane_schema::Frame;
-use crashlane_trace::jvm::Symbol;
+use crashlane_trace::{Language, jvm::Symbol};
 use symbolic_common::Uuid;
 
 use super::{
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const MOST_SENTENCES: usize = 10;
+const SOURCE_MAP: &str = "The JavaScript frames lie in a bundle. crashlane reads no source maps: \
+                          supply a report that has been through this build's.";
 
 pub fn sentences(event: &Event, refusal: Option<Refusal>, binaries: &Binaries) -> Vec<String> {
     let mut sentences = Vec::new();
@@ -28,6 +30,9 @@ pub fn sentences(event: &Event, refusal: Option<Refusal>, binaries: &Binaries) -
         || fails_in_moved_class(event)
     {
         sentences.push(mapping(event, refusal));
+    }
+    if unreadable().any(|frame| Language::of(frame) == Language::JavaScript) {
+        sentences.push(SOURCE_MAP.to_owned());
     }
     for frame in unreadable() {
         let Some(library) = &frame.library else { continue };

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use anyhow::Result;
 use crashlane_schema::{Frame, Stack};
-use crashlane_trace::folded;
+use crashlane_trace::{Language, folded};
 use regex::{Captures, Regex};
 
 use super::{
@@ -47,8 +47,8 @@ pub struct Retraced {
 impl Retraced {
     /// Whether the stacks were still as the minified build printed them. Retracing twice moves
     /// the lines of every kept class. Low lines alone may be just another release's.
-    pub fn was_minified(&self, is_mapping_identified: bool) -> bool {
-        let lowest = if is_mapping_identified { 0 } else { FIRST_INLINED_LINE };
+    pub fn was_minified(&self, trusts_low_lines: bool) -> bool {
+        let lowest = if trusts_low_lines { 0 } else { FIRST_INLINED_LINE };
         let lost_its_files = !self.files.iter().any(|file| source_name(file.as_deref()).is_some());
         !self.has_original_name
             && (self.has_new_name
@@ -59,7 +59,7 @@ impl Retraced {
 
 /// The class and method of a Java or Kotlin frame.
 pub fn call(frame: &Frame) -> Option<(&str, &str)> {
-    frame.symbol.as_deref().filter(|_| frame.library.is_none())?.rsplit_once('.')
+    frame.symbol.as_deref().filter(|_| Language::of(frame) == Language::Jvm)?.rsplit_once('.')
 }
 
 pub fn source_name(file: Option<&str>) -> Option<&str> {

@@ -137,6 +137,20 @@ fn a_trace_that_is_already_readable_is_left_alone() {
 }
 
 #[test]
+fn renumbered_lines_are_restored_even_where_every_name_was_kept() {
+    let kept =
+        ["create", "start", "resume"].map(|it| format!("androidx.app.Page.{it}(Page.java:2)"));
+    let calls = ["com.shop.Main.onCreate(Main.kt:2)", &kept[0], &kept[1], &kept[2]];
+    let members =
+        ["create", "start", "resume"].map(|it| format!("    1:3:void {it}():70:72 -> {it}\n"));
+    let mapping = format!("{MAPPING}androidx.app.Page -> androidx.app.Page:\n{}", members.concat());
+    let report = format!("java.lang.Error\n\tat {}\n", calls.join("\n\tat "));
+    let crash = crash_with(&report, &[("mapping.txt", &mapping)]);
+    assert_eq!(frames(&crash.stacks[0])[0], "com.shop.Main.onCreate(Main.kt:9)");
+    assert!(crash.symbolicated);
+}
+
+#[test]
 fn code_that_play_services_loaded_is_no_reason_to_doubt_a_mapping() {
     let crash =
         retraced("java.lang.Error", &["a.a.a(SourceFile:4)", "m.ebb.a(:com.google.gms@25:9)"]);
