@@ -148,7 +148,7 @@ fn assert_nothing_leaks(shop: &Shop, source: &Value, token: &str) -> String {
     }
     assert_says(&ran.stderr, "TRACE");
     assert_says(&prompts, "No price for <email>");
-    assert!(store.contains(SCREEN), "the allowed key did not pass");
+    assert!(store.contains(SCREEN) && prompts.contains(SCREEN), "the allowed key did not pass");
     store
 }
 

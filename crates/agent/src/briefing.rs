@@ -1,7 +1,8 @@
 //! The variables of the evidence message, which opens every conversation about a crash.
 
-use crashlane_schema::{Crash, CrashKey, Evidence, Location, Stack, Triage};
+use crashlane_schema::{Crash, CrashKey, Evidence, Location, Sample, Stack, Triage};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 /// Frames shown from the top of a stack; below them, only the app's own.
 const TOP_FRAMES: usize = 4;
@@ -13,6 +14,9 @@ pub struct Briefing<'a> {
     pub(crate) key: CrashKey,
     crash: &'a Crash,
     stacks: Vec<StackSummary<'a>>,
+    lock_holder: Vec<String>,
+    /// Each as one line of JSON. Empty when they would add nothing to the stack.
+    samples: Vec<String>,
     site: Option<&'a Location>,
     failing_line: Option<&'a str>,
     evidence: &'a Evidence,
@@ -44,8 +48,50 @@ impl<'a> Briefing<'a> {
             Some(span.text.lines().nth((site.line - span.first_line) as usize)?.trim())
         });
         let stacks = triage.crash.stacks.iter().map(summarise).collect();
-        Self { key: triage.key(), crash: &triage.crash, stacks, site, failing_line, evidence }
+        let crash = &triage.crash;
+        let lock_holder = crash
+            .lock_holder
+            .iter()
+            .flat_map(|stack| summarise(stack).lines)
+            .map(|line| line.frame)
+            .collect();
+        Self {
+            key: triage.key(),
+            crash,
+            stacks,
+            lock_holder,
+            samples: samples(crash),
+            site,
+            failing_line,
+            evidence,
+        }
     }
+}
+
+fn samples(crash: &Crash) -> Vec<String> {
+    let has_extras = |sample: &Sample| {
+        !(sample.custom_keys.is_empty() && sample.logs.is_empty() && sample.breadcrumbs.is_empty())
+    };
+    if crash.samples.len() < 2 && !crash.samples.iter().any(has_extras) {
+        return Vec::new();
+    }
+    let line = |sample: &Sample| {
+        let mut facts = json!({
+            "message": sample.message.as_ref().filter(|_| sample.message != crash.message),
+            "version": sample.release.as_ref().map(|release| &release.version),
+            "device": sample.device,
+            "system": sample.system,
+            "app_frames": sample.app_frames.iter().take(TOP_FRAMES).map(ToString::to_string).collect::<Vec<_>>(),
+            "custom_keys": sample.custom_keys,
+            "logs": sample.logs,
+            "breadcrumbs": sample.breadcrumbs,
+        });
+        if let Some(facts) = facts.as_object_mut() {
+            facts.retain(|_, fact| ![Value::Null, json!([]), json!({})].contains(fact));
+        }
+        facts.to_string()
+    };
+    crash.samples.iter().map(line).collect()
 }
 
 fn summarise(stack: &Stack) -> StackSummary<'_> {

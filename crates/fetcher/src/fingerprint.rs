@@ -17,7 +17,7 @@ const TOP_FUNCTIONS: usize = 5;
 pub fn fingerprint(event: &Event) -> String {
     let functions = match (event.telling_stack(), event.exception_type()) {
         (Some(stack), Some("java.lang.StackOverflowError")) => recursion(stack),
-        (Some(stack), _) => call_path(&stack.frames),
+        (Some(stack), _) => call_path(stack.interrupted_frames()),
         (None, _) => Vec::new(),
     };
     // Without symbols the frames say too little, so the source's own grouping stands.
@@ -31,7 +31,7 @@ pub fn fingerprint(event: &Event) -> String {
 /// Where no source has grouped them, nameless frames differ by their offsets. Those change with
 /// every build, but that is better than one crash for all the bugs in a binary.
 fn addresses(event: &Event) -> Option<String> {
-    let frames = &event.telling_stack()?.frames;
+    let frames = event.telling_stack()?.interrupted_frames();
     let has_app_frame = frames.iter().any(|frame| frame.in_app);
     let telling = frames.iter().filter(|frame| frame.in_app || !has_app_frame);
     let top = telling.take(if has_app_frame { APP_FUNCTIONS } else { TOP_FUNCTIONS });

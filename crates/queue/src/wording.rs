@@ -24,7 +24,11 @@ pub(crate) fn spoken(word: &str) -> String {
 
 /// `128 events`, `97 users`, `in 2.4.1, 2.4.2`, as far as they are known.
 pub(crate) fn impact(impact: &Impact) -> Vec<String> {
-    let mut facts = vec![count(impact.events, "event", "events")];
+    let mut facts = vec![format!(
+        "{}{}",
+        if impact.estimated { "about " } else { "" },
+        count(impact.events, "event", "events")
+    )];
     facts.extend(impact.users.map(|users| count(users, "user", "users")));
     let versions: Vec<_> = impact.versions.iter().map(|share| share.name.as_str()).collect();
     match versions.len() {

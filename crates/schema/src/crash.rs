@@ -163,6 +163,13 @@ impl Stack {
         self.frames.iter().filter(|frame| frame.in_app)
     }
 
+    /// Without the frames of a crash reporter's signal handler, which is linked into the app.
+    pub fn interrupted_frames(&self) -> &[Frame] {
+        let is_trampoline =
+            |frame: &Frame| frame.symbol.as_deref().is_some_and(|name| name.ends_with("sigtramp"));
+        &self.frames[self.frames.iter().position(is_trampoline).map_or(0, |at| at + 1)..]
+    }
+
     /// The frames of the cycle that fills most of the stack; none without recursion.
     pub fn main_cycle(&self) -> &[Frame] {
         let cycle = self.cycles.iter().max_by_key(|cycle| cycle.len.saturating_mul(cycle.times));

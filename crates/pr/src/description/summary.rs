@@ -56,7 +56,11 @@ fn impact(impact: &Impact) -> String {
         _ => format!("versions {}", first_few(versions)),
     };
     let last_seen = impact.last_seen.map(|time| format!(" Last seen {}.", time.strftime("%F")));
-    let events = counted(impact.events, "event");
+    let events = format!(
+        "{}{}",
+        if impact.estimated { "about " } else { "" },
+        counted(impact.events, "event")
+    );
     format!("**Impact:** {events}, {users}, {versions}.{}", last_seen.unwrap_or_default())
 }
 
