@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use crashlane_schema::{AppName, CommitId, Crash, Location, Suspect, SuspectCommit, Target};
+use crashlane_schema::{
+    AppName, CleanRelease, CommitId, Crash, LikelyFix, Location, ShippedFrom, Suspect,
+    SuspectCommit, Target,
+};
 
 use crate::{
     Code, Settings,
     bucket::Change,
+    commits::History,
     leads::{self, Lead, Locator},
-    release,
-    suspects::{self, History},
+    release, suspects,
 };
 
 const BY_SYMBOLS: &str = "Frames were placed by their symbols, so their lines may be stale; \
@@ -20,11 +23,14 @@ const BY_SYMBOLS: &str = "Frames were placed by their symbols, so their lines ma
 pub struct Findings {
     pub target: Option<Target>,
     pub shipped: Option<CommitId>,
+    pub shipped_from: Option<ShippedFrom>,
+    pub last_clean_release: Option<CleanRelease>,
     pub crash_site: Option<Location>,
     pub callers: Vec<Location>,
     pub suspects: Vec<Suspect>,
     pub suspect_commits: Vec<SuspectCommit>,
     pub likely_fixed_by: Option<CommitId>,
+    pub likely_fix: Option<LikelyFix>,
     pub last_change: Option<Change>,
     pub notes: Vec<String>,
 }

@@ -4,11 +4,12 @@
 //! nothing and uses no network.
 //!
 //! Each app frame is placed in a file (`sources`, `outline`) of the shipped commit (`release`) and
-//! carried to the target (`leads`). `suspects` ranks those leads and blames them; `bucket` and
-//! `priority` weigh the result.
+//! carried to the target (`leads`). `suspects` ranks those leads and `commits` blames them;
+//! `bucket` and `priority` weigh the result.
 
 mod bucket;
 mod cache;
+mod commits;
 mod investigator;
 mod leads;
 mod member;
@@ -74,11 +75,14 @@ impl<'a> Classifier<'a> {
             priority_reason,
             target: found.target,
             shipped: found.shipped,
+            shipped_from: found.shipped_from,
+            last_clean_release: found.last_clean_release,
             crash_site: found.crash_site,
             callers: found.callers,
             suspects: found.suspects,
             suspect_commits: found.suspect_commits,
             likely_fixed_by: found.likely_fixed_by,
+            likely_fix: found.likely_fix,
             notes: found.notes,
         })
     }

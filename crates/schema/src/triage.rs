@@ -35,15 +35,22 @@ pub struct Triage {
     pub target: Option<Target>,
     /// The commit that the crashing release was built from, if it could be found.
     pub shipped: Option<CommitId>,
+    /// How `shipped` was found. Null exactly when that is.
+    pub shipped_from: Option<ShippedFrom>,
+    /// The release before the first one that crashed, where the source shows that it was clean.
+    pub last_clean_release: Option<CleanRelease>,
     /// The first app frame on the target: where a reproduction must crash.
     pub crash_site: Option<Location>,
     /// The app frames under it that were found on the target, innermost first.
     pub callers: Vec<Location>,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
+    /// The likeliest first, and only from history that shipped.
     pub suspect_commits: Vec<SuspectCommit>,
     /// A commit after the release that changed the failing code.
     pub likely_fixed_by: Option<CommitId>,
+    /// More about `likely_fixed_by`. Null exactly when that is.
+    pub likely_fix: Option<LikelyFix>,
     /// What could not be known, and how to supply it.
     pub notes: Vec<String>,
 }
@@ -109,5 +116,50 @@ pub struct SuspectCommit {
     #[schemars(with = "String")]
     pub date: Timestamp,
     pub subject: String,
+    /// The evidence, after how strong it is: `Strong:`, `Fair:` or `Weak:`.
     pub reason: String,
+}
+
+/// The evidence for the shipped commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ShippedFrom {
+    pub basis: ShippedBasis,
+    /// A short phrase, such as `tag v2.4.1` or `the version in app/build.gradle`.
+    pub evidence: String,
+    /// Other commits carry the same version, and the build may have come from one of them.
+    pub approximate: bool,
+}
+
+worded_enum! {
+    pub enum ShippedBasis {
+        /// Given with `--at`.
+        Named = "named",
+        /// The report's version-control stamp.
+        Stamp = "stamp",
+        Tag = "tag",
+        /// The history of the file that holds the app's version.
+        VersionFile = "version_file",
+    }
+}
+
+/// A release in which a crash was not seen. What brought the crash most likely came after it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CleanRelease {
+    pub version: String,
+    pub commit: CommitId,
+    /// The next version, which is the first that crashed.
+    pub first_crashing: String,
+}
+
+/// A commit after the release that changed the failing code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LikelyFix {
+    pub author: String,
+    #[schemars(with = "String")]
+    pub date: Timestamp,
+    pub subject: String,
+    /// What it did to the failing code, as a sentence.
+    pub reason: String,
+    /// The version of the first release that contains it. Null if none is known to.
+    pub released_in: Option<String>,
 }

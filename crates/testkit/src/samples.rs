@@ -65,6 +65,8 @@ pub fn triage() -> Triage {
             commit: "9d1f6c0b7e2a4853b6c1d0e9f8a7b6c5d4e3f2a1".parse().unwrap(),
         }),
         shipped: Some("4be07a91c35d28f6e1a0b9c8d7e6f5a4b3c2d1e0".parse().unwrap()),
+        shipped_from: None,
+        last_clean_release: None,
         crash_site: Some(crash_site.clone()),
         callers: vec![
             location("src/main/java/com/example/shop/Checkout.java", 18, "Checkout.summary"),
@@ -83,6 +85,7 @@ pub fn triage() -> Triage {
             reason: "It last changed the failing function, and first shipped in 2.4.1.".into(),
         }],
         likely_fixed_by: None,
+        likely_fix: None,
         notes: vec![],
     }
 }
