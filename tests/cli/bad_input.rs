@@ -57,6 +57,13 @@ fn a_broken_app_fails_alone() {
 }
 
 #[test]
+fn a_mistyped_prefix_fails_the_app_instead_of_calling_its_crashes_external() {
+    let shop = Shop::new();
+    shop.write("crashlane.toml", &shop.app_table("shop").replace("[\"shop\"]", "[\"shopp\"]"));
+    assert_says(shop.crashes(&[Bug::Coupon]).call(&["run"]).run().expect(1).stderr, "shopp");
+}
+
+#[test]
 fn a_payload_of_another_version_or_shape_is_refused_and_the_next_is_handled() {
     let shop = Shop::new();
     let batch = shop.crashes(&[Bug::Coupon]).call(&["stage", "fetch"]).run().expect(0).stdout;

@@ -61,8 +61,12 @@ impl Pipeline {
                 "{FILE} has no [apps.{name}.source]; add one with `kind = \"files\"` and a `path`"
             )
         })?;
-        // Guessing the packages without the code would give the same crash another id.
-        let workspace = app.app_prefixes.is_empty().then(|| self.workspace(name)).transpose()?;
+        // Guessing the packages without the code would give the same crash another id. Named ones
+        // are only checked against it, and the Classifier reports a repository that is out of reach.
+        let workspace = self
+            .workspace(name)
+            .and_then(|workspace| workspace.code().map(drop).map(|()| workspace));
+        let workspace = if app.app_prefixes.is_empty() { Some(workspace?) } else { workspace.ok() };
         let code = workspace.as_ref().map(|workspace| workspace.code()).transpose()?;
         let fetched =
             crashlane_fetcher::fetch(&describe(name, &app, code), source, now, &crate::env).await?;

@@ -128,7 +128,8 @@ fn a_bad_glob_is_an_error_and_never_promotes() {
 fn every_missed_condition_is_listed() {
     let reasons = objections(|patched, settings| {
         settings.monthly_revenue = Some(1_250_000);
-        patched.triage.crash.impact.versions = vec![Share { name: "3.0".into(), events: 100 }];
+        patched.triage.crash.impact.versions =
+            vec![Share { name: "3.0".into(), events: 100, of_app: None }];
         let fix = fix(patched);
         fix.proof.verdict = Verdict::Flaky;
         fix.proof.cautions.push(Caution { kind: CautionKind::SkipsWork, detail: String::new() });
