@@ -1,7 +1,7 @@
 //! A row's frames.
 
 use crashlane_schema::{Frame, Stack};
-use crashlane_trace::folded;
+use crashlane_trace::{apple, folded};
 use serde::Deserialize;
 
 use super::{
@@ -29,13 +29,9 @@ struct RowFrame {
 impl Frames {
     /// It has no exception type, and a message only when a Swift trap gives its reason.
     pub(super) fn stack(&self, on_apple: bool) -> Stack {
-        // An optimised Swift trap gives its reason as the name of a frame that does not exist.
-        let top = self.0.first().and_then(|frame| frame.symbol.as_deref());
-        let reason = top.and_then(|name| name.strip_prefix("Swift runtime failure: "));
-        let frames = self.0.iter().skip(usize::from(reason.is_some()));
-        let frames = frames.skip_while(|frame| frame.is_reporter());
-        let stack = folded(frames.map(|frame| frame.frame(on_apple)).collect());
-        Stack { message: reason.map(String::from), ..stack }
+        let frames = self.0.iter().skip_while(|frame| frame.is_reporter());
+        let frames: Vec<Frame> = frames.map(|frame| frame.frame(on_apple)).collect();
+        if on_apple { apple::stack(&frames) } else { folded(frames) }
     }
 }
 
@@ -65,8 +61,9 @@ impl RowFrame {
             ending.is_some_and(|(_, ending)| endings.contains(&ending))
         };
         // On a Java frame, `library` is the app's package.
-        let is_native = !ending(&file, &["java", "kt", "dart", "js"])
-            && (on_apple || address.is_some() || ending(&library, &["so"]));
+        let is_native =
+            !ending(&file, &["java", "kt", "dart", "js", "jsx", "ts", "tsx", "jsbundle"])
+                && (on_apple || address.is_some() || ending(&library, &["so"]));
         Frame {
             offset: address.filter(|_| is_native && symbol.is_none()),
             symbol,

@@ -16,8 +16,8 @@ use memchr::{memchr, memrchr};
 const CHUNK_BYTES: usize = 512 << 10;
 /// More would wait for the one that is reading, or for the one thread that takes their results.
 const MOST_WORKERS: usize = 6;
-/// How many chunks each worker may be ahead.
-const LEAD: usize = 2;
+/// How many chunks the others may get ahead while one thread waits for a core.
+const LEAD: usize = 16;
 
 /// Whole lines, and what was made of each. Chunks are used again, since fresh pages are slow.
 struct Chunk<T> {
@@ -45,7 +45,7 @@ pub fn for_each_line<S: Default, T: Send>(
     mut take: impl FnMut(&[u8], &T) -> Result<()>,
 ) -> Result<()> {
     let workers = thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
-    let (order, arrivals) = sync_channel(workers * LEAD);
+    let (order, arrivals) = sync_channel(LEAD);
     let stream = Stream { source, longest_line, carried: Vec::new(), has_ended: false, order };
     let (stream, spare) = (Mutex::new(Some(stream)), Mutex::new(Vec::new()));
 

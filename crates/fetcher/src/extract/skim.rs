@@ -14,14 +14,15 @@ use crate::{
         self, Exception, NonFatal, Outline, Thread, device_name, system_name, text,
         values::{flag, list, time},
     },
+    report::runtime,
     tally::{Occurrence, hash},
 };
 
 pub struct Skimmed {
     /// A hash of the event's id.
     pub event: Option<u64>,
-    /// A hash of all that decides the row's bug, issue and kind. Messages and other threads differ
-    /// in every event, and are no part of it.
+    /// A hash of all that decides the row's bug, issue and kind. A message's words and the
+    /// other threads differ in every event, and are no part of it.
     pub shape: u64,
     /// A hash of what else would set it apart as a sample.
     pub look: u64,
@@ -129,7 +130,8 @@ impl Columns<'_> {
         let (version, build) = (text(&app.display_version), text(&app.build_version));
         let ids = (text(&self.bundle_identifier), text(&self.issue_id), version, build);
         let shape = parts.iter().fold(hash((platform, kind, ids)), |shape, part| {
-            hash((shape, part.exception_type, part.frames.map(RawValue::get)))
+            let scripted = part.message.map(runtime::frames_in);
+            hash((shape, part.exception_type, part.frames.map(RawValue::get), scripted))
         });
         let device = device_name(text(&device.manufacturer), text(&device.model));
         let system = system_name(text(&system.name), text(&system.display_version));

@@ -34,13 +34,17 @@ pub fn unwrap(event: &mut Event) {
     }
 }
 
+/// The JavaScript frames in a message. Nothing else in one has a bearing on its bug.
+pub fn frames_in(message: &str) -> Vec<Frame> {
+    // The components that were being rendered come before `stack:`, and look like frames.
+    let calls = message.rsplit_once("stack:\n").map_or(message, |(_, calls)| calls);
+    calls.lines().filter_map(|line| javascript::frame(line.trim())).collect()
+}
+
 /// Moves a JavaScript stack out of the message, to above the frames that reported it.
 fn lift_javascript(stack: &mut Stack) {
     let Some(message) = &stack.message else { return };
-    // The components that were being rendered come before `stack:`, and look like frames.
-    let calls = message.rsplit_once("stack:\n").map_or(&message[..], |(_, calls)| calls);
-    let frames: Vec<Frame> =
-        calls.lines().filter_map(|line| javascript::frame(line.trim())).collect();
+    let frames = frames_in(message);
     if frames.is_empty() {
         return;
     }

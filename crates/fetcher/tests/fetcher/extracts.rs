@@ -102,6 +102,20 @@ fn users_are_exact_across_issues_and_bugs_are_exact_under_one_issue() {
 }
 
 #[test]
+fn javascript_stacks_in_messages_tell_bugs_apart_under_the_same_frames() {
+    let mut rows = rows(0..40);
+    for (id, row) in rows.iter_mut().enumerate() {
+        let function = if id < 30 { "total" } else { "pay" };
+        row["exceptions"][0] = json!({
+            "type": "com.facebook.react.common.JavascriptException",
+            "exception_message": format!("No cart {id}, stack:\n{function}@src/cart.js:3:9"),
+        });
+    }
+    let crashes = read(&[("rows", lines(&rows))]).crashes;
+    assert_eq!(Vec::from_iter(crashes.iter().map(|crash| crash.impact.events)), [30, 10]);
+}
+
+#[test]
 fn the_samples_differ_and_the_newest_release_gives_the_lines() {
     let mut rows = rows(0..50);
     rows[20]["application"]["display_version"] = json!("2.10.0");
