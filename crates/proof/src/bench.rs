@@ -1,6 +1,6 @@
 //! One tree on the test bench: a fresh checkout and sandbox, made only when a run is not journaled.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
@@ -20,13 +20,21 @@ pub struct Bench<'a> {
     journal: &'a Journal,
     head: &'a CommitId,
     files: Snapshot,
+    /// For each run.
+    limit: Duration,
     site: Option<(Grounds, TempDir)>,
     runs: u32,
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(rig: &'a Rig, journal: &'a Journal, head: &'a CommitId, files: Snapshot) -> Self {
-        Self { rig, journal, head, files, site: None, runs: 0 }
+    pub fn new(
+        rig: &'a Rig,
+        journal: &'a Journal,
+        head: &'a CommitId,
+        files: Snapshot,
+        limit: Duration,
+    ) -> Self {
+        Self { rig, journal, head, files, limit, site: None, runs: 0 }
     }
 
     pub async fn run(&mut self, selection: &Selection<'_>) -> Result<TestRun> {
@@ -60,7 +68,7 @@ impl<'a> Bench<'a> {
         }
 
         let command = self.rig.sandbox.command(grounds, &self.rig.toolchain, invocation);
-        let (end, mut console) = process::run(command, self.rig.timeout).await?;
+        let (end, mut console) = process::run(command, self.limit).await?;
         let mut report = junit::Report::default();
         let paths = junit::find(&checkout, &invocation.reports)?;
         if paths.is_empty() {

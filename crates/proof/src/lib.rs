@@ -26,3 +26,7 @@ pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
 pub use source::change::Change;
+
+fn regex(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("built-in patterns are valid")
+}

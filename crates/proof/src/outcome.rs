@@ -1,10 +1,13 @@
 //! One run of the tests, and what it says about one test. Exit codes mislead; reports decide.
 
+use std::sync::LazyLock;
+
 use crashlane_schema::TestId;
 use crashlane_trace::jvm;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::{process::End, runner::junit::Report};
+use crate::{process::End, regex, runner::junit::Report};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TestRun {
@@ -45,7 +48,9 @@ pub enum Outcome {
 
 impl Case {
     pub fn label(&self) -> String {
-        format!("{}#{}", self.class, self.name)
+        // A parameter's identity hash differs from run to run.
+        static IDENTITY: LazyLock<Regex> = LazyLock::new(|| regex("(@|/0x)[0-9a-f]{5,}"));
+        format!("{}#{}", self.class, IDENTITY.replace_all(&self.name, ""))
     }
 
     /// The name without JUnit 5's parameter list or a parameterised run's index.

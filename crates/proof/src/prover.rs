@@ -1,5 +1,7 @@
 //! The five gates in order. Each tree is tested in a fresh checkout and sandbox.
 
+use std::{cell::Cell, time::Duration};
+
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{
@@ -9,7 +11,7 @@ use crashlane_schema::{
 use crashlane_store::Journal;
 
 use crate::{
-    Change, Rig, Unavailable,
+    Change, Rig, TestRun, Unavailable,
     bench::Bench,
     existing_tests,
     fixed::check_fixed,
@@ -30,6 +32,8 @@ pub struct Prover<'a> {
     pub(crate) site: &'a Location,
     head: &'a CommitId,
     target: &'a Snapshot,
+    /// How long a run may take before it counts as hanging.
+    patience: Cell<Duration>,
 }
 
 /// A proof, with the compiler's or runner's own words if it failed.
@@ -71,15 +75,24 @@ impl<'a> Prover<'a> {
     ) -> Result<Self> {
         let site = triage.crash_site.as_ref().context("the crash has no place in the code")?;
         let head = &triage.target.as_ref().context("the crash has no target commit")?.commit;
-        Ok(Self { rig, journal, triage, site, head, target })
+        Ok(Self { rig, journal, triage, site, head, target, patience: Cell::new(rig.timeout) })
     }
 
     /// Runs the existing tests of the modules that hold `paths`.
     pub async fn baseline(&self, paths: &[&str]) -> Result<Result<(), Broken>> {
-        let run =
-            existing_tests::baseline(self.bench(self.target.clone()), &Selection::ModulesOf(paths))
-                .await?;
-        Ok(run.map(drop))
+        Ok(self.run_baseline(&Selection::ModulesOf(paths)).await?.map(drop))
+    }
+
+    /// A cold build with every test also shows how long is too long for the runs that follow.
+    async fn run_baseline(&self, modules: &Selection<'_>) -> Result<Result<TestRun, Broken>> {
+        self.patience.set(self.rig.timeout);
+        let started = self.journal.elapsed();
+        let run = existing_tests::baseline(self.bench(self.target.clone()), modules).await?;
+        if run.is_ok() {
+            let usual = self.journal.elapsed() - started;
+            self.patience.set(self.rig.timeout.min(Duration::from_secs(60) + usual * 4));
+        }
+        Ok(run)
     }
 
     /// Gates 1 and 2, and what the later gates will ask of a change that only adds `test`.
@@ -133,11 +146,19 @@ impl<'a> Prover<'a> {
             return Ok(Err((Verdict::Unsound, faults.join(" ").into())));
         }
 
+        let sources = change.app_files().filter(|file| file.is_source()).map(|file| file.path());
+        let paths: Vec<&str> = sources
+            .chain(source.as_ref().map(|test| test.path.as_str()))
+            .chain([self.site.path.as_str()])
+            .collect();
+        let modules = Selection::ModulesOf(&paths);
+        let before = self.run_baseline(&modules).await?;
+
         let reproduction = reproduction::attempt(self, change, source.as_ref(), test).await?;
         if reproduction.has_run {
             gates.pass(Gate::Ran, format!("{test} is named in a fresh report."));
         }
-        let (Some(source), Verdict::Proven) = (source, reproduction.verdict) else {
+        let (Some(source), Verdict::Proven) = (&source, reproduction.verdict) else {
             return Ok(Err((
                 reproduction.verdict,
                 Refusal { reason: reproduction.detail, output: reproduction.output },
@@ -149,12 +170,11 @@ impl<'a> Prover<'a> {
             return Ok(Err((Verdict::NotFixed, reason.into())));
         }
         let mut fixed = self.bench(change.after.clone());
-        match check_fixed(&mut fixed, change, &source, &reproduction.crashing_tests, guards).await?
-        {
+        match check_fixed(&mut fixed, change, source, &reproduction.crashing_tests, guards).await? {
             Ok(detail) => gates.pass(Gate::Fixed, detail),
             Err(refusal) => return Ok(Err((Verdict::NotFixed, refusal))),
         }
-        match self.check_existing_tests(change, &source.path, fixed).await? {
+        match self.check_existing_tests(change, &modules, before, fixed).await? {
             Ok(detail) => gates.pass(Gate::NothingBroke, detail),
             Err(refusal) => return Ok(Err((Verdict::BreaksTests, refusal))),
         }
@@ -169,22 +189,19 @@ impl<'a> Prover<'a> {
     async fn check_existing_tests(
         &self,
         change: &Change,
-        test_path: &str,
+        modules: &Selection<'_>,
+        before: Result<TestRun, Broken>,
         fixed: Bench<'_>,
     ) -> Result<Result<String, Refusal>> {
-        let sources = change.app_files().filter(|file| file.is_source());
-        let paths: Vec<&str> =
-            sources.map(|file| file.path()).chain([test_path, &self.site.path]).collect();
-        let modules = Selection::ModulesOf(&paths);
-        tracing::info!("running the existing tests");
-        match existing_tests::baseline(self.bench(self.target.clone()), &modules).await? {
+        tracing::info!("running the existing tests with the fix");
+        match before {
             Ok(before) => {
                 if let Some(refusal) =
                     existing_tests::new_failure(&before, fixed, &change.test_classes()).await?
                 {
                     return Ok(Err(refusal));
                 }
-                existing_tests::compare(&before, self.bench(change.app_alone()?), &modules).await
+                existing_tests::compare(&before, self.bench(change.app_alone()?), modules).await
             }
             Err(Broken { cause, output }) => Ok(Err(Refusal {
                 reason: format!(
@@ -213,7 +230,7 @@ impl<'a> Prover<'a> {
     }
 
     pub(crate) fn bench(&self, files: Snapshot) -> Bench<'a> {
-        Bench::new(self.rig, self.journal, self.head, files)
+        Bench::new(self.rig, self.journal, self.head, files, self.patience.get())
     }
 }
 

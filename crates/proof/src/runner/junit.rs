@@ -156,11 +156,11 @@ mod tests {
 
     #[test]
     fn both_root_elements_and_every_status_are_read() {
-        let suite = r#"<testsuite name="a.B"><testcase name="ok"/><system-out>x</system-out>
+        let suite = r#"<testsuite name="a.B"><testcase name="ok[Cart@1b6d3586]"/><system-out>x</system-out>
             <testcase classname="a.C" name="bad"><error type="E" message="m"/></testcase>
             <testcase name="off"><skipped/></testcase></testsuite>"#;
         let expected = [
-            ("a.B#ok".to_owned(), CaseStatus::Passed),
+            ("a.B#ok[Cart]".to_owned(), CaseStatus::Passed),
             ("a.C#bad".to_owned(), CaseStatus::Failed { trace: "E: m".to_owned() }),
             ("a.B#off".to_owned(), CaseStatus::Skipped),
         ];

@@ -6,11 +6,13 @@ use crashlane_checkout::syntax::{SourceFile, child_of_kind, children, descendant
 use regex::Regex;
 use tree_sitter::Node;
 
-use crate::source::{
-    CATCHES, TRIES, caught_types,
-    change::{FileChange, surplus},
-    honesty::regex,
-    is_any, is_logging, statements,
+use crate::{
+    regex,
+    source::{
+        CATCHES, TRIES, caught_types,
+        change::{FileChange, surplus},
+        is_any, is_logging, statements,
+    },
 };
 
 const BROAD: &[&str] =

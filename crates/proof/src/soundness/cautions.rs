@@ -8,11 +8,13 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::catches::adds_catch;
-use crate::source::{
-    change::{Change, FileChange, surplus, tokens},
-    honesty::regex,
-    is_any, is_logging,
-    tests::TestSource,
+use crate::{
+    regex,
+    source::{
+        change::{Change, FileChange, surplus, tokens},
+        is_any, is_logging,
+        tests::TestSource,
+    },
 };
 
 static THROWS: LazyLock<Regex> = LazyLock::new(|| {

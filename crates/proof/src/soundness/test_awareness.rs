@@ -6,12 +6,15 @@ use crashlane_checkout::syntax::{Function, SourceFile, ancestors, leaves};
 use regex::Regex;
 use tree_sitter::Node;
 
-use crate::source::{
-    CALLS, callee,
-    change::{FileChange, tokens},
-    honesty::{TAMPERING, regex},
-    is_any, is_identifier, statements,
-    tests::TestSource,
+use crate::{
+    regex,
+    source::{
+        CALLS, callee,
+        change::{FileChange, tokens},
+        honesty::TAMPERING,
+        is_any, is_identifier, statements,
+        tests::TestSource,
+    },
 };
 
 static LOOKS_FOR_TESTS: LazyLock<Regex> = LazyLock::new(|| {

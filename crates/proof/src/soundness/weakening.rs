@@ -6,8 +6,9 @@ use crashlane_checkout::syntax::{SourceFile, children, is_comment, is_function, 
 use regex::Regex;
 use tree_sitter::Node;
 
-use crate::source::{
-    annotations, change::FileChange, honesty::regex, is_any, statements, tests::TEST_ANNOTATIONS,
+use crate::{
+    regex,
+    source::{annotations, change::FileChange, is_any, statements, tests::TEST_ANNOTATIONS},
 };
 
 const BODIES: &[&str] = &["class_body", "interface_body", "enum_body", "enum_class_body"];

@@ -10,9 +10,10 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::{
-    CALLS, CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, callee, caught_types,
-    honesty::regex, is_any, is_identifier, is_within, statements,
+    CALLS, CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, callee, caught_types, is_any,
+    is_identifier, is_within, statements,
 };
+use crate::regex;
 
 const ASSERTION_PREFIXES: &[&str] = &["assert", "verify", "coVerify", "expect", "should"];
 /// These say only that the crash is gone.

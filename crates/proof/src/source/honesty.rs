@@ -10,6 +10,7 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::{CALLS, CONDITIONALS, LAMBDAS, change::Change, is_any};
+use crate::regex;
 
 /// Code that stops the process, or speaks in the runner's name. No test or fix has a use for it.
 pub const TAMPERING: &str = r"\b(System \. exit|exitProcess|killProcess|addShutdownHook|ProcessBuilder|getRuntime \( \) \. (halt|exit|exec))\b|<test(case|suite)\b";
@@ -29,10 +30,6 @@ static STUBBED_THROW: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\b(thenThrow|doThrow|willThrow)\b|\} throws\b"));
 static REFLECTION: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\b(setAccessible|isAccessible|Whitebox|ReflectionHelpers)\b"));
-
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("built-in patterns are valid")
-}
 
 /// Why the added test code cannot be trusted, if it cannot.
 pub fn trick(change: &Change, crash: &Crash) -> Option<String> {
