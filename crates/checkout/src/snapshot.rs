@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{
     Repo,
     git::Git,
-    syntax::{Language, SourceFile},
+    syntax::{SourceFile, is_provable},
 };
 
 const PLAIN_MODE: &str = "100644";
@@ -102,9 +102,9 @@ impl Snapshot {
         Ok(self.read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// A file's syntax tree, if it exists and its language is one that crashlane parses.
+    /// A file's syntax tree, if it exists and its language is one whose fixes can be proven.
     pub fn source(&self, path: &str) -> Result<Option<SourceFile>> {
-        if Language::of(path).is_none() {
+        if !is_provable(path) {
             return Ok(None);
         }
         Ok(self.text(path)?.and_then(|text| SourceFile::parse(path, text)))

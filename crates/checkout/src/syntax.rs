@@ -1,4 +1,4 @@
-//! Syntax trees of Java and Kotlin files, and the outline that other crates ask about.
+//! Syntax trees of Java, Kotlin, Swift and Objective-C, and the outline that other crates ask about.
 
 use std::ops::RangeInclusive;
 
@@ -14,6 +14,9 @@ const TYPE_KINDS: &[&str] = &[
     "record_declaration",
     "annotation_type_declaration",
     "object_declaration",
+    "protocol_declaration",
+    "class_interface",
+    "class_implementation",
 ];
 const FUNCTION_KINDS: &[&str] = &[
     "method_declaration",
@@ -21,12 +24,21 @@ const FUNCTION_KINDS: &[&str] = &[
     "compact_constructor_declaration",
     "function_declaration",
     "secondary_constructor",
+    "init_declaration",
+    "deinit_declaration",
+    "subscript_declaration",
+    "method_definition",
+    "function_definition",
 ];
+const LITERAL_KINDS: &[&str] =
+    &["string_literal", "character_literal", "line_string_literal", "multi_line_string_literal"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
     Java,
     Kotlin,
+    Swift,
+    ObjectiveC,
 }
 
 impl Language {
@@ -34,9 +46,20 @@ impl Language {
         match path.rsplit_once('.')?.1 {
             "java" => Some(Self::Java),
             "kt" => Some(Self::Kotlin),
+            "swift" => Some(Self::Swift),
+            "m" | "mm" => Some(Self::ObjectiveC),
             _ => None,
         }
     }
+
+    pub fn is_jvm(self) -> bool {
+        matches!(self, Self::Java | Self::Kotlin)
+    }
+}
+
+/// Whether the file is in a language whose fixes can be proven.
+pub fn is_provable(path: &str) -> bool {
+    Language::of(path).is_some_and(Language::is_jvm)
 }
 
 pub struct SourceFile {
@@ -48,7 +71,7 @@ pub struct SourceFile {
 /// A method, constructor or function.
 #[derive(Clone, Debug)]
 pub struct Function<'a> {
-    /// A constructor has its class's name.
+    /// A JVM constructor has its class's name, and an Objective-C method its selector's first word.
     pub name: &'a str,
     /// The named types around it, outermost first.
     pub types: Vec<&'a str>,
@@ -71,6 +94,8 @@ impl SourceFile {
         let grammar = match language {
             Language::Java => tree_sitter_java::LANGUAGE,
             Language::Kotlin => tree_sitter_kotlin_sg::LANGUAGE,
+            Language::Swift => tree_sitter_swift::LANGUAGE,
+            Language::ObjectiveC => tree_sitter_objc::LANGUAGE,
         };
         let mut parser = Parser::new();
         parser.set_language(&grammar.into()).ok()?;
@@ -95,11 +120,25 @@ impl SourceFile {
         Some(self.text_of(child_of_kind(header, &["scoped_identifier", "identifier"])?))
     }
 
-    /// A declaration's name, without Kotlin's backticks.
+    /// A declaration's name, without backticks. An extension or category has its type's.
     pub fn name_of(&self, declaration: Node<'_>) -> Option<&str> {
-        let name = declaration
-            .child_by_field_name("name")
-            .or_else(|| child_of_kind(declaration, &["simple_identifier", "type_identifier"]))?;
+        let name = match declaration.kind() {
+            "init_declaration" | "deinit_declaration" | "subscript_declaration" => {
+                child_of_kind(declaration, &["init", "deinit", "subscript"])
+            }
+            "class_interface" | "class_implementation" | "method_definition" => {
+                child_of_kind(declaration, &["identifier"])
+            }
+            // C wraps a function's name in its pointers and parameters.
+            "function_definition" => std::iter::successors(Some(declaration), |outer| {
+                outer.child_by_field_name("declarator")
+            })
+            .last()
+            .filter(|&name| name != declaration),
+            _ => declaration
+                .child_by_field_name("name")
+                .or_else(|| child_of_kind(declaration, &["simple_identifier", "type_identifier"])),
+        }?;
         Some(self.text_of(name).trim_matches('`'))
     }
 
@@ -137,11 +176,17 @@ impl SourceFile {
 }
 
 pub fn is_type(node: Node<'_>) -> bool {
-    TYPE_KINDS.contains(&node.kind())
+    TYPE_KINDS.contains(&node.kind()) && !is_forward_declaration(node)
 }
 
 pub fn is_function(node: Node<'_>) -> bool {
-    FUNCTION_KINDS.contains(&node.kind())
+    FUNCTION_KINDS.contains(&node.kind()) && !is_forward_declaration(node)
+}
+
+/// Objective-C's `@class Cart;` and `- (int)total;` have the kinds of Java's definitions.
+fn is_forward_declaration(node: Node<'_>) -> bool {
+    matches!(node.kind(), "class_declaration" | "method_declaration")
+        && node.child(0).is_some_and(|first| matches!(first.kind(), "@" | "@class" | "-" | "+"))
 }
 
 pub fn is_comment(node: Node<'_>) -> bool {
@@ -180,9 +225,7 @@ pub fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 
 /// The tokens of `node`, as nodes.
 pub fn leaves(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    let is_token = |node: Node<'_>| {
-        node.child_count() == 0 || matches!(node.kind(), "string_literal" | "character_literal")
-    };
+    let is_token = |node: Node<'_>| node.child_count() == 0 || LITERAL_KINDS.contains(&node.kind());
     walk(node, move |node| !is_token(node) && !is_comment(node))
         .filter(move |&node| is_token(node) && !is_comment(node) && !node.byte_range().is_empty())
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::RangeInclusive, rc::Rc};
 
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, file_name, is_test_path, syntax::Language};
+use crashlane_checkout::{Snapshot, file_name, is_test_path, syntax::is_provable};
 use crashlane_schema::Frame;
 use crashlane_trace::jvm::Symbol;
 
@@ -85,7 +85,7 @@ impl Sources {
     fn options(&mut self, frame: &Frame) -> Result<Vec<Place>> {
         // R8 puts `SourceFile` or a hash where the name was.
         let name = frame.file.as_deref().map(file_name).filter(|name| name.contains('.'));
-        if frame.library.is_none() && name.is_none_or(|name| Language::of(name).is_some()) {
+        if frame.library.is_none() && name.is_none_or(is_provable) {
             return self.jvm_options(frame, name);
         }
         let (Some(name), Some(line)) = (name, frame.line) else { return Ok(Vec::new()) };

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::Language};
+use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_provable};
 
 use crate::{
     SandboxSettings, TestSettings,
@@ -32,7 +32,7 @@ impl Rig {
         files: &Snapshot,
         path: &str,
     ) -> Result<Result<Self, Unavailable>> {
-        if Language::of(path).is_none() {
+        if !is_provable(path) {
             return Ok(Err(other_language(path)));
         }
         let mut toolchain = Toolchain::find(tests);
@@ -52,7 +52,7 @@ impl Rig {
     pub fn has_tests_for(&self, files: &Snapshot, path: &str) -> Result<bool> {
         let module = self.runner.module_of(files, path)?;
         let mut sources =
-            files.paths()?.filter(|path| path.starts_with(&module) && Language::of(path).is_some());
+            files.paths()?.filter(|path| path.starts_with(&module) && is_provable(path));
         Ok(sources.any(|path| is_test_path(path) || file_stem(path).contains("Test")))
     }
 

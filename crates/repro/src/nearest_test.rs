@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_checkout::{
     Snapshot, file_stem, is_test_path,
-    syntax::{Function, Language, SourceFile, descendants, lines},
+    syntax::{Function, SourceFile, descendants, is_provable, lines},
 };
 use crashlane_schema::{Excerpt, Location};
 
@@ -16,9 +16,8 @@ const MAX_EXAMPLE_LINES: usize = 25;
 pub fn find(frames: &[&Location], files: &Snapshot) -> Result<(Option<Excerpt>, Option<String>)> {
     let Some(site) = frames.first() else { return Ok((None, None)) };
     // Instrumented tests need a device.
-    let is_unit_test = |path: &&str| {
-        is_test_path(path) && Language::of(path).is_some() && !path.contains("/androidTest")
-    };
+    let is_unit_test =
+        |path: &&str| is_test_path(path) && is_provable(path) && !path.contains("/androidTest");
     let mut candidates: Vec<&str> = files.paths()?.filter(is_unit_test).collect();
     candidates.sort_by_cached_key(|path| distance(path, frames));
 

@@ -1,4 +1,4 @@
-use crashlane_checkout::syntax::SourceFile;
+use crashlane_checkout::syntax::{SourceFile, descendants, is_provable, is_type};
 
 const JAVA: &str = r#"package com.example.shop;
 
@@ -120,5 +120,54 @@ fn kotlin_tokens_miss_no_sign() {
 
 #[test]
 fn other_languages_are_not_parsed() {
-    assert!(SourceFile::parse("Cart.swift", "struct Cart {}".into()).is_none());
+    assert!(SourceFile::parse("cart.dart", "class Cart {}".into()).is_none());
+}
+
+#[test]
+fn swift_has_an_outline_with_its_extensions() {
+    let code = "struct Cart {
+    init(items: [Item]) {}
+    subscript(index: Int) -> Item { items[index] }
+    final class Item {
+        deinit { log() }
+    }
+}
+extension Cart.Item: Equatable {
+    static func == (a: Item, b: Item) -> Bool { true }
+    func `repeat`<T>(_ count: T) -> Int { 1 }
+}
+";
+    let expected = [
+        "Cart.init 2..=2",
+        "Cart.subscript 3..=3",
+        "Cart.Item.deinit 5..=5",
+        "Cart.Item.== 9..=9",
+        "Cart.Item.repeat 10..=10",
+    ];
+    assert_eq!(outline(&parse("Cart.swift", code)), expected);
+}
+
+#[test]
+fn objective_c_has_an_outline_of_definitions_alone() {
+    let code = "@class Item;
+@interface Cart ()
+- (int)total;
+@end
+static NSString *label(int count) { return nil; }
+@implementation Cart (Prices)
+- (void)add:(Item *)item count:(int)count {
+    run(^{ [self total]; });
+}
++ (instancetype)empty { return nil; }
+@end
+";
+    let file = parse("Cart+Prices.m", code);
+    assert_eq!(outline(&file), ["label 5..=5", "Cart.add 7..=9", "Cart.empty 10..=10"]);
+    assert_eq!(descendants(file.root()).filter(|&node| is_type(node)).count(), 2);
+}
+
+#[test]
+fn only_java_and_kotlin_are_provable() {
+    let paths = ["A.java", "A.kt", "A.swift", "A.m", "a.dart"];
+    assert_eq!(paths.map(is_provable), [true, true, false, false, false]);
 }

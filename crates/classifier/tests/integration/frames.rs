@@ -193,8 +193,11 @@ fn a_swift_frame_is_placed_by_file_and_line_and_carried() {
         crash.stacks[0].frames[0].library = Some("Shop".into());
         triage(repo.path(), crash)
     };
-    assert_eq!((site(&at_line(3)), site(&at_line(9))), ("?:3 reported".into(), "nowhere".into()));
+    assert_eq!(
+        (site(&at_line(3)), site(&at_line(9))),
+        ("Cart.total:3 reported".into(), "nowhere".into())
+    );
     repo.git(&["tag", "1.0"]);
     repo.write("Shop/Cart.swift", format!("import Kit\n\n{swift}")).commit("Import");
-    assert_eq!(site(&at_line(3)), "?:5 carried");
+    assert_eq!(site(&at_line(3)), "Cart.total:5 carried");
 }

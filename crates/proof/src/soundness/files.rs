@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_checkout::{
     Snapshot, file_name, file_stem, is_test_path,
-    syntax::{Language, SourceFile, children, is_type},
+    syntax::{SourceFile, children, is_provable, is_type},
 };
 
 use crate::{
@@ -44,7 +44,7 @@ fn fault(
     site: &str,
 ) -> Result<Option<&'static str>> {
     let path = file.path();
-    let is_source = Language::of(path).is_some();
+    let is_source = is_provable(path);
     let is_special =
         |files: &Snapshot| anyhow::Ok(files.has_entry(path)? && !files.has_file(path)?);
     // In a flat project the runner's own source may lie beside the app's.
@@ -122,7 +122,7 @@ fn shadows(file: &FileChange, change: &Change) -> Result<bool> {
     Ok(file.summary.is_test
         && change.before.paths()?.any(|path| {
             let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
-            Language::of(path).is_some()
+            is_provable(path)
                 && added.contains(&file_stem(path))
                 && parent.ends_with(&folder)
                 && !is_test_path(path)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_checkout::{
     file_stem,
-    syntax::{Function, Language, SourceFile},
+    syntax::{Function, SourceFile, is_provable},
 };
 use crashlane_schema::TestId;
 
@@ -25,7 +25,7 @@ impl TestSource {
         let by_name = change
             .after
             .paths()?
-            .filter(|path| Language::of(path).is_some() && Some(file_stem(path)) == class);
+            .filter(|path| is_provable(path) && Some(file_stem(path)) == class);
         for path in change.test_files().map(|file| file.path()).chain(by_name) {
             if let Some(source) = change.after.source(path)? {
                 let found = Self { id: id.clone(), path: path.to_owned(), source };
