@@ -36,7 +36,10 @@ fn a_real_correction_is_proven_at_the_line_that_the_crash_has_moved_to() {
     let verified = call.run().expect(0).json();
 
     assert_proven(&verified, &[]);
-    assert_says(&verified["gates"][1]["detail"], "(Cart.java:32); 1 of its 1 callers");
+    assert_says(
+        &verified["gates"][1]["detail"],
+        "(Cart.java:32); callers shared with the report: 1 of 1",
+    );
     assert_eq!(state(), before);
     assert!(!shop.folder().join(".crashlane").exists());
 }

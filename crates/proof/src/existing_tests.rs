@@ -66,8 +66,10 @@ pub async fn compare(
     let expected = passing(before);
     let lost_in = |run: &TestRun| -> BTreeSet<String> { &expected - &passing(run) };
     let lost = lost_in(&bench.run(modules).await?);
-    let mut detail =
-        format!("{} existing tests passed before the change and after it.", expected.len());
+    let mut detail = match expected.len() {
+        1 => "The one existing test passed before the change and after it.".to_owned(),
+        count => format!("{count} existing tests passed before the change and after it."),
+    };
     if !lost.is_empty() {
         // All of them again, since a failure may depend on the tests before it.
         let rerun = bench.run(modules).await?;

@@ -212,7 +212,7 @@ fn conclude(
         .min_by_key(|callers| callers.matched)
     {
         Some(Callers { matched, total }) if total > 0 && !is_overflow => {
-            format!("; {matched} of its {total} callers in the report match")
+            format!("; callers shared with the report: {matched} of {total}")
         }
         _ => String::new(),
     };
