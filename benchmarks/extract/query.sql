@@ -1,6 +1,7 @@
 -- What crashlane counts for each bug: events, users, first and last time, and the spread over
 -- versions, devices, systems and days. A bug is the root cause's type and the first three of the
--- app's functions. Only the columns that this needs are declared, so no others are converted.
+-- app's functions. Only the columns that this needs are declared, so no others are converted,
+-- and threads are converted for ANRs alone.
 WITH events AS (
     SELECT
         event_id,
@@ -12,7 +13,10 @@ WITH events AS (
         concat_ws(' ', exceptions[-1].type, array_to_string(list_filter(
             list_transform(
                 CASE error_type
-                    WHEN 'ANR' THEN list_filter(threads, lambda it: it.blamed)[1].frames
+                    WHEN 'ANR' THEN list_filter(
+                        from_json(threads, '[{"blamed": "BOOL", "frames": [{"symbol": "TEXT"}]}]'),
+                        lambda thread: thread.blamed
+                    )[1].frames
                     ELSE exceptions[-1].frames
                 END,
                 lambda frame: frame.symbol
@@ -28,7 +32,7 @@ WITH events AS (
         device: 'STRUCT(manufacturer VARCHAR, model VARCHAR)',
         operating_system: 'STRUCT(name VARCHAR, display_version VARCHAR)',
         exceptions: 'STRUCT(type VARCHAR, frames STRUCT(symbol VARCHAR)[])[]',
-        threads: 'STRUCT(blamed BOOLEAN, frames STRUCT(symbol VARCHAR)[])[]'
+        threads: 'JSON'
     })
 )
 SELECT
