@@ -6,13 +6,15 @@ use std::collections::{BTreeSet, HashSet};
 use crashlane_schema::{Frame, Stack, digest};
 use crashlane_trace::written_function;
 
-use crate::{event::Event, ownership::is_symbolicated};
+use crate::{event::Event, ownership::is_symbolicated, scrub};
 
 /// How many of the app's functions tell bugs apart. One would merge all that fail in a shared
 /// helper; more would split a bug by its far callers, or by where a report was cut short.
 const APP_FUNCTIONS: usize = 3;
 /// How many functions tell apart the crashes that never reach the app's code.
 const TOP_FUNCTIONS: usize = 5;
+/// How many words of a message tell apart the crashes that have nothing else.
+const MESSAGE_WORDS: usize = 12;
 
 pub fn fingerprint(event: &Event) -> String {
     let functions = match (event.telling_stack(), event.exception_type()) {
@@ -20,9 +22,10 @@ pub fn fingerprint(event: &Event) -> String {
         (Some(stack), _) => call_path(stack.interrupted_frames()),
         (None, _) => Vec::new(),
     };
+    let wording = wording(event);
     // Without symbols the frames say too little, so the source's own grouping stands.
-    if functions.is_empty() || !is_symbolicated(&event.stacks) {
-        let issue = event.details.issue.clone().or_else(|| addresses(event));
+    if functions.is_empty() || wording.is_some() || !is_symbolicated(&event.stacks) {
+        let issue = event.details.issue.clone().or_else(|| addresses(event)).or(wording);
         return digest(&(event.exception_type(), functions, issue));
     }
     digest(&(event.exception_type(), functions))
@@ -38,6 +41,19 @@ fn addresses(event: &Event) -> Option<String> {
     let nameless = top.filter(|frame| frame.symbol.is_none());
     let offsets: Vec<u64> = nameless.filter_map(|frame| frame.offset).collect();
     (!offsets.is_empty()).then(|| digest(&offsets))
+}
+
+/// Where no frame names a function, as in Swift's one line, only the message tells bugs apart. Its
+/// numbers and addresses differ from one event to the next.
+fn wording(event: &Event) -> Option<String> {
+    let is_javas = event.exception_type().is_some_and(|name| name.contains('.'));
+    let mut frames = event.stacks.iter().flat_map(|stack| &stack.frames);
+    let is_mute = !is_javas && frames.all(|frame| frame.symbol.is_none());
+    let message = event.stacks.last()?.message.as_deref().filter(|_| is_mute)?;
+    let message = scrub::message(message);
+    let words = message.split(|c: char| !c.is_alphanumeric());
+    let words = words.filter(|word| !word.is_empty() && !word.contains(char::is_numeric));
+    Some(digest(&Vec::from_iter(words.take(MESSAGE_WORDS))))
 }
 
 /// The app's functions in order, each once, so that neither lambdas nor depth of recursion count.

@@ -22,10 +22,21 @@ const PACKAGES: &str = "
     com.bytedance.sdk com.tencent.bugly com.umeng com.microsoft.appcenter com.github.anrwatchdog
     io.branch io.embrace io.intercom leakcanary org.webrtc";
 
-/// The starts of the names of Apple's binaries. They serve a guess, and never overrule a report.
+/// The first words of the names of Apple's binaries. They serve a guess, and never overrule a report.
 const APPLE_BINARIES: &str = "
-    lib dyld ??? Core CF UI AV Foundation Swift AppKit Graphics Quartz Web JavaScriptCore Combine
-    AttributeGraph FrontBoard BaseBoard HIToolbox Metal Security";
+    dyld ??? com.apple Core CF UI AV Foundation Swift AppKit Graphics Quartz WebKit WebCore
+    JavaScriptCore Combine AttributeGraph FrontBoard BaseBoard BoardServices BackBoard SpringBoard
+    RunningBoard HIToolbox Metal Security PlugInKit ExtensionFoundation ExtensionKit MapKit VectorKit
+    GeoServices CloudKit StoreKit HealthKit HomeKit EventKit PassKit GameKit SpriteKit SceneKit ARKit
+    RealityKit WidgetKit WatchKit PushKit CallKit PDFKit PencilKit MetricKit ActivityKit ReplayKit
+    CryptoKit VisionKit TipKit IOKit IOSurface IOGPU IOAccelerator AGX OpenGL GLEngine ImageIO
+    AudioToolbox AudioSession VideoToolbox MediaToolbox MediaPlayer PhotosUI PhotoLibraryServices
+    ContactsUI MessageUI SafariServices AuthenticationServices LocalAuthentication UserNotifications
+    BackgroundTasks NetworkExtension SystemConfiguration AppIntents Observation Accelerate vImage
+    RenderBox TextInput UpdateCycle SkyLight LaunchServices XCTest caulk";
+
+/// Names that an app's binary may well start with.
+const APPLE_WORDS: [&str; 6] = ["Network", "Photos", "Contacts", "Vision", "Intents", "Speech"];
 
 /// The starts of the names of SDKs' binaries, which are installed with the app.
 const SDK_BINARIES: &str = "
@@ -63,7 +74,16 @@ pub fn is_sdk(frame: &Frame) -> bool {
 /// An SDK, or by the look of its name a part of the system.
 pub fn is_well_known(frame: &Frame) -> bool {
     is_sdk(frame)
-        || (Language::of(frame) == Language::Apple && starts_with_any(frame, APPLE_BINARIES))
+        || (Language::of(frame) == Language::Apple
+            && frame.library.as_deref().is_some_and(is_apples))
+}
+
+/// `Core` covers `CoreData`, but not `Corey`.
+fn is_apples(library: &str) -> bool {
+    let mut rests = APPLE_BINARIES.split_whitespace().filter_map(|word| library.strip_prefix(word));
+    library.starts_with("lib")
+        || APPLE_WORDS.contains(&library)
+        || rests.any(|rest| !rest.starts_with(char::is_lowercase))
 }
 
 pub fn is_known_package(name: &str) -> bool {

@@ -12,6 +12,7 @@ pub mod jvm;
 mod language;
 pub mod paste;
 pub mod repair;
+pub mod transport;
 
 use crashlane_schema::{Frame, Stack};
 pub use fold::folded;
@@ -69,7 +70,14 @@ pub fn written_function(frame: &Frame) -> Option<String> {
             let symbol = jvm::Symbol::parse(symbol);
             (!symbol.is_synthetic()).then(|| symbol.to_string())
         }
-        Language::Apple => apple::written_function(symbol).map(str::to_owned),
+        Language::Apple => {
+            // Some reporters add the module and the result's type, and some drop the brackets.
+            let function = apple::written_function(symbol)?;
+            let own = frame.library.as_deref().and_then(|module| function.strip_prefix(module));
+            let own = own.and_then(|name| name.strip_prefix('.')).filter(|name| name.contains('.'));
+            let function = own.unwrap_or(function).split(" -> ").next()?;
+            Some(function.trim_end_matches("()").to_owned())
+        }
         Language::Ndk => android::written_function(symbol).map(str::to_owned),
         Language::Dart => Some(dart::written_function(symbol).to_owned()),
         // Most functions are anonymous, or named as in many other files.

@@ -61,7 +61,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     // Android Studio prefixes only the first line of an entry.
     let (mut level, mut writer) = (None, UNLOGGED);
     text.lines().enumerate().map(move |(number, line)| {
-        let mut rest = unquoted(line);
+        let mut rest = unstamped(unquoted(line));
         if let Some(prefix) = log_prefix(rest) {
             level = Some(prefix.level);
             if prefix.writer != UNLOGGED {
@@ -108,6 +108,14 @@ pub fn unquoted(mut line: &str) -> &str {
     line
 }
 
+/// The line without the time that a CI service puts before everything.
+fn unstamped(line: &str) -> &str {
+    let is_stamp =
+        |stamp: &str| stamp.len() <= 32 && stamp.bytes().all(|it| b"0123456789-T:.".contains(&it));
+    let stamped = (line.as_bytes().get(10) == Some(&b'T')).then(|| line.split_once("Z ")).flatten();
+    stamped.filter(|(stamp, _)| is_stamp(stamp)).map_or(line, |(_, rest)| rest)
+}
+
 const UNLOGGED: [&str; 2] = ["", ""];
 
 struct Prefix<'a> {
@@ -143,7 +151,11 @@ fn log_prefix(line: &str) -> Option<Prefix<'_>> {
     });
     // Android Studio's columns, of which any but the level may be hidden.
     static COLUMNS: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r"^(?:[0-9]+(?:-[0-9]+)? +)?(?:[!-~]*[!-9;-~] +){0,2}?[VDIWEFA](?:  | ?$)")
+        regex(
+            r"(?x) ^ (?: (?:[0-9]+(?:-[0-9]+)?\x20+)? (?:[!-~]*[!-9;-~]\x20+){0,2}? [VDIWEFA] (?:\x20\x20|\x20?$)
+                # A web page shows a run of spaces as one.
+                | [0-9]+-[0-9]+\x20 [!-~]+\x20 [!-~]+\x20 [VDIWEFA]\x20 )",
+        )
     });
     let line = &line[TIME.find(line)?.end()..];
     if let Some(prefix) = TAGGED.find(line) {

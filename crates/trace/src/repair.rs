@@ -122,6 +122,7 @@ fn glue(line: &str, next: &str, pieces: usize) -> Option<&'static str> {
             .trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
             .starts_with("more")
             .then_some(" "),
+        _ if open.ends_with("(address") || open.ends_with("(address at") => Some(" "),
         _ if next.starts_with("at ") || !REST.is_match(next) => None,
         "at" => next.contains('.').then_some(" "),
         _ if open.ends_with("(Native") || open.ends_with("(Unknown") => has_call.then_some(" "),
@@ -159,7 +160,8 @@ fn numbered_glue(frame: &str, next: &str) -> Option<&'static str> {
         let is_set_off = word.starts_with('(') || (lacks_path && word.contains(['/', '.']));
         let is_rest = if is_open { next.contains(')') } else { word.contains(".so") };
         let is_frame = next.starts_with("at ") || next.contains(" pc ");
-        return (!is_frame && (is_set_off || is_rest)).then_some(if is_set_off { " " } else { "" });
+        return (!is_frame && (is_set_off || is_rest))
+            .then_some(if is_set_off || frame.ends_with(',') { " " } else { "" });
     }
     match (is_open, frame.ends_with(')') || word != next) {
         (true, _) => (word.ends_with(')') && [frame, word].concat().contains("dart")).then_some(""),

@@ -232,7 +232,15 @@ fn likely_binary<'a>(frames: &'a [&mut Frame]) -> Option<&'a str> {
     };
     let is_unknown =
         |frame: &Frame| Language::of(frame) == Language::Apple && !is_well_known(frame);
-    frames.iter().find(|frame| is_unknown(frame) && is_built_here(frame))?.library.as_deref()
+    // Few of them are in Swift.
+    let is_swift =
+        |name: &str| name.ends_with("()") || name.ends_with(":)") || name.contains(") -> ");
+    let in_swift = |frame: &Frame| {
+        frame.symbol.as_deref().is_some_and(|name| is_swift(name) && !name.contains("::"))
+    };
+    let unknown = || frames.iter().filter(|frame| is_unknown(frame));
+    let likeliest = unknown().find(|frame| is_built_here(frame));
+    likeliest.or_else(|| unknown().find(|frame| in_swift(frame)))?.library.as_deref()
 }
 
 fn by_dart_package(frames: &[&mut Frame]) -> Vec<bool> {

@@ -5,7 +5,7 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use crashlane_trace::{MAX_NESTING, TooLarge};
+use crashlane_trace::{MAX_NESTING, TooLarge, paste};
 use regex::Regex;
 use serde_json::{Map, Value};
 
@@ -124,7 +124,10 @@ fn string(text: &str) -> (Option<Value>, usize) {
         return (Some(decode(whole).unwrap_or(whole.trim_matches('"').into())), whole.len());
     }
     if quote.is_some() && text[whole.len()..].trim_start().starts_with([',', ':', '}', ']']) {
-        return (decode(&whole.replace('\n', "\\n")), whole.len());
+        // A writer that escapes its line breaks made none of these: they stand for spaces.
+        let glue = if whole.contains("\\n") { " " } else { "\\n" };
+        let lines: Vec<&str> = whole.lines().map(|line| paste::unquoted(line).trim()).collect();
+        return (decode(&lines.join(glue)), whole.len());
     }
     // It was cut short. Part of a name would mislead, but the whole lines of a trace are of use.
     let lines = first_line.rsplit_once("\\n").map(|(lines, _)| format!("{lines}\""));

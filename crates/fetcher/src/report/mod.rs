@@ -13,7 +13,7 @@ pub mod sentry;
 use std::borrow::Cow;
 
 use crashlane_schema::{CrashKind, Platform, Stack};
-use crashlane_trace::{TooLarge, paste, repair};
+use crashlane_trace::{TooLarge, paste, repair, transport};
 use serde_json::Value;
 
 use crate::event::{Details, Event};
@@ -54,8 +54,10 @@ impl Found {
 }
 
 pub fn events(text: &str) -> Result<Vec<Event>, TooLarge> {
-    let text = paste::plain(text);
+    let text = transport::decoded(text);
+    let text = paste::plain(&text);
     let text = repair::unescaped(&text);
+    let text = transport::unfolded(&text);
     let (mut found, text) = read_json(&text)?;
     let text = repair::reflowed(&text);
     for reader in TEXT_READERS {

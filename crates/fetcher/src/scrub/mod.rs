@@ -12,6 +12,8 @@ use regex::{Captures, Regex};
 
 /// In characters.
 const LONGEST_MESSAGE: usize = 2_000;
+/// In bytes. Looking back no further keeps each rule linear.
+const LONGEST_WORD: usize = 200;
 
 /// The text without personal data, control characters or terminal escapes.
 pub fn scrub(text: &str) -> String {
@@ -105,8 +107,22 @@ impl Found<'_> {
     /// Whether the last word before it ends with one of `words`, in any case.
     fn follows(&self, words: &[&str]) -> bool {
         let before = self.before.trim_end_matches([' ', ':', '=', '"', '\'', '(', '-']).as_bytes();
-        let ending = |len: usize| &before[before.len().saturating_sub(len)..];
-        words.iter().any(|word| ending(word.len()).eq_ignore_ascii_case(word.as_bytes()))
+        words.iter().any(|word| {
+            let (rest, ending) = before.split_at(before.len().saturating_sub(word.len()));
+            // `itemCount` is a count, and `discount` is not.
+            let is_within = rest.last().is_some_and(u8::is_ascii_alphabetic)
+                && ending.first().is_some_and(u8::is_ascii_lowercase);
+            ending.eq_ignore_ascii_case(word.as_bytes()) && !is_within
+        })
+    }
+
+    /// The end of the text before it, back to a space or a quote.
+    fn word_before(&self) -> &str {
+        let near = self.before.ceil_char_boundary(self.before.len().saturating_sub(LONGEST_WORD));
+        self.before[near..]
+            .rsplit([' ', '\t', '\n', '"', '\'', '(', '='])
+            .next()
+            .unwrap_or_default()
     }
 
     fn group(&self, name: &str) -> &str {

@@ -104,7 +104,8 @@ impl<'a, 'b> Reading<'a, 'b> {
     fn read(&mut self, path: &Path, name: &str, content: impl Read + Send) -> Result<()> {
         let mut content = Content::open(content)?;
         let head = content.peek(extract::HEAD_BYTES);
-        let outcome = if head.trim_ascii().is_empty() && content.damage().is_none() {
+        let is_blank = head.len() < extract::HEAD_BYTES && head.trim_ascii().is_empty();
+        let outcome = if is_blank && content.damage().is_none() {
             self.empty.push(path.to_owned());
             Ok(())
         } else if let Some(layout) = extract::Layout::of(&head) {

@@ -2,12 +2,12 @@ use crashlane_schema::{Crash, CrashKind, Platform};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use crate::{crash, read};
+use crate::{TRACE, crash, download, read};
 
 const UUID: &str = "0A1B2C3D-0000-3000-8000-00000000ABCD";
 const ID: &str = "0a1b2c3d00003000800000000000abcd";
 
-const LOG: &str = "\
+pub const LOG: &str = "\
 Incident Identifier: 11111111-2222-3333-4444-555555555555
 CrashReporter Key:   5e1f5e1f5e1f
 Hardware Model:      iPhone15,2
@@ -41,7 +41,7 @@ Binary Images:
        0x100100000 -        0x1001fffff CartKit arm64  <0a1b2c3d00003000800000000000abcd> /var/containers/Bundle/Application/*/Shop.app/Frameworks/CartKit.framework/CartKit
 ";
 
-fn ips() -> String {
+pub fn ips() -> String {
     let header = json!({"name": "Shop", "bug_type": "309", "platform": 2, "slice_uuid": UUID});
     let body = json!({
         "modelCode": "iPhone15,2",
@@ -92,6 +92,65 @@ fn wrapped(text: &str, width: usize) -> String {
         wrapped.push('\n');
     }
     wrapped
+}
+
+#[test]
+fn an_ips_file_gives_its_exception_and_where_that_was_thrown() {
+    let thrown = json!([{"symbol": "Home.load()", "imageIndex": 2, "imageOffset": 8}]);
+    let reason = json!({"name": "NSRangeException", "composed_message": "index 3 beyond bounds"});
+    let printed = json!({"CoreFoundation": [
+        "*** Terminating app due to uncaught exception 'NSRangeException', reason: 'index 3 beyond bounds'"
+    ]});
+    let listed = json!(["0   Shop   0x0000000100000008 Home.load() + 8"]);
+    for fields in [
+        format!("\"exceptionReason\": {reason}, \"lastExceptionBacktrace\": {thrown}"),
+        format!("\"asi\": {printed}, \"asiBacktraces\": {listed}"),
+    ] {
+        let crash = crash(ips().replace("\"procName\"", &format!("{fields}, \"procName\"")));
+        assert_eq!(crash.exception_type.as_deref(), Some("NSRangeException"));
+        assert_eq!(crash.message.as_deref(), Some("index 3 beyond bounds"));
+        assert_eq!(crash.first_app_frame.unwrap().symbol.as_deref(), Some("Home.load()"));
+    }
+}
+
+#[test]
+fn other_reporters_backtraces_give_their_exception_and_app_frame() {
+    for (report, exception) in [
+        ("NSRangeException: 3\n\n0  Shop     Cart.total() (Cart.swift:12:5)", "NSRangeException"),
+        ("EXC_BREAKPOINT: x\n  Shop   0x1023a4b5c  Cart.total (Cart.swift:12)", "EXC_BREAKPOINT"),
+        (
+            "Uncaught Kotlin exception: kotlin.Error: x\n at 0  Shop  0x1023a4b6c kfun:Cart#total(){} + 9 (/a/Cart.kt:12:3)",
+            "kotlin.Error",
+        ),
+    ] {
+        let crash = crash(report);
+        assert_eq!(crash.exception_type.as_deref(), Some(exception));
+        assert_eq!(crash.first_app_frame.unwrap().line, Some(12));
+    }
+}
+
+#[test]
+fn a_system_framework_does_not_pass_for_the_app() {
+    let crash = crash(
+        "Crashed: main\n0  MapKit  0x1a (Missing)\n1  PlugInKit  0x2b (Missing)\n\
+         2  Webshop  0x3c Cart.total() + 12\n3  UIKitCore  0x4d UIApplicationMain + 8",
+    );
+    assert_eq!(crash.first_app_frame.unwrap().symbol.as_deref(), Some("Cart.total()"));
+}
+
+#[test]
+fn a_crash_log_is_read_whatever_report_stands_above_it() {
+    let apples =
+        "# Crashlytics - Stack trace\nCrashed: main\n0  Shop  0x3c Till.open() + 1 (Till.swift:2)";
+    for above in
+        [&format!("Fatal Exception: {TRACE}"), &download("1.0", "ab", "s", 1, TRACE), apples]
+    {
+        let both = read(&[("a", format!("{above}\n\n{LOG}"))]).crashes;
+        assert_eq!(
+            Vec::from_iter(both.into_iter().map(|it| it.id)),
+            [crash(above).id, crash(LOG).id]
+        );
+    }
 }
 
 #[test]

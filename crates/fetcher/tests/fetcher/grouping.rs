@@ -49,6 +49,26 @@ fn crashes_outside_the_app_are_told_apart_by_their_top_frames() {
 }
 
 #[test]
+fn a_swift_function_is_one_bug_however_a_reporter_spells_it() {
+    let id =
+        |name: &str| crash(format!("Crashed: main\n0  Shop  0x3c {name} + 1 (Cart.swift:2)")).id;
+    for name in
+        ["Cart.total", "Shop.Cart.total() -> Swift.Int", "closure #2 (Int) -> () in Cart.total()"]
+    {
+        assert_eq!(id(name), id("Cart.total()"), "{name}");
+    }
+    assert_ne!(id("Cart.add(item:)"), id("Cart.add(coupon:)"));
+}
+
+#[test]
+fn crashes_that_name_no_function_are_told_apart_by_their_wording() {
+    let id =
+        |line: u32, words: &str| crash(format!("Shop/Cart.swift:{line}: Fatal error: {words}")).id;
+    assert_eq!(id(12, "No row 3 at 0x6000a1"), id(15, "No row 40 at 0x6000ff"));
+    assert_ne!(id(12, "No row 3"), id(12, "Index out of range"));
+}
+
+#[test]
 fn impact_counts_sessions_once_and_the_sample_is_the_newest_releases() {
     let report = |version, session, day| download(version, "ab12", session, day, TRACE);
     let newest = report("2.10 (41)", "s2", 3).replace("Price.java:14", "Price.java:20");

@@ -5,6 +5,7 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use crate::{
     android::{DART, TOMBSTONE},
+    apple::{LOG, ips},
     crash, logged, read,
 };
 
@@ -52,6 +53,9 @@ fn an_escaped_or_run_together_trace_gives_the_same_frames() {
             1,
         ),
         filled(&CHAIN.replace("average(", "average + 21("), 60),
+        logged("2026-03-14T09:26:53.5890000Z ", CHAIN),
+        logged("2026-03-14 09:26:53.589 40-40 AndroidRuntime com.shop E ", CHAIN),
+        "\n".repeat(300_000) + CHAIN,
         filled(CHAIN, 76),
         filled(CHAIN, 120),
     ] {
@@ -84,6 +88,52 @@ fn frames_that_were_wrapped_are_joined() {
         cut.insert(CHAIN.find('\t').unwrap() + column, '\n');
         assert_eq!(frames(&cut), frames(CHAIN), "{cut}");
     }
+}
+
+#[test]
+fn a_report_that_was_broken_at_a_column_is_read_whole() {
+    let deep = ips().replace("  ", &" ".repeat(25));
+    for width in [60, 72, 80] {
+        for report in [CHAIN, TOMBSTONE, DART, LOG, &ips().replace("\n ", " "), &deep] {
+            let pieces = |line: &str| {
+                let letters: Vec<char> = line.chars().collect();
+                Vec::from_iter(letters.chunks(width).map(String::from_iter)).join("\n")
+            };
+            let broken = Vec::from_iter(report.lines().map(pieces)).join("\n");
+            let fenced = format!("{}\n```\n{broken}\n```", "It crashed. ".repeat(20));
+            for pasted in [logged("> > ", &broken), fenced, broken] {
+                assert_eq!(frames(&pasted), frames(report), "{pasted}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_frame_that_was_wrapped_within_its_brackets_costs_no_other() {
+    for report in [
+        "#00 pc 01  /system/lib64/libutils.so (android::Looper::pollOnce(int,¶int*)+4)",
+        "ReactNativeJS\nTypeError: x\nat total (address at¶index.android.bundle:1:20)",
+        "ReactNativeJS\nTypeError: x\nat total (address¶at index.android.bundle:1:20)",
+    ] {
+        assert_eq!(frames(&report.replace('¶', "\n")), frames(&report.replace('¶', " ")));
+    }
+    let anr = "\"main\" prio=5 tid=1 Blocked\nat a.b.C.d (:maps@7@24.1 (190400-0)\nbeta:3)\nat a.b.C.e (C.java:1)";
+    assert_eq!(crash(anr).stacks[0].frames.len(), 2);
+}
+
+#[test]
+fn a_saved_mail_is_decoded_with_or_without_its_header() {
+    let body = "java.lang.IllegalStateException: size=3D0 f=C3=BCr\r\n\
+                =09at com.shop.checkout.payment.TillController.openDrawer(TillController.ja=\r\n\
+                va:90)\r\n";
+    let header =
+        "Content-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable";
+    for mail in [body, &format!("{header}\r\n\r\n{body}")] {
+        let crash = crash(mail);
+        assert_eq!(crash.message.as_deref(), Some("size=0 für"));
+        assert_eq!(crash.first_app_frame.unwrap().line, Some(90));
+    }
+    assert_eq!(crash("java.lang.Error: a=20\nat a.B.c(B.java:1)").message.unwrap(), "a=20");
 }
 
 #[test]

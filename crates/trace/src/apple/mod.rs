@@ -58,7 +58,7 @@ pub fn written_function(symbol: &str) -> Option<&str> {
     static WRAPPED: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"(?x) ^ (?: specialized\x20 | merged\x20 | @objc\x20 | partial\x20apply\x20for\x20
-                | (?:implicit\x20)? closure\x20\#[0-9]+\x20in\x20 | __[0-9]+ )*
+                | (?:implicit\x20)? closure\x20\#[0-9]+\x20 (?:\(.*?\x20)?? in\x20 | __[0-9]+ )*
             (?<function> .+? ) (?: _block_invoke [_.0-9]* | \.cold\.[0-9]+ )? $",
         )
     });

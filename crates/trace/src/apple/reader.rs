@@ -6,23 +6,25 @@ use regex::Regex;
 
 use super::{Call, Piece, frame};
 use crate::{
-    MAX_BYTES, MAX_FRAMES, TooLarge,
+    LONGEST_FRAME, MAX_BYTES, MAX_FRAMES, TooLarge,
     paste::{self, Line, regex},
 };
 
-/// Swift's generic symbols run long, but not this long.
-const LONGEST_FRAME: usize = 8_000;
 const MOST_LINES_IN_FRAME: usize = 24;
 
 /// The pieces of a [`paste::plain`] text, each with the [`Line::number`] at which it starts.
 pub fn pieces(text: &str) -> impl Iterator<Item = Result<(usize, Piece<'_>), TooLarge>> {
     let mut reader = Reader { lines: paste::lines(text), ahead: VecDeque::new(), last: None };
-    let mut frames = 0;
+    let (mut frames, mut unnumbered) = (0, 0);
     std::iter::from_fn(move || {
         let line = reader.ahead.pop_front().or_else(|| reader.lines.next())?;
         let call = numbered(line.text).and_then(|(index, rest)| {
             reader.call(index, rest).map(|call| Piece::Call(index, call))
         });
+        let bare = call.is_none().then(|| without_number(line.text)).flatten();
+        let index = unnumbered;
+        unnumbered = if bare.is_some() { index + 1 } else { 0 };
+        let call = call.or(bare.map(|call| Piece::Call(index, call)));
         frames += usize::from(call.is_some());
         Some(match call {
             _ if text.len() > MAX_BYTES => Err(TooLarge::Bytes),
@@ -97,6 +99,13 @@ impl<'a, I: Iterator<Item = Line<'a>>> Reader<'a, I> {
     }
 }
 
+/// Sentry prints the usual columns without the first.
+fn without_number(line: &str) -> Option<Call> {
+    static COLUMNS: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"^[A-Za-z][A-Za-z0-9_.+-]*  +0x[0-9a-f]{8,}  +[^0-9 ]"));
+    (line.len() <= LONGEST_FRAME && COLUMNS.is_match(line)).then(|| frame::parse(&[line]))?
+}
+
 /// Whether the text ends as a frame does: in a distance or a place.
 fn is_whole(text: &str) -> bool {
     static END: LazyLock<Regex> =
@@ -108,7 +117,9 @@ fn is_whole(text: &str) -> bool {
 fn numbered(line: &str) -> Option<(u32, &str)> {
     let line = line.trim_matches('`').trim_start_matches(['*', '|', ' ']);
     let marked = line.strip_prefix("frame #").or(line.strip_prefix('#'));
-    let text = marked.unwrap_or(line);
+    // Kotlin/Native puts `at` before the number.
+    let kotlins = line.strip_prefix("at ").filter(|rest| rest.contains(" 0x"));
+    let text = marked.or(kotlins).unwrap_or(line);
     let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     let rest = rest.strip_prefix(':').filter(|_| marked.is_some()).unwrap_or(rest);
     let stands_alone = rest.is_empty() || rest.starts_with([' ', '\t']);

@@ -205,7 +205,10 @@ impl<'a> Process<'a> {
         thread.lock = thread.lock.or_else(|| lock(text));
         thread.id = thread.id.or_else(|| number(text.strip_prefix("tid=")?));
         let is_note = text.is_empty() || text.starts_with(['-', '|', '(', '.', '*']);
-        self.in_thread = is_note || text.starts_with("native:") || thread.frames.is_empty();
+        // The end of a frame that was wrapped.
+        let is_rest = text.ends_with(')');
+        self.in_thread =
+            is_note || is_rest || text.starts_with("native:") || thread.frames.is_empty();
         0
     }
 

@@ -57,6 +57,17 @@ fn exception(line: &str) -> Option<Said<'_>> {
     Some(Said::Exception { name, reason })
 }
 
+/// The name and reason with which Bugsnag, Sentry and Kotlin/Native head a backtrace.
+pub(super) fn title(line: &str) -> Option<(String, String)> {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"^(?:Uncaught Kotlin exception: ([A-Za-z0-9_.]+)|(NS[A-Za-z]+Exception))(?::? |$)(.*)$",
+        )
+    });
+    let (_, [name, reason]) = TITLE.captures(line)?.extract();
+    Some((name.to_owned(), reason.to_owned()))
+}
+
 fn trap(line: &str) -> Option<Said<'_>> {
     // The place comes first since Swift 5.4, and came last before.
     static TRAP: LazyLock<Regex> = LazyLock::new(|| {

@@ -35,6 +35,8 @@ pub(super) struct Draft {
     pub target: Target,
     /// The first backtrace, if it has no heading or is the main thread's.
     unheaded: Vec<Call>,
+    /// An exception's name and reason above that backtrace. Alone, it may be someone's prose.
+    title: Option<(String, String)>,
     pub backtraces: usize,
     looks_apple: bool,
     /// The last frame's number and binary, while its backtrace may go on.
@@ -164,6 +166,7 @@ impl Draft {
             }
             // KSCrash's own watchdog.
             _ if words == "Application main thread deadlocked" => self.report.note(words),
+            _ if self.backtraces == 0 => self.title = console::title(words).or(self.title.take()),
             _ => {}
         }
     }
@@ -196,6 +199,9 @@ impl Draft {
         let is_crash = !self.is_download && (self.backtraces == 1 || has_cause);
         if !is_marked && is_crash {
             report.crashed = self.unheaded;
+            if !has_cause && !report.crashed.is_empty() {
+                (report.exception, report.reason) = self.title.unzip();
+            }
         }
         let has_frames = is_marked || !report.crashed.is_empty() || self.is_download;
         let is_apple = self.is_proven || (has_frames && self.looks_apple);
@@ -216,6 +222,6 @@ fn looks_apple(frame: &Frame) -> bool {
     let frameworks = ["UIKit", "Foundation", "SwiftUI", "AppKit", "libswift", "dyld", ".dylib"];
     frameworks.iter().any(|name| library.contains(name))
         || [".swift", ".m", ".mm"].iter().any(|ending| file.ends_with(ending))
-        || ["-[", "+[", "$s"].iter().any(|start| symbol.starts_with(start))
+        || ["-[", "+[", "$s", "kfun:"].iter().any(|start| symbol.starts_with(start))
         || (frame.offset.is_some() && !library.contains('.'))
 }

@@ -9,8 +9,9 @@ mod labelled;
 
 use crashlane_schema::{CrashKind, Frame};
 use crashlane_trace::{
-    MAX_FRAMES, TooLarge,
+    Language, MAX_FRAMES, TooLarge,
     apple::{self, Call, Piece},
+    jvm,
 };
 
 use super::{
@@ -34,6 +35,10 @@ pub fn crashes(text: &str) -> Result<Vec<Found>, TooLarge> {
     }
     reader.next_crash();
     Ok(reader.found)
+}
+
+fn is_java_frame(line: &str) -> bool {
+    jvm::frame(line).is_some_and(|frame| Language::of(&frame) == Language::Jvm)
 }
 
 #[derive(Default)]
@@ -63,7 +68,10 @@ impl Reader {
             }
             self.draft.report.binaries.images.extend(Image::parse(entry));
         }
-        if header::is_title(words) {
+        if self.draft.awaits_thrown() && is_java_frame(words) {
+            // The heading was a Java exception's, and says nothing of what comes later.
+            self.draft = Draft::default();
+        } else if header::is_title(words) {
             self.next_crash();
             self.draft.is_download = true;
         } else if let Some(heading) = heading::parse(words) {
@@ -154,7 +162,12 @@ impl Reader {
     fn labelled(&mut self, label: Label, value: &str) {
         let draft = &self.draft;
         let is_repeat = draft.labels.contains(&label);
-        if label.is_in_header() && !draft.is_download && (is_repeat || draft.backtraces > 0) {
+        let is_next = if draft.is_download {
+            matches!(label, Label::Incident | Label::ExceptionType)
+        } else {
+            label.is_in_header() && (is_repeat || draft.backtraces > 0)
+        };
+        if is_next {
             self.next_crash();
         }
         self.draft.read(label, value, self.line);
