@@ -10,6 +10,7 @@ mod layout;
 mod remote;
 mod repo;
 mod snapshot;
+mod survey;
 pub mod syntax;
 
 pub use edit::{Edit, EditError};

@@ -13,7 +13,8 @@ use crate::{
     bucket::Change,
     commits::History,
     leads::{self, Lead, Locator},
-    release, suspects,
+    release,
+    suspects::{self, Ranker},
 };
 
 const BY_SYMBOLS: &str = "Frames were placed by their symbols, so their lines may be stale; \
@@ -28,6 +29,8 @@ pub struct Findings {
     pub crash_site: Option<Location>,
     pub callers: Vec<Location>,
     pub suspects: Vec<Suspect>,
+    /// The app's code is on a stack or is named by a message. Using the library that threw is not enough.
+    pub implicates_app: bool,
     pub suspect_commits: Vec<SuspectCommit>,
     pub likely_fixed_by: Option<CommitId>,
     pub likely_fix: Option<LikelyFix>,
@@ -36,9 +39,10 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn without_code() -> Self {
+    pub fn without_code(crash: &Crash) -> Self {
         let note = "With no repository, no code or commit is named. Give one with `--repo`.";
-        Self { notes: vec![note.to_owned()], ..Self::default() }
+        let implicates_app = suspects::runs_through_app(crash);
+        Self { implicates_app, notes: vec![note.to_owned()], ..Self::default() }
     }
 }
 
@@ -48,6 +52,7 @@ pub struct Investigator<'a> {
     code: &'a Code,
     tags: Option<BTreeMap<String, CommitId>>,
     locator: Locator<'a>,
+    ranker: Ranker<'a>,
     history: History<'a>,
 }
 
@@ -55,7 +60,7 @@ impl<'a> Investigator<'a> {
     pub fn new(app: &AppName, settings: &Settings, code: &'a Code) -> Self {
         let (locator, history) = (Locator::new(code), History::new(code.files.repo()));
         let (app, tag_pattern) = (app.clone(), settings.tag_pattern.clone());
-        Self { app, tag_pattern, code, tags: None, locator, history }
+        Self { app, tag_pattern, code, tags: None, locator, ranker: Ranker::new(code), history }
     }
 
     pub fn investigate(&mut self, crash: &Crash) -> Result<Findings> {
@@ -84,7 +89,9 @@ impl<'a> Investigator<'a> {
             found.notes.extend(site_note(first, found.shipped.as_ref()));
         }
         found.callers = suspects::callers(&leads);
-        found.suspects = suspects::rank(&leads);
+        let ranking = self.ranker.rank(&mut self.locator, crash, found.shipped.as_ref(), &leads)?;
+        (found.suspects, found.implicates_app) = (ranking.suspects, ranking.implicates_app);
+        found.notes.extend(ranking.notes);
         if let Err(error) = self.read_history(&leads, &mut found) {
             found.notes.push(format!("The history cannot be read ({error:#}). Use a full clone."));
         }
@@ -136,6 +143,8 @@ fn site_note(lead: &Lead<'_>, shipped: Option<&CommitId>) -> Option<String> {
         format!("{frame} was placed in {}, but {rival} fits it as well.", origin.path)
     } else if frame.line.is_none() {
         format!("{frame} has no line number, so only its function is known.")
+    } else if origin.is_inlined {
+        format!("The line of {frame} is in inlined code, so only its function is known.")
     } else if !origin.line_fits {
         format!("The line of {frame} does not fit {read}, so only its function is known.")
     } else if lead.has_changed {

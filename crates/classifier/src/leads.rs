@@ -1,21 +1,25 @@
 //! From a crash's frames to their code, as it shipped and as it stands on the target.
 
-use std::collections::HashMap;
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use crashlane_checkout::{Fate, Line};
-use crashlane_schema::{CommitId, Crash, Frame, LineBasis, Location};
+use crashlane_schema::{CommitId, Crash, Frame, LineBasis, Location, Stack};
 use crashlane_trace::jvm::Symbol;
 
 use crate::{
     Code,
     cache::remembered,
+    files::{Files, Shelf},
     member::Kind,
-    sources::{Place, Sources},
+    outline::Outline,
+    sources::{self, Place},
 };
 
 /// App frames below these say nothing more about a crash.
 const MOST_FRAMES: usize = 100;
+/// Exceptions around these say nothing more either.
+pub const MOST_STACKS: usize = 8;
 const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
 
 /// What is known of one app frame.
@@ -28,6 +32,7 @@ pub struct Lead<'c> {
     pub has_changed: bool,
 }
 
+#[derive(Clone)]
 pub struct Located {
     pub location: Location,
     /// Where its function starts, which tells overloads apart; else its own line.
@@ -35,15 +40,48 @@ pub struct Located {
     pub code: Option<String>,
 }
 
+impl Located {
+    pub fn new(outline: &Outline, path: &str, line: u32, line_basis: LineBasis) -> Self {
+        let member = outline.member_at(line);
+        let function = member.map(|member| member.name.clone());
+        Self {
+            location: Location { path: path.to_owned(), line, function, line_basis },
+            function_start: member.map_or(line, |member| *member.lines.start()),
+            code: outline.line(line).map(String::from),
+        }
+    }
+
+    pub fn is_on_annotation(&self) -> bool {
+        self.location.line_basis == LineBasis::Symbol
+            && self.location.line == self.function_start
+            && self.code.as_deref().is_some_and(|code| code.starts_with('@'))
+    }
+}
+
 /// The app frame where a reproduction must crash, then those under it.
 pub fn frames(crash: &Crash) -> Vec<&Frame> {
-    let Some(stack) = crash.app_stack() else { return Vec::new() };
+    app_stack(crash).map(app_frames).unwrap_or_default()
+}
+
+/// The innermost stack with an app frame that is not a signal handler's.
+pub fn app_stack(crash: &Crash) -> Option<&Stack> {
+    crash.stacks.iter().rfind(|stack| stack.interrupted_frames().iter().any(|frame| frame.in_app))
+}
+
+pub fn app_frames(stack: &Stack) -> Vec<&Frame> {
     // Where an endless recursion ran out of stack is chance.
     let is_overflow = stack.exception_type.as_deref() == Some(STACK_OVERFLOW);
     let mut cycle = stack.main_cycle().iter().filter(|frame| is_overflow && frame.in_app);
     let first = cycle.find(|frame| !frame.symbol.as_deref().is_some_and(is_synthetic));
     let is_above = |frame: &&Frame| first.is_some_and(|first| !std::ptr::eq(first, *frame));
-    stack.app_frames().skip_while(is_above).take(MOST_FRAMES).collect()
+    let frames = stack.interrupted_frames().iter().filter(|frame| frame.in_app);
+    frames.skip_while(is_above).take(MOST_FRAMES).collect()
+}
+
+/// Swift puts traps, thunks and inlined library code in frames of their own in the app's binary.
+fn is_written((frame, place): &(&&Frame, Option<Place>)) -> bool {
+    let is_trap = frame.symbol.as_deref().is_some_and(|name| name.starts_with("Swift runtime"));
+    !is_trap && (place.is_some() || frame.file.as_deref() != Some("<compiler-generated>"))
 }
 
 fn is_synthetic(symbol: &str) -> bool {
@@ -52,18 +90,29 @@ fn is_synthetic(symbol: &str) -> bool {
 
 pub struct Locator<'a> {
     code: &'a Code,
-    sources: HashMap<CommitId, Sources>,
+    shelf: Rc<RefCell<Shelf>>,
+    files: HashMap<CommitId, Files>,
     fates: HashMap<(CommitId, Line), Fate>,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(code: &'a Code) -> Self {
-        Self { code, sources: HashMap::new(), fates: HashMap::new() }
+        Self { code, shelf: Rc::default(), files: HashMap::new(), fates: HashMap::new() }
+    }
+
+    /// By history where the shipped commit is known and can be read, and otherwise by symbol.
+    pub fn leads<'c>(
+        &mut self,
+        shipped: Option<&CommitId>,
+        frames: &[&'c Frame],
+    ) -> Result<Vec<Lead<'c>>> {
+        let carried = shipped.and_then(|shipped| self.by_history(shipped, frames).ok());
+        carried.map_or_else(|| self.by_symbol(frames), Ok)
     }
 
     /// Takes the frames' lines to be the target's, where they fit.
     pub fn by_symbol<'c>(&mut self, frames: &[&'c Frame]) -> Result<Vec<Lead<'c>>> {
-        let places = self.target()?.place(frames)?;
+        let places = sources::place(self.target()?, frames)?;
         let lead = |(&frame, origin): (&&'c Frame, Option<Place>)| {
             let located = origin.as_ref().map(|place| {
                 let basis = if place.is_exact() { LineBasis::Reported } else { LineBasis::Symbol };
@@ -71,7 +120,7 @@ impl<'a> Locator<'a> {
             });
             Ok(Lead { frame, on_target: located.transpose()?, origin, has_changed: false })
         };
-        frames.iter().zip(places).map(lead).collect()
+        frames.iter().zip(places).filter(is_written).map(lead).collect()
     }
 
     /// Places the frames in the shipped commit, and carries each to the target.
@@ -80,7 +129,11 @@ impl<'a> Locator<'a> {
         shipped: &CommitId,
         frames: &[&'c Frame],
     ) -> Result<Vec<Lead<'c>>> {
-        let places = self.sources(shipped)?.place(frames)?;
+        let files = self.files(shipped)?;
+        let places = sources::place(files, frames)?;
+        if let Some(path) = files.absent.take() {
+            bail!("this copy of the repository lacks its {path}");
+        }
         let lead = |(&frame, origin): (&&'c Frame, Option<Place>)| {
             let (mut on_target, mut has_changed) = (None, false);
             if let Some(origin) = &origin {
@@ -93,7 +146,7 @@ impl<'a> Locator<'a> {
             }
             Ok(Lead { frame, origin, on_target, has_changed })
         };
-        frames.iter().zip(places).map(lead).collect()
+        frames.iter().zip(places).filter(is_written).map(lead).collect()
     }
 
     fn fate(&mut self, shipped: &CommitId, origin: &Place) -> Result<Fate> {
@@ -132,7 +185,9 @@ impl<'a> Locator<'a> {
         frame: &Frame,
         origin: Option<&Place>,
     ) -> Result<Option<Located>> {
-        let Some(place) = self.target()?.place(&[frame])?.pop().flatten() else { return Ok(None) };
+        let Some(place) = sources::place(self.target()?, &[frame])?.pop().flatten() else {
+            return Ok(None);
+        };
         let Some(member) = &place.member else { return Ok(None) };
         let is_new = match origin {
             None => true,
@@ -140,7 +195,7 @@ impl<'a> Locator<'a> {
                 let kinds = [Some(member.kind), origin.member.as_ref().map(|old| old.kind)];
                 kinds != [Some(Kind::Function); 2]
             }
-            Some(_) => !self.sources(shipped)?.has_file(&place.path)?,
+            Some(_) => !self.files(shipped)?.has(&place.path)?,
         };
         is_new
             .then(|| self.located(&place.path, *member.lines.start(), LineBasis::Symbol))
@@ -148,25 +203,19 @@ impl<'a> Locator<'a> {
     }
 
     fn located(&mut self, path: &str, line: u32, line_basis: LineBasis) -> Result<Located> {
-        let outline = self.target()?.outline(path)?;
-        let member = outline.member_at(line);
-        let function = member.map(|member| member.name.clone());
-        Ok(Located {
-            location: Location { path: path.to_owned(), line, function, line_basis },
-            function_start: member.map_or(line, |member| *member.lines.start()),
-            code: outline.line(line).map(String::from),
-        })
+        Ok(Located::new(&*self.target()?.outline(path)?, path, line, line_basis))
     }
 
-    fn target(&mut self) -> Result<&mut Sources> {
-        self.sources(&self.code.target.commit)
+    pub fn target(&mut self) -> Result<&mut Files> {
+        self.files(&self.code.target.commit)
     }
 
-    fn sources(&mut self, commit: &CommitId) -> Result<&mut Sources> {
+    fn files(&mut self, commit: &CommitId) -> Result<&mut Files> {
         let Code { target, files, .. } = self.code;
-        remembered(&mut self.sources, commit.clone(), || {
+        remembered(&mut self.files, commit.clone(), || {
             let is_target = *commit == target.commit;
-            Sources::new(if is_target { files.clone() } else { files.repo().snapshot(commit)? })
+            let snapshot = if is_target { files.clone() } else { files.repo().snapshot(commit)? };
+            Files::new(snapshot, Rc::clone(&self.shelf))
         })
     }
 }

@@ -9,7 +9,9 @@
 
 mod bucket;
 mod cache;
+mod callee;
 mod commits;
+mod files;
 mod investigator;
 mod leads;
 mod member;
@@ -19,6 +21,7 @@ mod release;
 mod settings;
 mod sources;
 mod suspects;
+mod words;
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
@@ -56,7 +59,7 @@ impl<'a> Classifier<'a> {
         self.settings.check()?;
         let mut found = match &mut self.investigator {
             Some(investigator) => investigator.investigate(&crash)?,
-            None => Findings::without_code(),
+            None => Findings::without_code(&crash),
         };
         if let Some(lack) = crash.lack_of_symbols() {
             found

@@ -1,9 +1,13 @@
-//! The declarations of Java and Kotlin that hold code, and the JVM methods that run them.
+//! The declarations that hold code, and the compiled methods that run them.
+
+mod apple;
 
 use std::ops::RangeInclusive;
 
 use crashlane_checkout::syntax::{self, Language, SourceFile};
 use tree_sitter::Node;
+
+use crate::words;
 
 pub const CONSTRUCTOR: &str = "<init>";
 const STATIC_INITIALISER: &str = "<clinit>";
@@ -17,9 +21,9 @@ pub struct Member {
     pub name: String,
     pub lines: RangeInclusive<u32>,
     pub kind: Kind,
-    /// The named types that its JVM class is made of, outermost first.
+    /// The named types that its compiled class is made of, outermost first.
     pub types: Vec<String>,
-    /// The JVM methods that run its code.
+    /// The compiled methods that run its code.
     methods: Vec<String>,
 }
 
@@ -40,6 +44,10 @@ impl Member {
 }
 
 pub fn member(source: &SourceFile, node: Node<'_>) -> Option<Member> {
+    if source.language.is_jvm() { jvm_member(source, node) } else { apple::member(source, node) }
+}
+
+fn jvm_member(source: &SourceFile, node: Node<'_>) -> Option<Member> {
     let mut lines = syntax::lines(node);
     let (kind, name, methods) = match node.kind() {
         _ if syntax::is_type(node) => {
@@ -118,9 +126,7 @@ fn initialisers(source: &SourceFile, node: Node<'_>) -> Vec<String> {
 
 /// The names of a Kotlin property's accessors, and of the lambdas in it.
 fn accessors(property: &str) -> Vec<String> {
-    let mut chars = property.chars();
-    let first = chars.next().map(|first| first.to_ascii_uppercase());
-    let capitalised: String = first.into_iter().chain(chars).collect();
+    let capitalised = words::capitalised(property);
     vec![
         property.to_owned(),
         format!("get{capitalised}"),

@@ -1,17 +1,25 @@
-//! What one source file declares, and which declarations a JVM frame can stand for.
+//! What one source file declares, and which declarations a frame can stand for.
+
+mod lookup;
+
+use std::{cell::OnceCell, collections::HashMap, rc::Rc};
 
 use crashlane_checkout::syntax::{self, SourceFile};
 use crashlane_trace::jvm::Symbol;
 
-use crate::member::{CONSTRUCTOR, Member, member};
+use crate::{
+    callee::Callee,
+    member::{CONSTRUCTOR, Member, member},
+    words,
+};
 
 /// Classes that compilers add to hold the members of the class around them.
 const HOLDERS: &[&str] = &["Companion", "DefaultImpls", "-CC"];
 
-/// A file that is not Java or Kotlin has lines and nothing else.
+/// A file in a language that is not parsed has lines and nothing else.
 #[derive(Default)]
 pub struct Outline {
-    text: String,
+    text: Rc<str>,
     package: String,
     types: Vec<String>,
     companions: Vec<String>,
@@ -19,11 +27,12 @@ pub struct Outline {
     members: Vec<Member>,
     /// The grammar could not follow all of it, so declarations may be missing or misplaced.
     pub is_damaged: bool,
+    variable_types: OnceCell<HashMap<String, String>>,
 }
 
 impl Outline {
-    pub fn new(path: &str, text: String) -> Self {
-        let Some(source) = SourceFile::parse(path, text.clone()) else {
+    pub fn new(path: &str, text: Rc<str>) -> Self {
+        let Some(source) = SourceFile::parse(path, text.to_string()) else {
             return Self { text, ..Self::default() };
         };
         let mut outline = Self {
@@ -41,6 +50,10 @@ impl Outline {
             outline.members.extend(member(&source, node));
         }
         outline
+    }
+
+    pub fn package(&self) -> &str {
+        &self.package
     }
 
     /// A line, counted from 1, without its indentation.
@@ -63,7 +76,7 @@ impl Outline {
     }
 
     pub fn mentions(&self, name: &str) -> bool {
-        self.text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+        words::holds(&self.text, name)
     }
 
     /// Whether the symbol's class is compiled from this file.
@@ -111,6 +124,16 @@ impl Outline {
         // One function can hold both an object and a lambda for the same interface.
         let is_in_outer_alone = outer.iter().any(fits) && !inner.iter().any(fits);
         if inner.is_empty() || is_in_outer_alone { outer } else { inner }
+    }
+
+    /// The members that a Swift or Objective-C symbol may stand for.
+    pub fn members_called(&self, callee: &Callee) -> Vec<&Member> {
+        let named = |name: &str| -> Vec<&Member> {
+            let members = self.members.iter().filter(|member| member.runs_as(name));
+            members.filter(|member| self.is_damaged || callee.is_in(&member.types)).collect()
+        };
+        let labelled = named(&callee.labelled);
+        if labelled.is_empty() { named(&callee.name) } else { labelled }
     }
 
     /// The class that Kotlin makes for a file's top-level declarations.

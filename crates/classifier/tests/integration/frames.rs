@@ -185,19 +185,32 @@ fn the_line_chooses_among_flavours() {
 }
 
 #[test]
-fn a_swift_frame_is_placed_by_file_and_line_and_carried() {
-    let swift = "struct Cart {\n  func total() -> Int {\n    items[0].price\n  }\n}\n";
-    let repo = repo_with(&[("Kit/Cart.swift", swift), ("Shop/Cart.swift", swift)]);
-    let at_line = |line| {
-        let mut crash = crash(&[&format!("shop.Cart.total()(Cart.swift:{line})")]);
-        crash.stacks[0].frames[0].library = Some("Shop".into());
-        triage(repo.path(), crash)
-    };
-    assert_eq!(
-        (site(&at_line(3)), site(&at_line(9))),
-        ("Cart.total:3 reported".into(), "nowhere".into())
+fn a_file_class_is_found_under_its_jvm_name() {
+    let named = "@file:JvmName(\"Carts\")\npackage shop\n\nfun label() = name!!\n";
+    let repo = repo_with(&[("app/src/main/kotlin/Labels.kt", named)]);
+    assert_sites(
+        &repo,
+        &[
+            ("shop.Carts.label(SourceFile:4)", "label:4 reported"),
+            ("shop.Carts__LabelsKt.label()", "label:4 symbol"),
+        ],
     );
-    repo.git(&["tag", "1.0"]);
-    repo.write("Shop/Cart.swift", format!("import Kit\n\n{swift}")).commit("Import");
-    assert_eq!(site(&at_line(3)), "Cart.total:5 carried");
+}
+
+#[test]
+fn dart_and_javascript_are_placed_by_path_and_line() {
+    let code = "// Prices.\ntotal();\n";
+    let paths =
+        ["shop/lib/a/cart.dart", "shop/lib/b/cart.dart", "src/a/index.js", "src/b/index.js"];
+    let repo = repo_with(&paths.map(|path| (path, code)));
+    let path_of = |file: &str, line| {
+        let mut crash = crash(&["shop.total()"]);
+        let frame = &mut crash.stacks[0].frames[0];
+        (frame.file, frame.line) = (Some(file.to_owned()), Some(line));
+        triage(repo.path(), crash).crash_site.map(|site| site.path)
+    };
+    assert_eq!(path_of("package:shop/b/cart.dart", 2).unwrap(), paths[1]);
+    assert_eq!(path_of("/build/src/b/index.js", 2).unwrap(), paths[3]);
+    assert_eq!(path_of("package:shop/c/cart.dart", 2), None);
+    assert_eq!(path_of("package:shop/b/cart.dart", 1), None);
 }

@@ -2,11 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+mod apple;
 mod buckets;
 mod frames;
 mod history;
 mod jdk;
 mod releases;
+mod suspects;
 
 use std::path::Path;
 
