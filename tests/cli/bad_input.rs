@@ -117,10 +117,14 @@ fn a_build_that_is_already_broken_is_reported_before_any_model_is_paid() {
 fn an_unknown_revision_is_named() {
     let shop = Shop::new();
     shop.crashes(&[Bug::Coupon]);
-    assert_says(
-        shop.call(&["triage", "crashes", "--at", "v9"]).run().expect(2).stderr,
-        "no revision \"v9\"",
-    );
+    let triaged = shop.call(&["triage", "crashes", "--at", "v9", "--json"]).run().expect(0).json();
+    let crash = &triaged["crashes"][0];
+    assert_says(crash["notes"][0].as_str().unwrap(), "no revision \"v9\"");
+    assert!(crash["shipped"].is_null() && crash["suspects"][0]["path"] == CART, "{crash:#}");
+    for command in [&["fix"][..], &["verify", "--branch", "main", "--test", "a.B"]] {
+        let ran = shop.call(&[command, &["crashes/0.txt", "--at", "v9"]].concat()).run();
+        assert_says(ran.expect(2).stderr, "no revision \"v9\"");
+    }
     assert_says(
         shop.call(&["verify", "crashes/0.txt", "--branch", "nope", "--test", "a.B"])
             .run()

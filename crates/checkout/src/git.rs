@@ -4,11 +4,13 @@ use std::{
     ffi::OsStr,
     io::Write,
     path::Path,
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
     thread,
 };
 
 use anyhow::{Context, Result, ensure};
+
+const NO_GIT: &str = "cannot start git; install it and put it on PATH";
 
 /// Settings that would run a program, or change what git prints or sends.
 const OVERRIDES: &[&str] = &[
@@ -136,6 +138,12 @@ impl Git {
         self.bytes().map(drop)
     }
 
+    /// Starts a git that answers requests for as long as it is kept.
+    pub fn converse(mut self) -> Result<Child> {
+        let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(Stdio::null()).spawn().context(NO_GIT)
+    }
+
     fn output(mut self) -> Result<Output> {
         let mut child = self
             .command
@@ -143,7 +151,7 @@ impl Git {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .context("cannot start git; install it and put it on PATH")?;
+            .context(NO_GIT)?;
         thread::scope(|scope| {
             if let Some(mut stdin) = child.stdin.take() {
                 // If git stops reading, its own error says why.

@@ -7,6 +7,7 @@ mod edit;
 mod git;
 mod history;
 mod layout;
+mod objects;
 mod remote;
 mod repo;
 mod snapshot;
@@ -14,7 +15,7 @@ mod survey;
 pub mod syntax;
 
 pub use edit::{Edit, EditError};
-pub use history::{Commit, Fate, Line};
+pub use history::{Authorship, Blame, Commit, Doubt, Extent, Fate, Line, Remedy, Repair};
 pub use layout::{file_name, file_stem, is_test_path};
 pub use remote::Remote;
 pub use repo::Repo;

@@ -1,16 +1,21 @@
 //! Repositories: the user's, which is only read, and crashlane's own copies of it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_schema::{CommitId, Target};
 use jiff::Timestamp;
 
-use crate::{Snapshot, git::Git};
+use crate::{Snapshot, git::Git, history::Memory};
 
+/// Clones share what has been read.
 #[derive(Clone, Debug)]
 pub struct Repo {
     git_dir: PathBuf,
+    pub(crate) memory: Arc<Memory>,
 }
 
 impl Repo {
@@ -22,7 +27,7 @@ impl Repo {
             .in_folder(folder)
             .text()
             .with_context(|| format!("{} is not in a git repository", folder.display()))?;
-        Ok(Self { git_dir: git_dir.into() })
+        Ok(Self { git_dir: git_dir.into(), memory: Arc::default() })
     }
 
     /// The bare repository at `folder`, made if need be. It has no remote, so it holds no token.
@@ -32,7 +37,7 @@ impl Repo {
             std::fs::create_dir_all(&git_dir)?;
             Git::new(&git_dir, "init").args(["--quiet", "--bare", "--template="]).run()?;
         }
-        Ok(Self { git_dir })
+        Ok(Self { git_dir, memory: Arc::default() })
     }
 
     /// A bare repository at `folder` that borrows this one's objects and copies its tags.
@@ -123,7 +128,7 @@ impl Repo {
     }
 
     pub fn snapshot(&self, commit: &CommitId) -> Result<Snapshot> {
-        let tree = self.git("rev-parse").args(["--verify", &format!("{commit}^{{tree}}")]).text();
+        let tree = self.object_id(&format!("{commit}^{{tree}}"), "tree")?;
         let tree =
             tree.with_context(|| format!("{} lacks commit {commit}", self.git_dir.display()))?;
         Ok(Snapshot::new(self.clone(), tree))

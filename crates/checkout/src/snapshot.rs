@@ -94,8 +94,7 @@ impl Snapshot {
 
     /// A regular file's bytes. A link is never followed.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let read = |blob| self.repo.git("cat-file").args(["blob", blob]).bytes();
-        self.blob_id(path)?.map(read).transpose()
+        self.blob_id(path)?.map(|blob| self.repo.object(blob)).transpose()
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {

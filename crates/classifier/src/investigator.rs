@@ -1,19 +1,17 @@
 //! All that an app's repository says about a crash, and what it could not say.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use crashlane_schema::{
-    AppName, CleanRelease, CommitId, Crash, LikelyFix, Location, ShippedFrom, Suspect,
-    SuspectCommit, Target,
+    AppName, CleanRelease, CommitId, Crash, Frame, LikelyFix, Location, ShippedFrom, Suspect,
+    SuspectCommit, Target, version_order,
 };
 
 use crate::{
     Code, Settings,
     bucket::Change,
-    commits::History,
+    commits::{self, Footing, History, Scene},
     leads::{self, Lead, Locator},
-    release,
+    release::{Clues, Releases, Shipped},
     suspects::{self, Ranker},
 };
 
@@ -47,10 +45,8 @@ impl Findings {
 }
 
 pub struct Investigator<'a> {
-    app: AppName,
-    tag_pattern: Option<String>,
     code: &'a Code,
-    tags: Option<BTreeMap<String, CommitId>>,
+    releases: Releases<'a>,
     locator: Locator<'a>,
     ranker: Ranker<'a>,
     history: History<'a>,
@@ -58,30 +54,38 @@ pub struct Investigator<'a> {
 
 impl<'a> Investigator<'a> {
     pub fn new(app: &AppName, settings: &Settings, code: &'a Code) -> Self {
-        let (locator, history) = (Locator::new(code), History::new(code.files.repo()));
-        let (app, tag_pattern) = (app.clone(), settings.tag_pattern.clone());
-        Self { app, tag_pattern, code, tags: None, locator, ranker: Ranker::new(code), history }
+        let releases = Releases::new(app, settings.tag_pattern.clone(), code);
+        Self {
+            code,
+            releases,
+            locator: Locator::new(code),
+            ranker: Ranker::new(code),
+            history: History::new(code),
+        }
     }
 
     pub fn investigate(&mut self, crash: &Crash) -> Result<Findings> {
         let mut found = Findings { target: Some(self.code.target.clone()), ..Findings::default() };
         let frames = leads::frames(crash);
-        // A partial clone has the target's files, but may lack any older one.
-        let carried = self.shipped(crash)?.and_then(|shipped| {
-            let leads = self.locator.by_history(&shipped, &frames).map_err(|error| {
-                format!("The shipped commit {} cannot be read ({error:#}).", shipped.short())
-            })?;
-            Ok((shipped, leads))
-        });
-        let leads = match carried {
-            Ok((shipped, leads)) => {
-                found.shipped = Some(shipped);
+        let by_symbol = self.locator.by_symbol(&frames)?;
+        let places = by_symbol.iter().filter_map(|lead| lead.origin.as_ref());
+        let clues = Clues { crash, paths: places.map(|place| place.path.clone()).collect() };
+        let leads = match self.shipped(&clues, &frames) {
+            Ok((Shipped { commit, from }, leads)) => {
+                if from.approximate {
+                    found.notes.push(format!(
+                        "Several commits carry this version, and {} is the likeliest to have \
+                         shipped. A tag or `--at` settles it.",
+                        commit.short()
+                    ));
+                }
+                (found.shipped, found.shipped_from) = (Some(commit), Some(from));
                 leads
             }
-            Err(_) if frames.is_empty() => Vec::new(),
+            Err(_) if frames.is_empty() && self.code.shipped.is_none() => Vec::new(),
             Err(why) => {
                 found.notes.push(format!("{why} {BY_SYMBOLS}"));
-                self.locator.by_symbol(&frames)?
+                by_symbol
             }
         };
         if let Some(first) = leads.first() {
@@ -92,36 +96,105 @@ impl<'a> Investigator<'a> {
         let ranking = self.ranker.rank(&mut self.locator, crash, found.shipped.as_ref(), &leads)?;
         (found.suspects, found.implicates_app) = (ranking.suspects, ranking.implicates_app);
         found.notes.extend(ranking.notes);
-        if let Err(error) = self.read_history(&leads, &mut found) {
+        if let Err(error) = self.read_history(&clues, &leads, &mut found) {
             found.notes.push(format!("The history cannot be read ({error:#}). Use a full clone."));
         }
         Ok(found)
     }
 
-    /// The shipped commit, or a sentence on why it is unknown.
-    fn shipped(&mut self, crash: &Crash) -> Result<Result<CommitId, String>> {
-        if let Some(commit) = &self.code.shipped {
-            return Ok(Ok(commit.clone()));
-        }
-        let tags = match &mut self.tags {
-            Some(tags) => tags,
-            unread => unread.insert(self.code.files.repo().tags()?),
+    /// The shipped commit and the frames' places in it, or a sentence on why it is unknown.
+    fn shipped<'c>(
+        &mut self,
+        clues: &Clues<'_>,
+        frames: &[&'c Frame],
+    ) -> Result<(Shipped, Vec<Lead<'c>>), String> {
+        let is_misfit = |lead: &&Lead<'_>| {
+            lead.origin.as_ref().is_none_or(|place| lead.frame.line.is_some() && !place.line_fits)
         };
-        Ok(release::shipped(tags, crash, &self.app, self.tag_pattern.as_deref()).cloned())
+        let misfits = |commit: &CommitId| {
+            let leads = self.locator.by_history(commit, frames);
+            leads.map_or(usize::MAX, |leads| leads.iter().filter(is_misfit).count())
+        };
+        // A partial clone has the target's files, but may lack any older one.
+        let shipped = self.releases.shipped(clues, misfits);
+        let shipped =
+            shipped.map_err(|error| format!("The releases cannot be read ({error:#})."))??;
+        let leads = self.locator.by_history(&shipped.commit, frames).map_err(|error| {
+            format!("The shipped commit {} cannot be read ({error:#}).", shipped.commit.short())
+        })?;
+        Ok((shipped, leads))
     }
 
-    fn read_history(&mut self, leads: &[Lead<'_>], found: &mut Findings) -> Result<()> {
-        let Code { target, files, .. } = self.code;
-        let at = found.shipped.as_ref().unwrap_or(&target.commit);
-        if let Some((path, commit)) = self.history.last_change(at, leads)? {
-            let release = found.shipped.as_ref().map(|shipped| files.repo().describe(shipped));
-            let released = release.transpose()?.map(|release| release.committed);
-            found.last_change = Some(Change { path, time: commit.committed, released });
+    fn read_history(
+        &mut self,
+        clues: &Clues<'_>,
+        leads: &[Lead<'_>],
+        found: &mut Findings,
+    ) -> Result<()> {
+        if leads.is_empty() {
+            return Ok(());
         }
-        found.suspect_commits = self.history.blame(at, leads, &mut found.notes)?;
-        if let Some((shipped, first)) = found.shipped.as_ref().zip(leads.first()) {
-            found.likely_fixed_by = self.history.fix(shipped, first, &target.commit)?;
+        let (crash, repo, target) = (clues.crash, self.code.files.repo(), &self.code.target.commit);
+        let (mut at, mut leads, mut range, mut released) = (target.clone(), leads, None, None);
+        let leads_then;
+        if let Some(shipped) = &found.shipped {
+            (at, range) = (shipped.clone(), self.releases.range(clues, shipped)?);
+            released = Some(repo.describe(shipped)?.committed);
+        } else if let Some(seen) = crash.impact.first_seen
+            && let Some(then) = repo.as_of(target, seen)?.filter(|then| then != target)
+        {
+            leads_then = self.locator.by_history(&then, &leads::frames(crash))?;
+            (at, leads) = (then, &leads_then);
         }
+        let footing = match &found.shipped_from {
+            Some(from) if from.approximate => Footing::Approximate,
+            Some(_) => Footing::Shipped,
+            None => Footing::Unknown,
+        };
+        let scene = Scene { crash, at: &at, footing, leads, range: range.as_ref() };
+        found.last_clean_release = range.as_ref().map(|range| range.clean.clone());
+        let change = self.history.last_change(&at, leads)?;
+        found.last_change =
+            change.map(|(path, commit)| Change { path, time: commit.committed, released });
+        found.suspect_commits = self.history.blame(&scene, &mut found.notes)?;
+        self.read_fix(clues, &scene, found)
+    }
+
+    fn read_fix(
+        &mut self,
+        clues: &Clues<'_>,
+        scene: &Scene<'_>,
+        found: &mut Findings,
+    ) -> Result<()> {
+        let Some(repair) = self.history.repair(scene, &self.code.target.commit)? else {
+            return Ok(());
+        };
+        let (fix, impact) = (&repair.commit, &clues.crash.impact);
+        if scene.footing == Footing::Unknown
+            && impact.last_seen.is_some_and(|seen| fix.committed <= seen)
+        {
+            return Ok(());
+        }
+        let has_copy = |release: &CommitId| {
+            Ok(self
+                .history
+                .repair(scene, release)?
+                .is_some_and(|copy| copy.commit.subject == fix.subject))
+        };
+        let released_in = self.releases.first_with(clues, fix, has_copy)?;
+        let newest = impact.versions.iter().rfind(|share| share.events > 0);
+        if let Some((version, newest)) = released_in.as_ref().zip(newest)
+            && version.starts_with(char::is_numeric)
+            && version_order(&newest.name) >= version_order(version)
+        {
+            let (hash, newest) = (fix.id.short(), &newest.name);
+            found.notes.push(format!(
+                "{hash} changed the failing code in {version}, but {newest} still crashes."
+            ));
+            return Ok(());
+        }
+        found.likely_fixed_by = Some(fix.id.clone());
+        found.likely_fix = Some(commits::likely_fix(repair, scene.footing, released_in));
         Ok(())
     }
 }

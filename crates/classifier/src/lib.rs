@@ -37,8 +37,9 @@ pub struct Code {
     pub target: Target,
     /// The target's tree.
     pub files: Snapshot,
-    /// The commit that every crash came from, whatever its release says.
-    pub shipped: Option<CommitId>,
+    /// The commit that every crash came from, whatever its release says; or why the one that was
+    /// named cannot be used.
+    pub shipped: Option<Result<CommitId, String>>,
 }
 
 /// Classifies one app's crashes, remembering what it has read.

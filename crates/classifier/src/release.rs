@@ -1,65 +1,168 @@
-//! The commit that a release was built from.
+//! An app's releases: the commit that one was built from, the one before it, and those after it.
 
-use std::collections::BTreeMap;
+mod bumps;
+mod tags;
+mod version_file;
 
-use crashlane_schema::{AppName, CommitId, Crash, Release};
+use std::collections::HashMap;
 
-/// How tags usually end, the most exact first.
-const USUAL_ENDINGS: &[&[&str]] =
-    &[&["{version}+{build}", "{version}-{build}", "{version}({build})"], &["{version}"]];
+use anyhow::Result;
+use crashlane_checkout::Commit;
+use crashlane_schema::{
+    AppName, CleanRelease, CommitId, Crash, Release, ShippedBasis, ShippedFrom, version_order,
+};
+use jiff::SignedDuration;
 
-/// The commit tagged for the crash's release, or a sentence on why there is none.
-pub fn shipped<'a>(
-    tags: &'a BTreeMap<String, CommitId>,
-    crash: &Crash,
-    app: &AppName,
-    pattern: Option<&str>,
-) -> Result<&'a CommitId, String> {
-    let release = crash.release.as_ref().ok_or("The report names no release.")?;
-    let tiers = match pattern {
-        Some(pattern) => vec![vec![pattern.to_owned()]],
-        None => usual_patterns(app, crash),
-    };
-    for patterns in tiers {
-        let names = patterns.iter().filter_map(|pattern| tag_name(pattern, release));
-        let found: Vec<_> = names.filter_map(|name| tags.get_key_value(&name)).collect();
-        let Some(&(name, commit)) = found.first() else { continue };
-        return match found.iter().find(|(_, other)| *other != commit) {
-            Some((other, _)) => Err(format!(
-                "The tags {name} and {other} are different commits; set `tag_pattern`."
-            )),
-            None => Ok(commit),
+use self::{bumps::Bumps, tags::Tags};
+use crate::{Code, cache::remembered};
+
+/// Clocks and time zones can date a crash this much before its commit.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Clone)]
+pub struct Shipped {
+    pub commit: CommitId,
+    pub from: ShippedFrom,
+}
+
+/// Between the last release without a crash and the first with it.
+pub struct Range {
+    pub clean: CleanRelease,
+    pub first_crashing: CommitId,
+}
+
+/// What tells a crash's app from others in its repository, and its build from others of its version.
+pub struct Clues<'c> {
+    pub crash: &'c Crash,
+    /// The files of its frames, on the target.
+    pub paths: Vec<String>,
+}
+
+pub struct Releases<'a> {
+    code: &'a Code,
+    tags: Tags<'a>,
+    bumps: Bumps<'a>,
+    stamps: HashMap<CommitId, Option<CommitId>>,
+}
+
+impl<'a> Releases<'a> {
+    pub fn new(app: &AppName, tag_pattern: Option<String>, code: &'a Code) -> Self {
+        let (tags, bumps) = (Tags::new(app, tag_pattern, code.files.repo()), Bumps::new(app, code));
+        Self { code, tags, bumps, stamps: HashMap::new() }
+    }
+
+    /// The shipped commit, or a sentence on why it is unknown. `misfits` counts the frames whose
+    /// lines do not fit a commit.
+    pub fn shipped(
+        &mut self,
+        clues: &Clues<'_>,
+        mut misfits: impl FnMut(&CommitId) -> usize,
+    ) -> Result<Result<Shipped, String>> {
+        let (crash, repo) = (clues.crash, self.code.files.repo());
+        let found = |commit, basis, evidence: &str, approximate| {
+            let from = ShippedFrom { basis, evidence: evidence.to_owned(), approximate };
+            Ok(Shipped { commit, from })
         };
-    }
-    let version = &release.version;
-    Err(match pattern.map(|pattern| tag_name(pattern, release)) {
-        Some(Some(name)) => format!("There is no tag {name}; fetch or create it."),
-        Some(None) => format!("The report of {version} lacks the build that `tag_pattern` needs."),
-        None => format!("No tag names release {version}; fetch the tags or set `tag_pattern`."),
-    })
-}
-
-/// Groups of equally exact patterns. Where apps share a repository, an app's own tag comes first.
-fn usual_patterns(app: &AppName, crash: &Crash) -> Vec<Vec<String>> {
-    let after = |name: &str| vec![format!("{name}/"), format!("{name}-")];
-    let plain = ["", "release/", "release-", "releases/"].map(String::from).to_vec();
-    let mut tiers = Vec::new();
-    for prefixes in [after(app.as_str()), after(crash.platform.as_str()), plain] {
-        for endings in USUAL_ENDINGS {
-            let starts = prefixes.iter().flat_map(|prefix| [format!("{prefix}v"), prefix.clone()]);
-            let patterns =
-                starts.flat_map(|start| endings.iter().map(move |end| format!("{start}{end}")));
-            tiers.push(patterns.collect());
+        if let Some(named) = self.code.shipped.clone() {
+            return Ok(named
+                .map_err(|why| format!("The shipped commit is unknown: {why}."))
+                .and_then(|commit| found(commit, ShippedBasis::Named, "--at", false)));
         }
+        if let Some(stamp) = &crash.revision {
+            return Ok(
+                match remembered(&mut self.stamps, stamp.clone(), || repo.resolve(stamp.as_str()))?
+                {
+                    Some(commit) => {
+                        found(commit.clone(), ShippedBasis::Stamp, "the report's stamp", false)
+                    }
+                    None => Err(format!(
+                        "The report was built from {stamp}, which this repository lacks; fetch it, or \
+                     check that this is the report's app."
+                    )),
+                },
+            );
+        }
+        let Some(release) = &crash.release else {
+            return Ok(Err("The report names no release.".to_owned()));
+        };
+        let (basis, builds) = match self.tags.builds(release, crash.platform)? {
+            Ok(builds) => (ShippedBasis::Tag, builds),
+            Err(why) => match self.bumps.builds(release, clues)? {
+                Ok(builds) => (ShippedBasis::VersionFile, builds),
+                Err(more) => return Ok(Err(format!("{why} {more}"))),
+            },
+        };
+        let mut best = (usize::MAX, &builds.likeliest);
+        if !builds.others.is_empty() {
+            for commit in std::iter::once(&builds.likeliest).chain(&builds.others) {
+                if best.0 > 0 {
+                    best =
+                        std::cmp::min_by_key(best, (misfits(commit), commit), |(count, _)| *count);
+                }
+            }
+        }
+        Ok(found(best.1.clone(), basis, &builds.evidence, !builds.others.is_empty()))
     }
-    tiers
+
+    /// Only a full count of several events shows that earlier releases did not have the crash.
+    pub fn range(&mut self, clues: &Clues<'_>, shipped: &CommitId) -> Result<Option<Range>> {
+        let (crash, repo) = (clues.crash, self.code.files.repo());
+        let mut versions = crash.impact.versions.iter().filter(|share| share.events > 0);
+        let counted = versions.clone().map(|share| share.events).fold(0, u64::saturating_add);
+        let Some(first) = versions.next().filter(|_| counted >= crash.impact.events.max(2)) else {
+            return Ok(None);
+        };
+        let release = Release { version: first.name.clone(), build: None };
+        let is_own = crash.release.as_ref().is_some_and(|own| own.version == first.name);
+        let (builds, before) = match self.tags.builds(&release, crash.platform)? {
+            Ok(builds) => (Some(builds), self.tags.before(&first.name, crash.platform)?),
+            Err(_) => {
+                (self.bumps.builds(&release, clues)?.ok(), self.bumps.before(&release, clues)?)
+            }
+        };
+        let Some((builds, (version, commit))) = builds.zip(before) else { return Ok(None) };
+        // Versions are counted within a window, but the crash may have been seen before it.
+        let mut earliest = repo.describe(&builds.likeliest)?.committed;
+        for other in &builds.others {
+            earliest = earliest.min(repo.describe(other)?.committed);
+        }
+        if crash.impact.first_seen.is_some_and(|seen| earliest.duration_since(seen) > CLOCK_SLACK) {
+            return Ok(None);
+        }
+        let clean = CleanRelease { version, commit, first_crashing: first.name.clone() };
+        Ok(Some(Range {
+            clean,
+            first_crashing: if is_own { shipped.clone() } else { builds.likeliest },
+        }))
+    }
+
+    /// The first release with `fix`, which came after the crash's. `has_copy` tells whether a
+    /// commit has it cherry-picked.
+    pub fn first_with(
+        &mut self,
+        clues: &Clues<'_>,
+        fix: &Commit,
+        has_copy: impl FnMut(&CommitId) -> Result<bool>,
+    ) -> Result<Option<String>> {
+        let Crash { release, platform, .. } = clues.crash;
+        if self.tags.releases(*platform)?.is_empty() {
+            return self.bumps.first_with(fix, clues);
+        }
+        self.tags.first_with(&fix.id, release.as_ref(), *platform, has_copy)
+    }
 }
 
-fn tag_name(pattern: &str, release: &Release) -> Option<String> {
-    let pattern = match &release.build {
-        Some(build) => pattern.replace("{build}", build),
-        None if pattern.contains("{build}") => return None,
-        None => pattern.to_owned(),
-    };
-    Some(pattern.replace("{version}", &release.version))
+/// The commits that a release may have been built from.
+#[derive(Clone)]
+struct Builds {
+    likeliest: CommitId,
+    others: Vec<CommitId>,
+    evidence: String,
+}
+
+/// Whether `older` comes before `newer`, and had the users to show that it was clean: a beta does
+/// not clear a full release.
+fn precedes(older: &str, newer: &str) -> bool {
+    let (older, newer) = (version_order(older), version_order(newer));
+    older < newer && (older.1 || !newer.1)
 }

@@ -1,7 +1,5 @@
 //! Placing frames in the files of one commit.
 
-use std::ops::RangeInclusive;
-
 use anyhow::Result;
 use crashlane_checkout::{
     file_name,
@@ -38,12 +36,6 @@ impl Place {
 
     pub fn is_exact(&self) -> bool {
         self.line_fits && self.rival.is_none()
-    }
-
-    /// The lines that are known to hold the frame's code.
-    pub fn lines(&self) -> RangeInclusive<u32> {
-        let member = self.member.as_ref().filter(|_| !self.line_fits);
-        member.map_or(self.line..=self.line, |member| member.lines.clone())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crashlane_schema::{Baseline, Crash, CrashKind};
+use crashlane_schema::{Baseline, Crash, CrashKind, release_order};
 
 use crate::{
     Allow,
@@ -10,7 +10,6 @@ use crate::{
     ownership::is_symbolicated,
     redact,
     tally::{Spread, Tally},
-    version::release_order,
 };
 
 pub const MOST_SAMPLES: usize = 4;

@@ -18,9 +18,9 @@ mod report;
 mod scrub;
 mod settings;
 mod source;
+mod stamp;
 mod symbols;
 mod tally;
-mod version;
 
 use std::path::PathBuf;
 

@@ -41,7 +41,12 @@ pub fn crash(group: Group, app: Option<(Baseline, &Spread)>, allow: &Allow) -> O
         stacks: best.stacks.clone(),
         lock_holder: best.details.lock_holder.clone(),
         samples: samples.iter().map(|event| sample(event, best, allow)).collect(),
-        revision: best.details.revision.clone(),
+        revision: best.details.revision.clone().or_else(|| {
+            best.details
+                .custom_keys
+                .iter()
+                .find_map(|(key, value)| crate::stamp::of_key(key, value))
+        }),
         release: best.details.release.as_ref().map(release),
         impact: tally.into_impact(app),
         report: report.as_deref().map(scrub::file_name),

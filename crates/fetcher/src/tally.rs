@@ -5,10 +5,10 @@ use std::{
     hash::{BuildHasher, Hash},
 };
 
-use crashlane_schema::{Baseline, DailyEvents, Impact, Share};
+use crashlane_schema::{Baseline, DailyEvents, Impact, Share, version_order};
 use jiff::{Timestamp, civil::Date, tz::Offset};
 
-use crate::{event::Details, scrub, version::version_order};
+use crate::{event::Details, scrub};
 
 /// Devices and systems have long tails, which tell nothing.
 const MOST_SHARES: usize = 20;

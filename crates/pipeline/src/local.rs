@@ -69,6 +69,9 @@ pub async fn verify(
     let reports = [report.to_owned()];
     let (name, app) = choose_app(config, choice, &reports)?;
     let code = open_code(config, &app, choice)?;
+    if let Some(Err(unknown)) = &code.shipped {
+        bail!("{unknown}");
+    }
     let commit = code.files.repo().require(branch)?.commit;
     ensure!(
         commit != code.target.commit,
@@ -119,11 +122,11 @@ fn open_code(config: &Config, app: &App, choice: &AppChoice) -> Result<Code> {
     // These commands use no network, so a clone URL means the clone that they are run in.
     let repo = Repo::open(app.path().unwrap_or(&config.folder))?;
     let target = repo.target(app.target.as_deref())?;
-    let shipped = choice.shipped.as_deref().map(|revision| repo.require(revision)).transpose()?;
+    let find = |revision| Ok(repo.require(revision).map_err(|error| format!("{error:#}"))?.commit);
     Ok(Code {
         files: repo.snapshot(&target.commit)?,
         target,
-        shipped: shipped.map(|shipped| shipped.commit),
+        shipped: choice.shipped.as_deref().map(find),
     })
 }
 

@@ -74,7 +74,7 @@ impl Workspace {
         let shipped = self.shipped.as_deref().map(|revision| {
             self.copy(self.local.as_ref().unwrap_or(&self.mirror).require(revision)?)
         });
-        let shipped = shipped.transpose()?.map(|shipped| shipped.commit);
+        let shipped = shipped.transpose()?.map(|shipped| Ok(shipped.commit));
         let files = self.mirror.snapshot(&target.commit)?;
         Ok(self.code.get_or_init(|| Code { target, files, shipped }))
     }

@@ -214,7 +214,9 @@ impl std::fmt::Display for Frame {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Release {
     /// The version that users see, such as `2.4.1`.
     pub version: String,

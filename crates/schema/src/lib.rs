@@ -15,6 +15,7 @@ mod payload;
 mod proof;
 mod proposal;
 mod triage;
+mod version;
 mod work;
 
 pub use crash::*;
@@ -26,4 +27,5 @@ pub use payload::*;
 pub use proof::*;
 pub use proposal::*;
 pub use triage::*;
+pub use version::*;
 pub use work::*;

@@ -1,18 +1,18 @@
 //! Following one line from a commit to another, through renames and moves between files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use crashlane_schema::CommitId;
 
 use super::{
-    listing::Listing,
-    literal,
+    file::{File, extension},
+    log::Status,
     spot::{Match, Spot},
 };
 use crate::{Repo, is_test_path};
 
-/// Text that came or went in more files than this is boilerplate, and shows no move.
+/// Text that came to more files than this is boilerplate, and shows no move.
 const MOST_DESTINATIONS: usize = 20;
 
 /// A line of a file, counted from 1.
@@ -48,182 +48,94 @@ impl Fate {
 impl Repo {
     /// What `line` of `from` is in `to`. Neither commit need descend from the other.
     pub fn carry(&self, from: &CommitId, line: &Line, to: &CommitId) -> Result<Fate> {
-        let blob = self.blob(from, &line.path)?;
-        if blob.is_some() && blob == self.blob(to, &line.path)? {
+        let Line { path, number } = line;
+        let blob = self.blob(from, path)?;
+        if blob.is_some() && blob == self.blob(to, path)? {
             return Ok(Fate::Kept(line.clone()));
         }
-        Carrier::new(self, from, line)?.carry(to)
+        let old = self.require_file(from, path)?;
+        ensure!(old.line(*number).is_some(), "{path} has no line {number} at {from}");
+        let Some(spot) = Spot::at(old.listing(), *number) else { return Ok(Fate::Gone) };
+        let new = match self.file(to, path)? {
+            Some(file) => file,
+            None => self.renamed(from, path, to)?.unwrap_or_default(),
+        };
+        let at = |number| Line { path: new.path.clone(), number };
+        // A blank line or a comment is only known by the code after it.
+        let is_code = spot.number() == *number;
+        let nearest = match spot.find_in(new.listing()) {
+            Some(Match::Same(number)) if is_code => return Ok(Fate::Kept(at(number))),
+            Some(Match::Spread(number)) if is_code => return Ok(Fate::Rewrapped(at(number))),
+            Some(Match::Same(number) | Match::Spread(number) | Match::Near(number)) => {
+                Fate::Changed(at(number))
+            }
+            None => Fate::Gone,
+        };
+        if !is_code {
+            return Ok(nearest);
+        }
+        // It may have gone to one place outside its function.
+        let arrivals = |before: &File, after: &File| -> Vec<Line> {
+            let numbers = spot.arrivals(new.listing(), before.listing(), after.listing());
+            numbers.into_iter().map(|number| Line { path: after.path.clone(), number }).collect()
+        };
+        let mut lines = arrivals(&old, &new);
+        if lines.is_empty() {
+            for other in
+                self.destinations(from, line, to)?.iter().filter(|&other| *other != new.path)
+            {
+                let before = self.file(from, other)?.unwrap_or_default();
+                lines.extend(arrivals(&before, &*self.require_file(to, other)?));
+            }
+        }
+        Ok(lines.pop().filter(|_| lines.is_empty()).map_or(nearest, Fate::Kept))
     }
 
-    /// The first commit after `from`, up to `to`, that rewrote or deleted `line` of `from`.
-    pub fn first_change(
+    /// Other app files in the same language that have gained the line's text in `to`.
+    pub(super) fn destinations(
         &self,
         from: &CommitId,
         line: &Line,
         to: &CommitId,
-    ) -> Result<Option<CommitId>> {
-        let carrier = Carrier::new(self, from, line)?;
-        let mut fates: HashMap<CommitId, Fate> = HashMap::new();
-        let mut fate_at = |commit: &CommitId| -> Result<Fate> {
-            if !fates.contains_key(commit) {
-                fates.insert(commit.clone(), carrier.carry(commit)?);
-            }
-            Ok(fates[commit].clone())
+    ) -> Result<Vec<String>> {
+        let own = self.require_file(from, &line.path)?;
+        let text = own.line(line.number).unwrap_or_default().trim();
+        let count = |commit, path| -> Result<usize> {
+            Ok(self.file(commit, path)?.map_or(0, |file| file.text.matches(text).count()))
         };
-        let mut paths = BTreeSet::from([line.path.clone()]);
-        'search: loop {
-            for commit in self.commits_touching(from, to, &paths)? {
-                if let Some(line) = fate_at(&commit)?.survivor() {
-                    if paths.insert(line.path.clone()) {
-                        continue 'search;
-                    }
-                    continue;
-                }
-                for parent in self.revisions([format!("{commit}^@"), "--no-walk".to_owned()])? {
-                    let step = match fate_at(&parent)? {
-                        Fate::Kept(line) => self.carry(&parent, &line, &commit)?,
-                        Fate::Rewrapped(_) => return Ok(Some(commit)),
-                        // A branch that never had the line did not change it.
-                        Fate::Changed(_) | Fate::Gone => continue,
-                    };
-                    // Small edits around a line can add up until only single steps still find it.
-                    return match step.survivor() {
-                        Some(line) => self.first_change(&commit, line, to),
-                        None => Ok(Some(commit)),
-                    };
-                }
-            }
-            return Ok(None);
-        }
-    }
-
-    /// Oldest first.
-    fn commits_touching(
-        &self,
-        from: &CommitId,
-        to: &CommitId,
-        paths: &BTreeSet<String>,
-    ) -> Result<Vec<CommitId>> {
-        let options = ["--reverse", "--date-order", &format!("{from}..{to}"), "--"];
-        let paths = paths.iter().map(|path| literal(path));
-        self.revisions(options.map(String::from).into_iter().chain(paths))
-    }
-
-    fn revisions(&self, args: impl IntoIterator<Item = String>) -> Result<Vec<CommitId>> {
-        let hashes = self.git("rev-list").args(args).text()?;
-        Ok(hashes.lines().map(str::parse).collect::<Result<_, _>>()?)
-    }
-
-    /// Asks for one file, as listing a whole tree for each commit of a walk would be slow.
-    fn blob(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {
-        let name = format!("{commit}:{path}");
-        self.git("rev-parse").args(["--verify", "--quiet", &name]).optional_text()
-    }
-
-    fn source(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {
-        let read = |blob: String| self.git("cat-file").args(["blob", &blob]).text();
-        self.blob(commit, path)?.map(read).transpose()
-    }
-
-    fn listing(&self, commit: &CommitId, path: &str) -> Result<Option<Listing>> {
-        Ok(self.source(commit, path)?.map(|text| Listing::new(path, &text)))
-    }
-}
-
-struct Carrier<'a> {
-    repo: &'a Repo,
-    from: &'a CommitId,
-    line: &'a Line,
-    /// The line as written, without its indentation.
-    text: String,
-    listing: Listing,
-}
-
-impl<'a> Carrier<'a> {
-    fn new(repo: &'a Repo, from: &'a CommitId, line: &'a Line) -> Result<Self> {
-        let Line { path, number } = line;
-        let source = repo.source(from, path)?.with_context(|| format!("{from} has no {path}"))?;
-        let text = (1..).zip(source.lines()).find(|(at, _)| at == number);
-        let (_, text) = text.with_context(|| format!("{path} has no line {number} at {from}"))?;
-        let listing = Listing::new(path, &source);
-        Ok(Self { repo, from, line, text: text.trim().to_owned(), listing })
-    }
-
-    fn carry(&self, to: &CommitId) -> Result<Fate> {
-        let Some(spot) = Spot::at(&self.listing, self.line.number) else { return Ok(Fate::Gone) };
-        let (path, file) = match self.repo.listing(to, &self.line.path)? {
-            Some(file) => (self.line.path.clone(), file),
-            None => match self.renamed(to)? {
-                Some(path) => (path.clone(), self.repo.listing(to, &path)?.unwrap_or_default()),
-                None => (self.line.path.clone(), Listing::default()),
-            },
-        };
-        let at = |number| Line { path: path.clone(), number };
-        let nearest = match spot.find_in(&file) {
-            // A blank line or a comment is only known by the code after it.
-            Some(Match::Same(number) | Match::Spread(number) | Match::Near(number))
-                if spot.number() != self.line.number =>
+        let (changes, mut paths) = (self.changes(from, to)?, Vec::new());
+        for (path, status) in changes.iter() {
+            if *status != Status::Deleted
+                && *path != line.path
+                && extension(path) == extension(&line.path)
+                && !is_test_path(path)
+                && let gained @ 1.. = count(to, path)?
+                && gained > count(from, path)?
             {
-                return Ok(Fate::Changed(at(number)));
+                paths.push(path.clone());
             }
-            Some(Match::Same(number)) => return Ok(Fate::Kept(at(number))),
-            Some(Match::Spread(number)) => return Ok(Fate::Rewrapped(at(number))),
-            Some(Match::Near(number)) => Fate::Changed(at(number)),
-            None => Fate::Gone,
-        };
-        Ok(self.moved(spot, &path, &file, to)?.map_or(nearest, Fate::Kept))
+            if paths.len() > MOST_DESTINATIONS {
+                return Ok(Vec::new());
+            }
+        }
+        Ok(paths)
     }
 
-    /// The one place outside its function that the line went to. `file` is its own file in `to`.
-    fn moved(
-        &self,
-        spot: Spot<'_>,
-        path: &str,
-        file: &Listing,
-        to: &CommitId,
-    ) -> Result<Option<Line>> {
-        if spot.number() != self.line.number {
+    fn renamed(&self, from: &CommitId, path: &str, to: &CommitId) -> Result<Option<Arc<File>>> {
+        if !self.changes(from, to)?.values().any(|&status| status == Status::Added) {
             return Ok(None);
         }
-        let lines_of = |path: &str, before: &Listing, after: &Listing| -> Vec<Line> {
-            let numbers = spot.arrivals(file, before, after).into_iter();
-            numbers.map(|number| Line { path: path.to_owned(), number }).collect()
-        };
-        let mut lines = lines_of(path, &self.listing, file);
-        if lines.is_empty() {
-            for other in self.destinations(to)?.iter().filter(|&other| other != path) {
-                let before = self.repo.listing(self.from, other)?.unwrap_or_default();
-                let after = self.repo.listing(to, other)?.unwrap_or_default();
-                lines.extend(lines_of(other, &before, &after));
-            }
-        }
-        Ok(lines.pop().filter(|_| lines.is_empty()))
-    }
-
-    /// App files in the same language that gained or lost the line's text.
-    fn destinations(&self, to: &CommitId) -> Result<Vec<String>> {
-        let extension = self.line.path.rsplit('.').next().unwrap_or_default();
-        let listing = self
-            .repo
-            .git("diff-tree")
-            .args(["-r", "-z", "--name-only", "--no-renames", "--no-textconv", "--diff-filter=AM"])
-            .args([&format!("-S{}", self.text), self.from.as_str(), to.as_str()])
-            .args(["--", &format!(":(top)*.{extension}")])
-            .text()?;
-        let paths = listing.split_terminator('\0').filter(|path| !is_test_path(path));
-        let paths: Vec<String> = paths.map(String::from).collect();
-        Ok(if paths.len() > MOST_DESTINATIONS { Vec::new() } else { paths })
-    }
-
-    fn renamed(&self, to: &CommitId) -> Result<Option<String>> {
-        let listing = self
-            .repo
-            .git("diff-tree")
-            .args(["-r", "-z", "--name-status", "--find-renames", "--diff-filter=R"])
-            .args([self.from.as_str(), to.as_str()])
-            .text()?;
-        let fields: Vec<&str> = listing.split('\0').collect();
-        let rename = fields.chunks_exact(3).find(|record| record[1] == self.line.path);
-        Ok(rename.map(|record| record[2].to_owned()).filter(|path| !is_test_path(path)))
+        let renames = self.memory.renames.get_or((from.clone(), to.clone()), || {
+            let listing = self
+                .git("diff-tree")
+                .args(["-r", "-z", "--name-status", "--find-renames", "--diff-filter=R"])
+                .args([from.as_str(), to.as_str()])
+                .text()?;
+            let fields: Vec<&str> = listing.split('\0').collect();
+            let pairs = fields.chunks_exact(3).map(|record| (record[1].into(), record[2].into()));
+            Ok(Arc::new(pairs.collect()))
+        })?;
+        let path = renames.get(path).filter(|path| !is_test_path(path));
+        path.map(|path| self.require_file(to, path)).transpose()
     }
 }

@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use crate::syntax::{self, SourceFile};
 
 /// Signs that formatters add and remove.
-const LAYOUT_SIGNS: &[&str] = &["{", "}", ",", ";"];
+pub(super) const LAYOUT_SIGNS: &[&str] = &["{", "}", ",", ";"];
+const KEYWORDS: &str = "as boolean break case catch continue do double else false final float for \
+    fun func guard if in instanceof int is it let long new nil null override private public \
+    return self static super switch this throw true try val var void when while";
 
 /// A file's code by function. All that lies outside functions is one more scope, as is the whole
 /// of a file that is not parsed.
@@ -113,6 +116,11 @@ impl Scope {
 }
 
 impl Row {
+    /// The words that no formatter changes.
+    pub fn code(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(String::as_str).filter(|word| !LAYOUT_SIGNS.contains(word))
+    }
+
     pub fn names(&self) -> HashSet<&String> {
         self.words.iter().filter(|word| word.starts_with(is_name_part)).collect()
     }
@@ -132,10 +140,21 @@ fn without_comments(source: &SourceFile) -> String {
 }
 
 /// Names, numbers and single signs.
-fn words(line: &str) -> Vec<String> {
+pub(super) fn words(line: &str) -> Vec<String> {
     let chars: Vec<char> = line.chars().collect();
     let words = chars.chunk_by(|&a, &b| is_name_part(a) && is_name_part(b));
     words.filter(|word| !word[0].is_whitespace()).map(String::from_iter).collect()
+}
+
+/// Text without the spacing and signs that formatters change.
+pub(super) fn squeezed(text: &str) -> String {
+    text.chars().filter(|c| !c.is_whitespace() && !matches!(c, '{' | '}' | ',' | ';')).collect()
+}
+
+/// A name that a programmer chose.
+pub(super) fn is_name(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && !KEYWORDS.split(' ').any(|keyword| keyword == word)
 }
 
 fn is_name_part(c: char) -> bool {

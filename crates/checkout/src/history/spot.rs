@@ -104,7 +104,15 @@ impl<'a> Spot<'a> {
         numbers
     }
 
-    fn row(self) -> &'a Row {
+    pub fn scope(self) -> &'a Scope {
+        self.scope
+    }
+
+    pub fn index(self) -> usize {
+        self.index
+    }
+
+    pub fn row(self) -> &'a Row {
         &self.scope.rows[self.index]
     }
 
@@ -166,6 +174,6 @@ impl<'a> Spot<'a> {
 }
 
 /// From 0 for nothing in common to 1 for the same.
-fn likeness<T: Eq + std::hash::Hash>(a: &HashSet<T>, b: &HashSet<T>) -> f64 {
+pub(super) fn likeness<T: Eq + std::hash::Hash>(a: &HashSet<T>, b: &HashSet<T>) -> f64 {
     2.0 * a.intersection(b).count() as f64 / (a.len() + b.len()).max(1) as f64
 }

@@ -1,4 +1,6 @@
-use crashlane_checkout::{Fate, Line};
+use std::collections::HashSet;
+
+use crashlane_checkout::{Fate, Line, Remedy, Repair};
 use crashlane_schema::CommitId;
 use crashlane_testkit::git::TestRepo;
 
@@ -49,7 +51,15 @@ impl Shop {
 
     fn first_change(&self) -> Option<CommitId> {
         let head = self.repo.commit("Go on");
-        open(&self.repo).first_change(&self.shipped, &self.line, &head).unwrap()
+        self.repair(&head).map(|repair| repair.commit.id)
+    }
+
+    fn repair(&self, head: &CommitId) -> Option<Repair> {
+        open(&self.repo).repair(&self.shipped, &self.line, head, &HashSet::new()).unwrap()
+    }
+
+    fn remedy(&self, subject: &str) -> Option<Remedy> {
+        self.repair(&self.repo.commit(subject)).map(|repair| repair.remedy)
     }
 }
 
@@ -201,4 +211,105 @@ fn a_line_that_only_the_release_branch_had_was_changed_by_no_one() {
     shop.repo.git(&["switch", "--quiet", "main"]);
     assert_eq!(shop.replace("return tax;", "return 0;").fate(), Fate::Changed(at(PATH, 4)));
     assert_eq!(shop.first_change(), None);
+}
+
+#[test]
+fn a_check_above_or_around_the_line_is_a_repair() {
+    for (above, below) in [
+        ("if (items.isEmpty()) return 0;", ""),
+        ("if (items == null)\n{\nwarn();\nreturn 0;\n}", ""),
+        ("if (items == null) items = load();", ""),
+        ("if (!isAdded()) return 0;", ""),
+        ("if (!items.isEmpty()) {", "}"),
+        ("if (items.isEmpty()) {\nwarn();\n} else {", "}"),
+        ("try {", "} catch (IndexOutOfBoundsException e) {\nreturn 0;\n}"),
+        ("synchronized (lock) {", "}"),
+    ] {
+        let shop = Shop::new();
+        shop.replace(FAILING, &format!("{above}\n{FAILING}\n{below}"));
+        assert_eq!(shop.remedy("Go on"), Some(Remedy::Guarded), "{above}");
+    }
+}
+
+#[test]
+fn braces_and_wrapping_around_the_line_are_no_repair() {
+    let source =
+        "class Cart {\nvoid f() {\nlog();\nif (a > b && ready) show(items.get(0));\n}\n}\n";
+    let shop = Shop::with(PATH, source, 4);
+    shop.replace(" && ready) show(items.get(0));", "\n&& ready) {\nshow(items.get(0));\n}");
+    assert_eq!(shop.replace("log()", "trace()").remedy("Tidy"), None);
+}
+
+#[test]
+fn kotlin_and_swift_have_checks_of_their_own() {
+    let kotlin = "fun total(): Int {\n    val item = find()\n    return item.price\n}\n";
+    let swift = "func total() -> Int {\n    let item = find()\n    return item!.price\n}\n";
+    for (path, source, check) in [
+        ("A.kt", kotlin, "find() ?: return 0"),
+        ("A.swift", swift, "find()\n    guard item != nil else { return 0 }"),
+    ] {
+        let shop = Shop::with(path, source, 3);
+        assert_eq!(shop.replace("find()", check).remedy("Go on"), Some(Remedy::Guarded), "{path}");
+    }
+}
+
+#[test]
+fn an_unrelated_edit_in_the_function_is_no_repair() {
+    for (old, new) in [
+        ("log(\"total\");", "log(\"sum\");\ncount(items);"),
+        ("log(\"total\");", "if (verbose) log(\"total\");"),
+        ("log(\"total\");", "if (items.isEmpty()) log(\"none\");"),
+        ("log(\"total\");", "if (cached > 0) return cached;"),
+        ("return price +", "if (items.isEmpty()) return 0;\nreturn price +"),
+    ] {
+        assert_eq!(Shop::new().replace(old, new).remedy("Go on"), None, "{new}");
+    }
+}
+
+#[test]
+fn a_changed_input_counts_only_if_its_commit_speaks_of_a_crash() {
+    let source = "fun total(): Int {\n    val at = size\n    return items[at]\n}\n";
+    for (subject, remedy) in
+        [("Fix a crash", Some(Remedy::ChangedInput)), ("Add Crashlytics", None)]
+    {
+        assert_eq!(
+            Shop::with("A.kt", source, 3).replace("size", "size - 1").remedy(subject),
+            remedy
+        );
+    }
+}
+
+#[test]
+fn a_renamed_variable_is_no_repair_but_another_method_is() {
+    let source = "class Cart {\nList<Item> items;\nint total() {\nif (items == null) return 0;\n\
+                  return items.first().price();\n}\n}\n";
+    let shop = Shop::with(PATH, source, 5);
+    shop.repo.write(PATH, source.replace("items", "entries"));
+    assert_eq!(shop.remedy("Rename"), None);
+    let fix = shop.replace("first()", "firstOrFree()").repo.commit("Fix");
+    assert_eq!(shop.first_change(), Some(fix));
+}
+
+#[test]
+fn a_conversion_is_no_repair_but_a_change_after_it_is() {
+    let kotlin = "class Cart {\nfun total(): Int {\nlog(\"total\")\nval price = items[0].price()\n\
+                  return price + tax(price)\n}\n}\n";
+    let shop = Shop::new();
+    shop.repo.git(&["rm", "--quiet", PATH]);
+    shop.repo.write("src/Cart.kt", kotlin);
+    assert_eq!(shop.remedy("Convert"), None);
+    let fix = shop.repo.replace("src/Cart.kt", "[0].price()", ".sum()").commit("Fix");
+    assert_eq!(shop.first_change(), Some(fix));
+}
+
+#[test]
+fn only_a_repair_that_lasted_is_named() {
+    let guarded = format!("if (items.isEmpty()) return 0;\n{FAILING}");
+    for change in ["int price = first();", &guarded] {
+        let shop = Shop::new();
+        shop.replace(FAILING, change).repo.commit("Try");
+        assert_eq!(shop.replace(change, FAILING).remedy("Revert"), None);
+        let fix = shop.replace(FAILING, change).repo.commit("Try again");
+        assert_eq!(shop.first_change(), Some(fix));
+    }
 }

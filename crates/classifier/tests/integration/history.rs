@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use crashlane_schema::{Bucket, CommitId, Triage};
+use crashlane_schema::{Bucket, CommitId, Crash, Impact, Release, Share, Triage};
+use crashlane_testkit::git::TestRepo;
 
 use crate::{
     CART, CART_PATH, SUMMARY, TOTAL, assert_noted, brief, clone, crash, released, repo_with, site,
@@ -136,4 +137,132 @@ fn nothing_is_written_to_a_bare_working_or_partial_repository() {
             assert_eq!(triage.likely_fixed_by.as_ref(), Some(&fix));
         }
     }
+}
+
+/// Each suspect commit's subject, after its strength.
+fn verdicts(triage: &Triage) -> Vec<String> {
+    let commits = triage.suspect_commits.iter();
+    commits
+        .map(|one| format!("{} {}", one.reason.split(':').next().unwrap(), one.subject))
+        .collect()
+}
+
+/// The failing line is older than 1.0, and 1.1 lost the check above it.
+fn regressed() -> TestRepo {
+    let checked = CART.replace("log();", "if (items.isEmpty()) return 0;");
+    let repo = repo_with(&[(CART_PATH, &checked.replace("get(0)", "first()"))]);
+    repo.write(CART_PATH, checked).commit("Write the line");
+    repo.git(&["tag", "v1.0"]);
+    repo.write(CART_PATH, CART).commit("Drop the check");
+    repo.git(&["tag", "v1.1-beta1"]);
+    repo.write(CART_PATH, CART.replace("    ", "  ")).commit("Indent");
+    repo.git(&["tag", "v1.1"]);
+    repo.replace(CART_PATH, "log()", "trace()").commit("Trace");
+    repo.git(&["tag", "v1.2"]);
+    repo
+}
+
+/// So many events in each version. The stack is the last one's.
+fn seen_in(versions: &[(&str, u64)]) -> Crash {
+    let share = |&(name, events): &(&str, u64)| Share { name: name.into(), events, of_app: None };
+    let impact = Impact {
+        events: versions.iter().map(|(_, events)| events).sum(),
+        versions: versions.iter().map(share).collect(),
+        ..Impact::default()
+    };
+    let release = versions.last().map(|(name, _)| Release { version: (*name).into(), build: None });
+    Crash { impact, release, ..crash(&[TOTAL]) }
+}
+
+#[test]
+fn a_change_since_the_last_clean_release_comes_before_the_failing_lines_author() {
+    let triage = triage(regressed().path(), seen_in(&[("1.1", 30), ("1.2", 9)]));
+    assert_eq!(verdicts(&triage), ["Strong Drop the check", "Weak Write the line", "Weak Trace"]);
+    let clean = triage.last_clean_release.unwrap();
+    assert_eq!((&*clean.version, &*clean.first_crashing), ("1.0", "1.1"));
+}
+
+#[test]
+fn a_lone_report_a_partial_count_or_an_older_sighting_clears_no_release() {
+    let repo = regressed();
+    let (mut partial, mut older) = (seen_in(&[("1.1", 30)]), seen_in(&[("1.1", 30)]));
+    partial.impact.events += 1;
+    older.impact.first_seen = "2025-12-01T00:00:00Z".parse().ok();
+    for crash in [seen_in(&[("1.1", 1)]), partial, older] {
+        let triage = triage(repo.path(), crash);
+        assert_eq!(verdicts(&triage), ["Strong Write the line", "Fair Drop the check"]);
+        assert_eq!(triage.last_clean_release, None);
+    }
+}
+
+#[test]
+fn the_first_commit_and_stale_lines_are_weak_evidence() {
+    assert_eq!(verdicts(&triage(released().path(), crash(&[TOTAL]))), ["Weak Start"]);
+    let stale = triage(regressed().path(), crash(&["shop.Cart.total(Cart.java:70)"]));
+    assert_eq!(verdicts(&stale), ["Weak Write the line"]);
+}
+
+#[test]
+fn a_report_from_another_app_blames_no_one() {
+    let triage = triage(regressed().path(), crash(&["shop.Till.open(Till.java:7)"]));
+    assert_noted(&triage, "another app");
+    assert_eq!((triage.suspect_commits, triage.likely_fixed_by), (vec![], None));
+}
+
+#[test]
+fn without_a_release_nothing_after_the_crash_is_blamed() {
+    let repo = repo_with(&[(CART_PATH, &CART.replace("get(0)", "first()"))]);
+    repo.write(CART_PATH, CART).commit_at("Culprit", "2026-02-01T00:00:00Z");
+    let fix = repo.replace(CART_PATH, "get(0)", "any()").commit_at("Fix", "2026-04-01T00:00:00Z");
+    let on = |day: &str| {
+        let time = format!("{day}T00:00:00Z").parse().ok();
+        let impact = Impact { events: 1, first_seen: time, last_seen: time, ..Impact::default() };
+        triage(repo.path(), Crash { release: None, impact, ..crash(&[TOTAL]) })
+    };
+    assert_eq!(verdicts(&on("2026-03-01")), ["Fair Culprit"]);
+    assert_eq!(on("2026-03-01").likely_fixed_by, Some(fix));
+    assert_eq!(on("2025-01-01").suspect_commits, []);
+    assert_noted(&on("2025-01-01"), "written after the crash");
+}
+
+#[test]
+fn a_fix_says_which_release_first_had_it_or_a_copy_of_it() {
+    let repo = released();
+    repo.commit("Go on");
+    let fix = repo.replace(CART_PATH, "log();", "if (items.isEmpty()) return 0;").commit("Guard");
+    let released_in = || triage(repo.path(), crash(&[TOTAL])).likely_fix.unwrap().released_in;
+    assert_eq!(released_in(), None);
+    repo.git(&["tag", "v1.10"]);
+    repo.git(&["tag", "v1.9"]);
+    assert_eq!(released_in().as_deref(), Some("1.9"));
+    repo.git(&["switch", "--quiet", "--detach", "v1.0"]);
+    repo.git(&["cherry-pick", fix.as_str()]);
+    repo.git(&["tag", "v1.0.1"]);
+    assert_eq!(released_in().as_deref(), Some("1.0.1"));
+
+    let release = crash(&[]).release;
+    let still = triage(repo.path(), Crash { release, ..seen_in(&[("1.0", 5), ("1.9", 5)]) });
+    assert_noted(&still, "1.9 still crashes");
+    assert_eq!(still.likely_fixed_by, None);
+}
+
+#[test]
+fn without_a_line_only_a_commit_that_speaks_of_a_crash_is_a_fix() {
+    let repo = released();
+    repo.replace(CART_PATH, "log()", "trace()").commit("Trace");
+    let fixed_by = || triage(repo.path(), crash(&["shop.Cart.total()"])).likely_fixed_by;
+    assert_eq!(fixed_by(), None);
+    let fix = repo.replace(CART_PATH, "get(0)", "any()").commit("Fix the crash on an empty cart");
+    assert_eq!(fixed_by(), Some(fix));
+}
+
+#[test]
+fn an_edit_beside_the_line_is_a_fix_only_if_it_names_the_exception() {
+    let repo = released();
+    let exception_type = Some("java.util.NoSuchElementException".to_owned());
+    let crash = Crash { exception_type, ..crash(&[TOTAL]) };
+    repo.replace(CART_PATH, "log()", "trace()").commit("Fix a crash in the log");
+    assert_eq!(triage(repo.path(), crash.clone()).likely_fixed_by, None);
+    let fix = repo.replace(CART_PATH, "trace()", "load()").commit("Load\n\nNoSuchElementException");
+    assert_eq!(triage(repo.path(), crash).likely_fixed_by, Some(fix));
 }

@@ -9,6 +9,7 @@ mod history;
 mod jdk;
 mod releases;
 mod suspects;
+mod version_files;
 
 use std::path::Path;
 

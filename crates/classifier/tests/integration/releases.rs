@@ -1,5 +1,5 @@
 use crashlane_classifier::{Code, Settings};
-use crashlane_schema::{Crash, Platform, Release};
+use crashlane_schema::{Crash, Platform, Release, ShippedBasis};
 
 use crate::{
     CART, CART_PATH, TOTAL, assert_noted, classify, code, crash, released, repo_with, site,
@@ -60,7 +60,7 @@ fn a_version_is_never_read_as_a_revision() {
 fn a_named_commit_overrides_the_tag() {
     let repo = released();
     let shipped = Some(repo.replace(CART_PATH, "log();", "log();\n").commit("Space"));
-    let code = Code { shipped: shipped.clone(), ..code(repo.path()) };
+    let code = Code { shipped: shipped.clone().map(Ok), ..code(repo.path()) };
     let crash = crash(&["shop.Cart.total(Cart.java:8)"]);
     let triage = classify(&Settings::default(), Some(&code), crash).unwrap();
     assert_eq!((site(&triage), triage.shipped), ("Cart.total:8 carried".into(), shipped));
@@ -76,4 +76,18 @@ fn bad_settings_are_refused_by_name() {
         let settings = Settings { weight: 1.0, tag_pattern: Some(pattern.into()) };
         assert!(error(settings).contains("`tag_pattern`"));
     }
+}
+
+#[test]
+fn a_stamp_overrides_the_tag_and_an_unknown_one_leaves_the_symbols() {
+    let repo = released();
+    let revision = Some(repo.commit("Build"));
+    let stamped = |revision| crate::triage(repo.path(), Crash { revision, ..crash(&[TOTAL]) });
+    let known = stamped(revision.clone());
+    assert_eq!((known.shipped, known.shipped_from.unwrap().basis), (revision, ShippedBasis::Stamp));
+
+    let unknown = stamped("ab".repeat(20).parse().ok());
+    assert_noted(&unknown, "which this repository lacks");
+    assert_eq!((site(&unknown), unknown.shipped), ("Cart.total:7 reported".into(), None));
+    assert!(!unknown.suspect_commits[0].reason.starts_with("Strong"));
 }

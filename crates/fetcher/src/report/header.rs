@@ -5,7 +5,10 @@ use crashlane_trace::paste;
 use jiff::Timestamp;
 
 use super::Found;
-use crate::event::{Details, Event};
+use crate::{
+    event::{Details, Event},
+    stamp,
+};
 
 const LONGEST_KEY: usize = 40;
 
@@ -112,10 +115,7 @@ impl Header {
                 details.mapping_id = word(value, "-");
             }
             // A tombstone's `Revision` is the hardware's, and is no full hash.
-            "revision" | "vcs revision" | "commit" | "git commit" | "git sha" => {
-                details.revision = value.parse().ok().or(details.revision.take());
-            }
-            _ => {}
+            _ => details.revision = stamp::of_key(key, value).or(details.revision.take()),
         }
     }
 }

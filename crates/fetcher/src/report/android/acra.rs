@@ -10,6 +10,7 @@ use super::{Found, jvm};
 use crate::{
     event::{Details, Event},
     report::{Json, header},
+    stamp,
 };
 
 /// Every field that ACRA has, since each one ends the value above it.
@@ -90,7 +91,9 @@ fn details(fields: &Map<String, Value>) -> Details {
     let text = |key: &str| fields.get(key).and_then(first_line);
     let word = |key: &str| header::word(&text(key)?, "._-+ ()");
     let release = |version| Release { version, build: word("APP_VERSION_CODE") };
+    let build = fields.get("BUILD_CONFIG").map(custom_keys).unwrap_or_default();
     Details {
+        revision: build.iter().find_map(|(key, value)| stamp::of_key(key, value)),
         application: word("PACKAGE_NAME"),
         release: word("APP_VERSION_NAME").map(release),
         session: word("REPORT_ID"),

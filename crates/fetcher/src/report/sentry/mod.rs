@@ -157,6 +157,7 @@ fn details(json: &Value) -> Details {
     Details {
         application: text(&app["app_identifier"]),
         release: built.or_else(|| release(named.or(tag(json, "release"))?)),
+        revision: named.or(tag(json, "release")).and_then(crate::stamp::in_text),
         issue: text(&json["groupID"]),
         session: text(either(json, "eventID", "event_id")),
         user: ["id", "email", "username"].iter().find_map(|key| text(&json["user"][key])),

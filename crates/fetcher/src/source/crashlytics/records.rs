@@ -14,6 +14,7 @@ use crate::{
         device_name, filled, system_name, values::integer,
     },
     source::service::Issue,
+    stamp,
 };
 
 #[derive(Default, Deserialize)]
@@ -139,6 +140,7 @@ pub struct Events {
 pub struct EventRecord {
     platform: Option<String>,
     bundle_or_package: Option<String>,
+    build_stamp: String,
     event_time: Option<Timestamp>,
     issue: IssueRecord,
     issue_subtitle: Option<String>,
@@ -185,6 +187,8 @@ impl EventRecord {
             threads: self.threads,
             ..Row::default()
         };
-        row.into_event()
+        let mut event = row.into_event()?;
+        event.details.revision = stamp::in_text(&self.build_stamp);
+        Ok(event)
     }
 }

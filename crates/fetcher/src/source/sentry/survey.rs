@@ -5,13 +5,13 @@ use std::{
     collections::{BTreeMap, HashSet},
 };
 
+use crashlane_schema::version_order;
 use serde_json::Value;
 
 use crate::{
     group::MOST_SAMPLES,
     report::sentry::{self as report, tag},
     tally::Spread,
-    version::version_order,
 };
 
 pub fn count<T: Ord>(values: impl Iterator<Item = T>) -> BTreeMap<T, u64> {

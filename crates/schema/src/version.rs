@@ -1,6 +1,6 @@
 //! The order of version names.
 
-use crashlane_schema::Release;
+use crate::Release;
 
 pub fn release_order(release: &Release) -> impl Ord + use<> {
     (version_order(&release.version), release.build.as_deref().map(version_order))

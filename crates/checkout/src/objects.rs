@@ -1,0 +1,89 @@
+//! Reading objects through one long-lived `git cat-file`, as a process for each would be slow.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    process::{Child, ChildStdout},
+    sync::{Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result, bail};
+
+use crate::Repo;
+
+/// The readers that are idle. Each thread that asks takes its own.
+#[derive(Debug, Default)]
+pub(crate) struct Readers(Mutex<Vec<Reader>>);
+
+#[derive(Debug)]
+struct Reader {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+struct Header {
+    id: String,
+    kind: String,
+    size: usize,
+}
+
+impl Repo {
+    /// The hash of what `name` stands for, such as `COMMIT:path`, if it is there and of that kind.
+    pub(crate) fn object_id(&self, name: &str, kind: &str) -> Result<Option<String>> {
+        // Requests are lines.
+        if name.contains(['\n', '\r']) {
+            return Ok(None);
+        }
+        let header = self.with_reader(|reader| reader.ask("info", name))?;
+        Ok(header.filter(|header| header.kind == kind).map(|header| header.id))
+    }
+
+    pub(crate) fn object(&self, id: &str) -> Result<Vec<u8>> {
+        self.with_reader(|reader| {
+            let header = reader.ask("contents", id)?;
+            let mut bytes = vec![0; header.with_context(|| format!("git lacks {id}"))?.size + 1];
+            reader.answers.read_exact(&mut bytes)?;
+            bytes.pop();
+            Ok(bytes)
+        })
+    }
+
+    /// A reader that fails is not used again.
+    fn with_reader<T>(&self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        let idle = || self.memory.readers.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let reader = idle().pop();
+        let mut reader = reader.map_or_else(|| Reader::start(self), Ok)?;
+        let answer = read(&mut reader)?;
+        idle().push(reader);
+        Ok(answer)
+    }
+}
+
+impl Reader {
+    fn start(repo: &Repo) -> Result<Self> {
+        let mut child = repo.git("cat-file").arg("--batch-command").converse()?;
+        let answers = BufReader::new(child.stdout.take().context("git has no output")?);
+        Ok(Self { child, answers })
+    }
+
+    fn ask(&mut self, command: &str, name: &str) -> Result<Option<Header>> {
+        let requests = self.child.stdin.as_mut().context("git has no input")?;
+        let mut line = String::new();
+        requests.write_all(format!("{command} {name}\n").as_bytes())?;
+        if self.answers.read_line(&mut line)? == 0 {
+            bail!("git cannot read {name}, which a partial clone may lack");
+        }
+        // Anything else is the name and why it stands for nothing.
+        let [id, kind, size] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Ok(None);
+        };
+        Ok(size.parse().ok().map(|size| Header { id: id.to_owned(), kind: kind.to_owned(), size }))
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        // It only reads, so nothing is lost; and if it has already gone, all is well.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
