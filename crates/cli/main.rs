@@ -71,8 +71,11 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
     let prompts = PROMPTS.files().filter_map(|file| {
         Some((file.path().to_str()?.to_owned(), file.contents_utf8()?.to_owned()))
     });
-    let assets =
-        Assets { defaults: include_str!("../../config/defaults.toml"), prompts: prompts.collect() };
+    let assets = Assets {
+        defaults: include_str!("../../config/defaults.toml"),
+        classes: include_str!("../../config/classes.toml"),
+        prompts: prompts.collect(),
+    };
     let config = Config::load(&std::env::current_dir()?, &assets)?;
     let context =
         Context { config, assets, output: Output::new(cli.json), now: jiff::Timestamp::now() };

@@ -10,6 +10,7 @@ mod gradle;
 mod honest_fixes;
 mod nightly;
 mod project;
+mod rules;
 mod sandbox;
 mod sources;
 mod support;

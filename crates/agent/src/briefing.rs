@@ -1,6 +1,8 @@
 //! The variables of the evidence message, which opens every conversation about a crash.
 
-use crashlane_schema::{Crash, CrashKey, Evidence, Location, Sample, Stack, Triage};
+use crashlane_schema::{
+    Advice, Crash, CrashKey, Evidence, Location, Sample, Stack, TeamGuidance, Triage,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -20,6 +22,9 @@ pub struct Briefing<'a> {
     site: Option<&'a Location>,
     failing_line: Option<&'a str>,
     evidence: &'a Evidence,
+    /// For the crash's own class.
+    advice: Option<&'a Advice>,
+    team: &'a TeamGuidance,
 }
 
 #[derive(Serialize)]
@@ -64,6 +69,8 @@ impl<'a> Briefing<'a> {
             site,
             failing_line,
             evidence,
+            advice: triage.class.advice.as_ref(),
+            team: &triage.team,
         }
     }
 }

@@ -1,35 +1,57 @@
 //! The Classifier stage: where a crash is in the code, who last changed it, and how urgent it is.
 //!
-//! Rules decide everything; no model is asked. It reads one repository's objects and tags, writes
-//! nothing and uses no network.
+//! Rules decide everything; no model is asked. It reads one repository's objects and tags and
+//! the team's file of rules, writes nothing and uses no network.
 //!
 //! Each app frame is placed in a file (`sources`, `outline`) of the shipped commit (`release`) and
 //! carried to the target (`leads`). `suspects` ranks those leads and `commits` blames them;
-//! `bucket` and `priority` weigh the result.
+//! `rules` gives the class and the owner, and `bucket` and `priority` weigh the result.
 
 mod bucket;
 mod cache;
 mod callee;
 mod commits;
+mod earlier_fix;
 mod files;
 mod investigator;
 mod leads;
+mod listing;
 mod member;
 mod outline;
 mod priority;
 mod release;
+mod rules;
 mod settings;
 mod sources;
 mod suspects;
+mod systems;
+mod trend;
 mod words;
+
+use std::collections::HashMap;
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{AppName, CommitId, Crash, Target, Triage};
+use crashlane_schema::{
+    AppName, Bucket, CommitId, Crash, CrashId, LineBasis, Target, TeamGuidance, Triage,
+};
 use jiff::Timestamp;
 
-use crate::investigator::{Findings, Investigator};
-pub use crate::{priority::rank, settings::Settings};
+use crate::{
+    bucket::Case,
+    investigator::{Findings, Investigator},
+    listing::Listings,
+    priority::Priority,
+    rules::Facts,
+    systems::Systems,
+    trend::Trend,
+};
+pub use crate::{
+    earlier_fix::EarlierFix,
+    priority::rank,
+    rules::{ClassTable, Rules},
+    settings::Settings,
+};
 
 /// An app's source code.
 #[derive(Clone, Debug)]
@@ -46,14 +68,41 @@ pub struct Code {
 pub struct Classifier<'a> {
     app: AppName,
     settings: Settings,
+    rules: &'a Rules<'a>,
+    code: Option<&'a Code>,
     investigator: Option<Investigator<'a>>,
+    listings: Listings,
+    systems: Systems,
+    earlier_fixes: HashMap<CrashId, EarlierFix>,
     now: Timestamp,
 }
 
 impl<'a> Classifier<'a> {
-    pub fn new(app: &AppName, settings: &Settings, code: Option<&'a Code>, now: Timestamp) -> Self {
-        let investigator = code.map(|code| Investigator::new(app, settings, code));
-        Self { app: app.clone(), settings: settings.clone(), investigator, now }
+    pub fn new(
+        app: &AppName,
+        settings: &Settings,
+        rules: &'a Rules<'a>,
+        code: Option<&'a Code>,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            app: app.clone(),
+            settings: settings.clone(),
+            rules,
+            code,
+            investigator: code.map(|code| Investigator::new(app, settings, code)),
+            listings: Listings::default(),
+            systems: Systems::default(),
+            earlier_fixes: HashMap::new(),
+            now,
+        }
+    }
+
+    /// Shows it each of the app's crashes, with the fix that it once had, before any is classified.
+    /// Together they tell which OS versions are current.
+    pub fn preview(&mut self, crash: &Crash, earlier_fix: Option<EarlierFix>) {
+        self.systems.add(crash);
+        self.earlier_fixes.extend(earlier_fix.map(|fix| (crash.id.clone(), fix)));
     }
 
     pub fn classify(&mut self, crash: Crash) -> Result<Triage> {
@@ -67,16 +116,33 @@ impl<'a> Classifier<'a> {
                 .notes
                 .insert(0, format!("{lack} Give symbols with --symbols or the app's `symbols`."));
         }
-        let verdict = bucket::choose(&crash, found.last_change.as_ref(), self.now);
-        let (priority, priority_reason) =
-            priority::score(&verdict, self.settings.weight, &crash.impact);
+        let facts = self.facts(&crash, &found);
+        let (team, trend) = (&self.rules.team, Trend::new(&crash.impact, self.now));
+        let verdict = Case {
+            crash: &crash,
+            trend: &trend,
+            is_implicated: found.implicates_app,
+            change: found.last_change.as_ref(),
+            shipped_fix: self.shipped_fix(&crash, &found),
+            is_current: &|system| self.systems.is_current(system, &team.current_systems),
+        }
+        .verdict();
+        let mut priority = Priority::new(&verdict, self.settings.weight, &crash.impact, &trend);
+        let level = team.weigh(&facts, &mut priority);
+        // Code that merely uses the SDK at fault makes nobody its owner.
+        let path = facts.path.filter(|_| verdict.bucket != Bucket::External);
+        let first = found.suspects.first().zip(self.code);
         Ok(Triage {
             app: self.app.clone(),
+            class: self.rules.class(&facts),
+            owner: path.and_then(|path| self.rules.owner(path)),
+            team: TeamGuidance { known: team.note(&facts), level, conventions: team.conventions() },
+            listing: first.and_then(|(it, code)| self.listings.around(&code.files, &it.location)),
             crash,
             bucket: verdict.bucket,
             bucket_reason: verdict.reason,
-            priority,
-            priority_reason,
+            priority: priority.score,
+            priority_reason: priority.reason,
             target: found.target,
             shipped: found.shipped,
             shipped_from: found.shipped_from,
@@ -89,6 +155,29 @@ impl<'a> Classifier<'a> {
             likely_fix: found.likely_fix,
             notes: found.notes,
         })
+    }
+
+    fn facts<'c>(&mut self, crash: &'c Crash, found: &'c Findings) -> Facts<'c> {
+        let mut facts = self.rules.facts(crash);
+        facts.path = found.suspects.first().map(|first| first.location.path.as_str());
+        // Only a line that stands as it shipped says what trapped.
+        if let (Some(site), Some(code)) = (&found.crash_site, self.code)
+            && site.path.ends_with(".swift")
+            && site.line_basis != LineBasis::Symbol
+            && facts.is_in_swift_code()
+            && let Some(line) = self.listings.line(&code.files, site)
+        {
+            facts.read_line(line);
+        }
+        facts
+    }
+
+    /// The crash's earlier fix, if the release that crashed is known to hold it.
+    fn shipped_fix(&self, crash: &Crash, found: &Findings) -> Option<&CommitId> {
+        let fix = self.earlier_fixes.get(&crash.id)?;
+        let is_exact = found.shipped_from.as_ref().is_none_or(|from| !from.approximate);
+        let shipped = found.shipped.as_ref().filter(|_| is_exact)?;
+        fix.is_in(self.code?.files.repo(), shipped).ok()?.then_some(&fix.commit)
     }
 }
 

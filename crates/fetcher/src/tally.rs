@@ -31,6 +31,7 @@ pub struct Tally {
     /// Hashes of the users of events that were counted one at a time.
     pub user_hashes: HashSet<u64>,
     pub estimated: bool,
+    pub reopened: bool,
     /// These three also cover events before the window.
     pub days: BTreeMap<Date, u64>,
     pub first_seen: Option<Timestamp>,
@@ -89,6 +90,7 @@ impl Tally {
     pub fn merge(&mut self, other: Self) {
         // One user may be in both counts.
         self.estimated |= other.estimated || (self.users.is_some() && other.users.is_some());
+        self.reopened |= other.reopened;
         self.users = self.users.max(other.users);
         self.user_hashes.extend(other.user_hashes);
         self.spread.merge(&other.spread);
@@ -153,6 +155,7 @@ impl Tally {
             days: self.days.iter().map(|(&day, &events)| DailyEvents { day, events }).collect(),
             first_seen: self.first_seen,
             last_seen: self.last_seen,
+            reopened: self.reopened,
         }
     }
 

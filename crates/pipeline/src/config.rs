@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use crashlane_agent::{Limits, provider::ModelSettings};
+use crashlane_classifier::ClassTable;
 use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
@@ -24,6 +25,7 @@ pub struct Config {
     /// Relative paths start here.
     pub(crate) folder: PathBuf,
     pub(crate) settings: Settings,
+    pub(crate) classes: ClassTable,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +53,8 @@ pub(crate) struct App {
     pub app_prefixes: Vec<String>,
     pub weight: f64,
     pub tag_pattern: Option<String>,
+    /// The team's rules, where they are not in the repository.
+    pub rules: Option<PathBuf>,
     pub source: Option<Source>,
     #[serde(default)]
     pub thresholds: Thresholds,
@@ -107,7 +111,11 @@ impl Config {
         for path in [&mut settings.prompts, recordings, record_to].into_iter().flatten() {
             *path = folder.join(&path);
         }
-        Ok(Self { folder: folder.to_owned(), settings })
+        Ok(Self {
+            folder: folder.to_owned(),
+            settings,
+            classes: ClassTable::parse(assets.classes)?,
+        })
     }
 
     pub(crate) fn state_folder(&self) -> PathBuf {
@@ -142,7 +150,7 @@ impl Config {
             app.repo = absolute(&self.folder, Path::new(&app.repo)).to_string_lossy().into_owned();
         }
         app.source = app.source.map(|source| source.relative_to(&self.folder));
-        for path in app.tests.toolchains.iter_mut().chain(&mut app.symbols) {
+        for path in app.tests.toolchains.iter_mut().chain(&mut app.symbols).chain(&mut app.rules) {
             *path = absolute(&self.folder, path);
         }
         Ok(app)

@@ -1,16 +1,17 @@
 //! The stages that need no model: Fetcher and Classifier, over every app.
 
 use anyhow::{Context, Result, ensure};
-use crashlane_classifier::{Classifier, Code};
+use crashlane_classifier::{Classifier, Code, EarlierFix, Rules};
 use crashlane_fetcher::Fetched;
 use crashlane_schema::{
-    AppCrashes, AppName, Crash, CrashBatch, Failure, Payload, Stage, Triage, TriageBatch,
+    AppCrashes, AppName, Crash, CrashBatch, CrashKey, Payload, Stage, TriageBatch,
 };
+use crashlane_store::Progress;
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
 use crate::{
-    Pipeline, Run,
+    Config, Pipeline, Run, Triaged,
     config::{App, FILE},
     pipeline::failure,
 };
@@ -96,9 +97,17 @@ impl Pipeline {
                 continue;
             };
             settings.insert(name.to_string(), json!(app.classifier_settings()));
-            let (triaged, failures) = classify_app(name, &app, code, found.clone(), crashes.time);
-            batch.crashes.extend(triaged);
-            batch.failures.extend(failures);
+            let earlier_fix = |crash: &Crash| {
+                let key = CrashKey { app: name.clone(), crash: crash.id.clone() };
+                // A store that cannot be read is reported when the batch is selected from.
+                self.store.progress(&key).ok().filter(|it| *it == Progress::Proposed)?;
+                EarlierFix::of(&self.store.outcome(&key).ok()??.body)
+            };
+            let found = found.clone();
+            let triaged =
+                classify_app(&self.config, name, &app, code, found, earlier_fix, crashes.time);
+            batch.crashes.extend(triaged.crashes);
+            batch.failures.extend(triaged.failures);
         }
         crashlane_classifier::rank(&mut batch.crashes);
         Run::of(crashes)
@@ -132,22 +141,35 @@ pub(crate) fn describe<'a>(
     }
 }
 
+/// One app's crashes, the most urgent first.
 pub(crate) fn classify_app(
+    config: &Config,
     name: &AppName,
     app: &App,
     code: Option<&Code>,
     crashes: Vec<Crash>,
+    earlier_fix: impl Fn(&Crash) -> Option<EarlierFix>,
     now: Timestamp,
-) -> (Vec<Triage>, Vec<Failure>) {
-    let settings = app.classifier_settings();
-    let mut classifier = Classifier::new(name, &settings, code, now);
-    let (mut triaged, mut failures) = (Vec::new(), Vec::new());
+) -> Triaged {
+    let rules = Rules::load(&config.classes, app.rules.as_deref(), code.map(|code| &code.files));
+    for warning in &rules.warnings {
+        tracing::warn!("{name}: {}", crashlane_queue::printable(warning));
+    }
+    let fail = |crash: Option<&_>, error: &_| failure(Stage::Classify, Some(name), crash, error);
+    let mut triaged = Triaged {
+        crashes: Vec::new(),
+        failures: rules.errors.iter().map(|error| fail(None, error)).collect(),
+        warnings: rules.warnings.clone(),
+    };
+    let mut classifier = Classifier::new(name, &app.classifier_settings(), &rules, code, now);
+    crashes.iter().for_each(|crash| classifier.preview(crash, earlier_fix(crash)));
     for crash in crashes {
         let id = crash.id.clone();
         match classifier.classify(crash) {
-            Ok(triage) => triaged.push(triage),
-            Err(error) => failures.push(failure(Stage::Classify, Some(name), Some(&id), &error)),
+            Ok(triage) => triaged.crashes.push(triage),
+            Err(error) => triaged.failures.push(fail(Some(&id), &error)),
         }
     }
-    (triaged, failures)
+    crashlane_classifier::rank(&mut triaged.crashes);
+    triaged
 }

@@ -24,6 +24,8 @@ pub use run::Fixed;
 pub struct Assets {
     /// `config/defaults.toml`.
     pub defaults: &'static str,
+    /// `config/classes.toml`.
+    pub classes: &'static str,
     /// `prompts/`, by file name.
     pub prompts: BTreeMap<String, String>,
 }

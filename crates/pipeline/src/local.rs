@@ -24,6 +24,8 @@ pub struct Triaged {
     /// The most urgent first.
     pub crashes: Vec<Triage>,
     pub failures: Vec<Failure>,
+    /// About the app's rules.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -52,9 +54,10 @@ pub fn triage(
         Err(error) => return Err(error),
     };
     let fetched = read_reports(&describe(&name, &app, code.as_ref()), reports);
-    let (mut crashes, failures) = classify_app(&name, &app, code.as_ref(), fetched.crashes, now);
-    crashlane_classifier::rank(&mut crashes);
-    Ok(Triaged { crashes, failures: [fetched.failures, failures].concat() })
+    let mut triaged =
+        classify_app(config, &name, &app, code.as_ref(), fetched.crashes, |_| None, now);
+    triaged.failures.splice(..0, fetched.failures);
+    Ok(triaged)
 }
 
 /// Applies the five gates to what merging `branch` into the target would give.
@@ -78,8 +81,8 @@ pub async fn verify(
         "{branch} is the target itself; name what it would be merged into with --target"
     );
     let fetched = read_reports(&describe(&name, &app, Some(&code)), &reports);
-    let (mut crashes, failures) = classify_app(&name, &app, Some(&code), fetched.crashes, now);
-    crashlane_classifier::rank(&mut crashes);
+    let Triaged { crashes, failures, .. } =
+        classify_app(config, &name, &app, Some(&code), fetched.crashes, |_| None, now);
     let triage = most_urgent(&crashes, &[fetched.failures, failures].concat())?;
 
     // The gates write trees, which must not land in the user's repository.

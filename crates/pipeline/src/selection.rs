@@ -82,6 +82,7 @@ impl Pipeline {
             "rig": rig.as_ref().map(Rig::identity),
             "tests": app.tests,
             "agent": self.agent_settings(),
+            "advice": (&triage.class.advice, &triage.team.conventions, &triage.team.known),
             "hint": hint,
         }));
         Ok(Plan { basis, target, rig })

@@ -1,8 +1,8 @@
 //! One unresolved crash.
 
 use crashlane_schema::{
-    AppName, Bucket, CrashId, Failure, Fix, Lane, PatchStatus, Proposed, ReproStatus, Risk, RunId,
-    Triage,
+    AppName, Bucket, ClassName, CrashId, Failure, Fix, Lane, PatchStatus, Proposed, ReproStatus,
+    Risk, RunId, Triage,
 };
 use crashlane_store::CrashRecord;
 use serde::Serialize;
@@ -24,8 +24,12 @@ pub struct Item {
     pub no_fix: Option<NoFix>,
     pub reason: String,
     pub lane_reasons: Vec<String>,
+    pub class: ClassName,
     pub bucket: Bucket,
     pub priority: u8,
+    pub priority_level: Option<String>,
+    pub owners: Vec<String>,
+    pub channel: Option<String>,
     pub events: u64,
     pub users: Option<u64>,
     pub versions: Vec<String>,
@@ -82,8 +86,12 @@ impl Item {
             no_fix,
             reason: lines.join(" "),
             lane_reasons: if section.lane().is_some() { lines } else { Vec::new() },
+            class: triage.class.name.clone(),
             bucket: triage.bucket,
             priority: triage.priority,
+            priority_level: triage.team.level.as_ref().map(|level| level.name.clone()),
+            owners: triage.owner.iter().flat_map(|owner| owner.names.clone()).collect(),
+            channel: triage.owner.as_ref().and_then(|owner| owner.channel.clone()),
             events: impact.events,
             users: impact.users,
             versions: impact.versions.iter().map(|share| one_line(&share.name)).collect(),

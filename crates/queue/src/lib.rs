@@ -19,5 +19,5 @@ pub use item::Item;
 pub use queue::Queue;
 pub use slack::send_to_slack;
 pub use standing::{NoFix, Section};
-pub use terminal::{Style, outcome_text, proof_text, terminal, triage_text};
+pub use terminal::{Style, outcome_text, proof_text, terminal, triage_list, triage_text};
 pub use text::printable;

@@ -36,7 +36,11 @@ pub(crate) fn one_line(text: &str) -> String {
 
 /// One line of at most `columns`.
 pub(crate) fn clip(text: &str, columns: usize) -> String {
-    let line = one_line(text);
+    cut(one_line(text), columns)
+}
+
+/// A line that is already safe, with its spaces kept, within `columns`.
+pub(crate) fn cut(line: String, columns: usize) -> String {
     // A character of no width counts as one, so that the size in bytes is bounded too.
     let width = |character: char| display_width(character.encode_utf8(&mut [0; 4])).max(1);
     let cut_at = |most| {

@@ -1,6 +1,8 @@
 //! Phrases that every view shares.
 
-use crashlane_schema::{Failure, Impact, Location, ModelUse, Proof, Proposed, Verdict};
+use crashlane_schema::{
+    Crash, Failure, Impact, Location, ModelUse, Proof, Proposed, Triage, Verdict,
+};
 
 pub(crate) const RECORDED: &str = "played from a recording, not a live model; git, the compiler and the tests always run for real";
 
@@ -37,6 +39,25 @@ pub(crate) fn impact(impact: &Impact) -> Vec<String> {
         many => facts.push(format!("in {many} versions")),
     }
     facts
+}
+
+/// Such as `3fa9c41d07be · android crash · 128 events`.
+pub(crate) fn particulars(crash: &Crash) -> String {
+    let mut facts = vec![crash.id.to_string(), format!("{} {}", crash.platform, crash.kind)];
+    facts.extend(impact(&crash.impact));
+    facts.extend((!crash.symbolicated).then(|| "no symbols".to_owned()));
+    facts.join(" · ")
+}
+
+/// Such as `P1 · Null dereference · owner @example/checkout in #checkout`.
+pub(crate) fn labels(triage: &Triage) -> String {
+    let labels = [
+        triage.team.level.as_ref().map(|level| level.name.clone()),
+        Some(triage.class.title.clone()),
+        triage.team.known.as_ref().map(|_| "known to the team".to_owned()),
+        triage.owner.as_ref().map(|owner| format!("owner {owner}")),
+    ];
+    labels.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
 pub(crate) fn place(location: &Location) -> String {

@@ -67,6 +67,12 @@ identifier!(
     "a crash id: up to 100 letters, digits, `-` and `_`"
 );
 identifier!(
+    /// A crash class's key in the class table.
+    ClassName,
+    is_slug,
+    "a class name: use up to 100 letters, digits, `-` and `_`"
+);
+identifier!(
     /// One pass through the pipeline.
     RunId,
     is_slug,
@@ -113,6 +119,12 @@ impl CrashId {
 
     pub fn branch(&self) -> String {
         format!("crash-fix/{self}")
+    }
+}
+
+impl ClassName {
+    pub fn unclassified() -> Self {
+        Self("unclassified".to_owned())
     }
 }
 

@@ -27,6 +27,9 @@ pub struct Impact {
     pub first_seen: Option<Timestamp>,
     #[schemars(with = "Option<String>")]
     pub last_seen: Option<Timestamp>,
+    /// True when the source says that it came back after being closed.
+    #[serde(default)]
+    pub reopened: bool,
 }
 
 /// The events that had one value of some dimension, such as one app version.

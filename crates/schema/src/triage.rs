@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, CommitId, Crash, CrashId, Failure};
+use crate::{AppName, CommitId, Crash, CrashClass, CrashId, Failure, Owner, Span, TeamGuidance};
 
 /// Every app's crashes in one run, the most urgent first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,12 +25,18 @@ pub struct CrashKey {
 pub struct Triage {
     pub app: AppName,
     pub crash: Crash,
+    #[serde(default)]
+    pub class: CrashClass,
     pub bucket: Bucket,
     pub bucket_reason: String,
     /// From 0 to 100.
     pub priority: u8,
     /// The arithmetic behind `priority`.
     pub priority_reason: String,
+    /// Null when no rule covers the first suspect's file.
+    pub owner: Option<Owner>,
+    #[serde(default)]
+    pub team: TeamGuidance,
     /// Where a fix would go. Null without a repository.
     pub target: Option<Target>,
     /// The commit that the crashing release was built from, if it could be found.
@@ -45,6 +51,8 @@ pub struct Triage {
     pub callers: Vec<Location>,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
+    /// The lines around the first suspect, on the target.
+    pub listing: Option<Span>,
     /// The likeliest first, and only from history that shipped.
     pub suspect_commits: Vec<SuspectCommit>,
     /// A commit after the release that changed the failing code.

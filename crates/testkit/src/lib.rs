@@ -19,6 +19,11 @@ pub fn project_root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
 }
 
+/// The text of the class table that the binary embeds.
+pub fn class_table() -> String {
+    std::fs::read_to_string(project_root().join("config/classes.toml")).unwrap()
+}
+
 /// A file of the reference data beside the repository. Its absence is reported, so that a test
 /// which then skips does so visibly.
 pub fn shared(path: &str) -> Option<PathBuf> {

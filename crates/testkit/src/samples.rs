@@ -56,6 +56,34 @@ pub fn triage() -> Triage {
     Triage {
         app: "shop".parse().unwrap(),
         crash: crash(),
+        class: CrashClass {
+            name: "null".parse().unwrap(),
+            title: "Null dereference".into(),
+            matched: "type NullPointerException".into(),
+            advice: Some(Advice {
+                cause: "A value that may be absent was assumed present.".into(),
+                fix: "Make the producer supply the value, or handle its absence.".into(),
+                non_fixes: vec![
+                    "a check that drops required work".into(),
+                    "an invented default".into(),
+                ],
+                test: TestKind::Unit,
+                example: None,
+            }),
+        },
+        owner: Some(Owner {
+            names: vec!["@example/checkout".into()],
+            channel: Some("#checkout".into()),
+            evidence: vec!["crashlane-rules.toml:7".into()],
+        }),
+        team: TeamGuidance::default(),
+        listing: Some(Span {
+            first_line: 40,
+            last_line: 44,
+            text: "    int total() {\n        int sum = 0;\n        for (Item item : items) {\n\
+                   \x20           sum += item.price();\n        }"
+                .into(),
+        }),
         bucket: Bucket::New,
         bucket_reason: "First seen in 2.4.1.".into(),
         priority: 72,

@@ -4,17 +4,19 @@
 
 mod apple;
 mod buckets;
+mod classes;
 mod frames;
 mod history;
 mod jdk;
 mod releases;
 mod suspects;
+mod team;
 mod version_files;
 
-use std::path::Path;
+use std::{path::Path, sync::LazyLock};
 
 use crashlane_checkout::Repo;
-use crashlane_classifier::{Classifier, Code, Settings};
+use crashlane_classifier::{ClassTable, Classifier, Code, Rules, Settings};
 use crashlane_schema::{Crash, Frame, Impact, Location, Release, Stack, Triage};
 use crashlane_testkit::{git::TestRepo, samples};
 use tempfile::TempDir;
@@ -69,7 +71,24 @@ fn code(folder: &Path) -> Code {
 }
 
 fn classify(settings: &Settings, code: Option<&Code>, crash: Crash) -> anyhow::Result<Triage> {
-    Classifier::new(&"shop".parse().unwrap(), settings, code, NOW.parse().unwrap()).classify(crash)
+    let rules = rules(code);
+    let mut classifier = classifier(settings, &rules, code);
+    classifier.preview(&crash, None);
+    classifier.classify(crash)
+}
+
+fn rules(code: Option<&Code>) -> Rules<'static> {
+    static TABLE: LazyLock<ClassTable> =
+        LazyLock::new(|| ClassTable::parse(&crashlane_testkit::class_table()).unwrap());
+    Rules::load(&TABLE, None, code.map(|code| &code.files))
+}
+
+fn classifier<'a>(
+    settings: &Settings,
+    rules: &'a Rules<'a>,
+    code: Option<&'a Code>,
+) -> Classifier<'a> {
+    Classifier::new(&"shop".parse().unwrap(), settings, rules, code, NOW.parse().unwrap())
 }
 
 fn triage(folder: &Path, crash: Crash) -> Triage {

@@ -24,6 +24,8 @@ pub struct Issue {
     pub users: Option<u64>,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
+    /// It came back after being closed.
+    pub reopened: bool,
     pub link: Option<String>,
 }
 
@@ -49,8 +51,8 @@ pub trait Service {
 impl Issue {
     /// All that the listing tells.
     pub fn tally(&self) -> Tally {
-        let Self { users, first_seen, last_seen, .. } = *self;
-        let mut tally = Tally { users, first_seen, last_seen, ..Tally::default() };
+        let Self { users, first_seen, last_seen, reopened, .. } = *self;
+        let mut tally = Tally { users, first_seen, last_seen, reopened, ..Tally::default() };
         tally.spread.total = self.events;
         tally
     }

@@ -319,3 +319,13 @@ fn ids_and_links_name_an_issue_and_the_sources_that_may_have_it() {
         assert_eq!(IssueRef::parse(text), None, "{text}");
     }
 }
+
+#[tokio::test]
+async fn an_issue_that_came_back_after_being_closed_says_so() {
+    for service in BOTH {
+        let issues = vec![Issue { state: IssueState::Reopened, ..issue(1, 2) }, issue(2, 1)];
+        let fetched = read_all(&FakeService::start(service, issues)).await.unwrap();
+        let reopened: Vec<_> = fetched.crashes.iter().map(|it| it.impact.reopened).collect();
+        assert_eq!((methods(&fetched), reopened), (vec!["m1", "m2"], vec![true, false]));
+    }
+}

@@ -21,6 +21,7 @@ pub fn blocks(decided: &Decided, fix: &Fix, commit: &CommitId) -> Vec<String> {
     vec![
         crash(triage),
         impact(&triage.crash.impact),
+        class_and_owner(triage),
         format!("**Risk: {}.** In the model's words: {}", fix.risk, prose(&fix.risk_reason)),
         format!("**Lane: {lane}.**"),
         bullets(decision.reasons.iter().map(|reason| prose(reason))),
@@ -41,6 +42,22 @@ fn crash(triage: &Triage) -> String {
     }
     if let Some(message) = &crash.message {
         line += &format!(": {}", code(&one_line(message, MESSAGE_CHARS)));
+    }
+    line
+}
+
+/// Owners are named and not mentioned: a draft should wake nobody.
+fn class_and_owner(triage: &Triage) -> String {
+    let mut line = format!("**Class:** {}.", prose(&triage.class.title));
+    if let Some(advice) = triage.class.advice.as_ref().filter(|it| !it.non_fixes.is_empty()) {
+        line += &format!(" Not a fix: {}.", prose(&advice.non_fixes.join("; ")));
+    }
+    if let Some(owner) = &triage.owner {
+        let evidence = first_few(owner.evidence.iter().map(|place| code(place)));
+        line += &format!("\n\n**Owner:** {}, by {evidence}.", code(&owner.to_string()));
+    }
+    if let Some(note) = &triage.team.known {
+        line += &format!("\n\n**Known to the team:** {}", prose(note));
     }
     line
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     Item, Queue, Section,
     text::{clip, web_link},
-    wording::{count, failed_step},
+    wording::{count, failed_step, labels},
 };
 
 /// Slack has refused messages near 13,000 characters, whatever their number of blocks.
@@ -90,7 +90,8 @@ fn list(title: &str, total: usize, mut entries: Vec<Value>, untold: &[(usize, &s
 }
 
 fn new_entry(item: &Item) -> Value {
-    let mut details = format!("\n{}", clip(&item.facts(), 160));
+    let mut details =
+        format!("\n{}\n{}", clip(&item.facts(), 160), clip(&labels(&item.triage), 140));
     let mut add = |label: &str, text: &str| details += &format!("\n{label}{}", clip(text, 280));
     if let Some(fix) = item.fix() {
         add("Fix: ", &fix.summary);

@@ -1,4 +1,4 @@
-//! What `triage`, `verify` and `fix` print about one crash.
+//! What `verify` and `fix` print about one crash.
 
 use crashlane_schema::{GateStatus, Proof, Proposed, Triage, Verdict};
 
@@ -6,49 +6,8 @@ use super::screen::{Screen, Style, Tone};
 use crate::{
     Section,
     standing::{Standing, own_fix},
-    text::clip,
     wording::{self, RECORDED, model_uses, place, spoken},
 };
-
-/// Keeps a triage on one screen. `--json` has the rest.
-const MOST_SUSPECTS: usize = 3;
-
-/// What `crashlane triage` prints for one crash.
-pub fn triage_text(triage: &Triage, style: Style) -> String {
-    let crash = &triage.crash;
-    let mut screen = Screen::new(style);
-    write_title(&mut screen, triage);
-    if let Some(report) = &crash.report {
-        screen.field(0, "Report", report);
-    }
-    let exception = [&crash.exception_type, &crash.message];
-    let exception: Vec<_> = exception.into_iter().flatten().map(String::as_str).collect();
-    if !exception.is_empty() {
-        screen.field(0, "Exception", &clip(&exception.join(": "), 260));
-    }
-    if let Some(frame) = &crash.first_app_frame {
-        screen.field(0, "App frame", &frame.to_string());
-    }
-    let bucket = spoken(triage.bucket.as_str());
-    screen.field(0, "Bucket", &format!("{bucket}: {}", triage.bucket_reason));
-    screen.field(0, "Priority", &format!("{} of 100: {}", triage.priority, triage.priority_reason));
-    let commit = triage.shipped.as_ref().map_or("commit unknown", |commit| commit.short());
-    match &crash.release {
-        Some(release) => screen.field(0, "Shipped", &format!("{}, {commit}", release.version)),
-        None => screen.field(0, "Shipped", commit),
-    }
-    if let Some(target) = &triage.target {
-        let branch = target.branch.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
-        screen.field(0, "Target", &format!("{branch}{}", target.commit.short()));
-    }
-    write_suspects(&mut screen, triage);
-    if let Some(commit) = &triage.likely_fixed_by {
-        let text = format!("Likely fixed by {}, which changed this code since.", commit.short());
-        screen.toned_field(0, (Tone::Faint, "Fixed?"), Tone::Good, &text);
-    }
-    screen.fields(0, "Notes", &triage.notes);
-    screen.finish()
-}
 
 /// What `crashlane verify` prints.
 pub fn proof_text(proof: &Proof, style: Style) -> String {
@@ -107,36 +66,9 @@ pub fn outcome_text(outcome: &Proposed, style: Style) -> String {
 fn write_title(screen: &mut Screen, triage: &Triage) {
     let crash = &triage.crash;
     screen.paragraph(0, Tone::Strong, &crash.title());
-    let mut facts = vec![crash.id.to_string(), format!("{} {}", crash.platform, crash.kind)];
-    facts.extend(wording::impact(&crash.impact));
-    facts.extend((!crash.symbolicated).then(|| "no symbols".to_owned()));
-    screen.paragraph(0, Tone::Faint, &facts.join(" · "));
+    screen.paragraph(0, Tone::Faint, &wording::particulars(crash));
+    screen.paragraph(0, Tone::Faint, &wording::labels(triage));
     screen.gap();
-}
-
-fn write_suspects(screen: &mut Screen, triage: &Triage) {
-    for (index, suspect) in triage.suspects.iter().take(MOST_SUSPECTS).enumerate() {
-        let label = if index == 0 { "Suspects" } else { "" };
-        screen.copyable(0, label, Some(&place(&suspect.location)));
-        if let Some(code) = &suspect.code {
-            screen.remark(Tone::Strong, &clip(code, 88));
-        }
-        screen.remark(Tone::Faint, &suspect.reason);
-    }
-    write_rest(screen, triage.suspects.len());
-    for (index, commit) in triage.suspect_commits.iter().take(MOST_SUSPECTS).enumerate() {
-        let label = if index == 0 { "Commits" } else { "" };
-        screen.field(0, label, &clip(&format!("{} {}", commit.commit.short(), commit.subject), 90));
-        let day = commit.date.strftime("%F");
-        screen.remark(Tone::Faint, &format!("{}, {day}. {}", commit.author, commit.reason));
-    }
-    write_rest(screen, triage.suspect_commits.len());
-}
-
-fn write_rest(screen: &mut Screen, total: usize) {
-    if total > MOST_SUSPECTS {
-        screen.field(0, "", &format!("and {} more: see --json", total - MOST_SUSPECTS));
-    }
 }
 
 fn write_proof(screen: &mut Screen, proof: &Proof) {

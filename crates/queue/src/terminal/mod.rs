@@ -2,15 +2,17 @@
 
 mod crash;
 mod screen;
+mod triage;
 
-pub use crash::{outcome_text, proof_text, triage_text};
+pub use crash::{outcome_text, proof_text};
 pub use screen::Style;
+pub use triage::{triage_list, triage_text};
 
 use self::screen::{Screen, Tone, WIDTH};
 use crate::{
     Item, Queue, Section,
     text::clip,
-    wording::{count, failed_step},
+    wording::{count, failed_step, labels},
 };
 
 const MOST_ITEMS: usize = 10;
@@ -75,6 +77,7 @@ fn write_item(screen: &mut Screen, item: &Item) {
     }
     screen.line(2, &[(Tone::Strong, &name), (Tone::Faint, &mark)]);
     screen.paragraph(4, Tone::Faint, &format!("priority {} · {}", item.priority, item.facts()));
+    screen.paragraph(4, Tone::Faint, &labels(&item.triage));
     if let Some(fix) = item.fix() {
         screen.field(4, "Fix", &fix.summary);
     }

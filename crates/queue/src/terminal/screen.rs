@@ -1,11 +1,12 @@
-//! Lays out lines. All text enters through `one_line`, so the only escapes are those added here.
+//! Lays out lines. All text enters through `one_line` or `spelled_out`, so the only escapes are
+//! those added here.
 
 use textwrap::{Options, WordSplitter};
 
-use crate::text::{clip, one_line};
+use crate::text::{clip, cut, one_line, spelled_out};
 
 pub(super) const WIDTH: usize = 100;
-const LABEL_WIDTH: usize = 10;
+pub(super) const LABEL_WIDTH: usize = 10;
 /// Where one piece of text is cut: six lines or so.
 const MOST_COLUMNS: usize = 500;
 
@@ -78,6 +79,46 @@ impl Screen {
         self.hang(indent, (label.0, &format!("{:LABEL_WIDTH$}", label.1)), tone, text);
     }
 
+    /// A field that takes at most so many lines.
+    pub fn brief(&mut self, label: (Tone, &'static str), tone: Tone, text: &str, lines: usize) {
+        let columns = WIDTH - LABEL_WIDTH;
+        let text = clip(text, MOST_COLUMNS);
+        let wrapped = textwrap::wrap(&text, wrapping(columns));
+        let (whole, rest) = wrapped.split_at(wrapped.len().min(lines) - 1);
+        let last = clip(&rest.join(" "), columns);
+        for (index, line) in whole.iter().map(|line| &**line).chain([&*last]).enumerate() {
+            self.toned_field(0, if index == 0 { label } else { (Tone::Plain, "") }, tone, line);
+        }
+    }
+
+    /// Numbered source lines without their common indentation, and with one of them marked.
+    pub fn listing(&mut self, lines: &[(u32, &str)], (mark, marked): (char, u32)) {
+        let code = lines.iter().map(|(_, line)| spelled_out(line).replace('\t', "    ") + "\n");
+        let code = textwrap::dedent(&code.collect::<String>());
+        let digits = lines.last().map_or(0, |(number, _)| number.to_string().len());
+        for (&(number, _), line) in lines.iter().zip(code.lines()) {
+            let (mark, margin, tone) = match number == marked {
+                true => (mark, Tone::Bad, Tone::Strong),
+                false => (' ', Tone::Faint, Tone::Plain),
+            };
+            let mut gutter = format!("{mark} {number:digits$}");
+            // The marked line may take a second row, since its end is as likely to be at fault.
+            let (line, columns) = (line.trim_end(), WIDTH - LABEL_WIDTH);
+            let rows = match number == marked {
+                true => textwrap::wrap(line, wrapping(columns)),
+                false => vec![line.into()],
+            };
+            let rest = rows.get(1..).filter(|rest| !rest.is_empty());
+            let rest = rest.map(|rest| format!("        {}", rest.join(" ")));
+            for row in rows.first().map(ToString::to_string).into_iter().chain(rest) {
+                let left = self.paint(margin, &format!("{gutter:>0$} │", LABEL_WIDTH - 3));
+                let row = format!("{left} {}", self.paint(tone, &cut(row, columns)));
+                self.text += &format!("{}\n", row.trim_end());
+                gutter.clear();
+            }
+        }
+    }
+
     /// More about the field above.
     pub fn remark(&mut self, tone: Tone, text: &str) {
         self.paragraph(LABEL_WIDTH + 2, tone, text);
@@ -94,7 +135,7 @@ impl Screen {
     /// Wraps `text` to the right of `lead`.
     fn hang(&mut self, indent: usize, (lead_tone, lead): (Tone, &str), tone: Tone, text: &str) {
         let margin = indent + lead.len();
-        let options = Options::new(WIDTH - margin).word_splitter(WordSplitter::NoHyphenation);
+        let options = wrapping(WIDTH - margin);
         let mut left = " ".repeat(indent) + &self.paint(lead_tone, lead);
         for line in textwrap::wrap(&clip(text, MOST_COLUMNS), options) {
             self.text += &format!("{left}{}\n", self.paint(tone, &line));
@@ -114,4 +155,8 @@ impl Screen {
         };
         format!("\x1b[{code}m{text}\x1b[0m")
     }
+}
+
+fn wrapping(columns: usize) -> Options<'static> {
+    Options::new(columns).word_splitter(WordSplitter::NoHyphenation)
 }

@@ -1,4 +1,6 @@
-use crashlane_queue::{Style, outcome_text, printable, proof_text, terminal, triage_text};
+use crashlane_queue::{
+    Style, outcome_text, printable, proof_text, terminal, triage_list, triage_text,
+};
 use crashlane_schema::*;
 use crashlane_testkit::samples;
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -49,10 +51,53 @@ fn a_triage_fits_one_screen() {
     let mut triage = samples::triage();
     triage.suspects = vec![triage.suspects[0].clone(); 5];
     triage.likely_fixed_by = triage.target.clone().map(|target| target.commit);
+    triage.likely_fix = Some(LikelyFix {
+        author: "Shop team".into(),
+        date: "2026-01-05T10:00:00Z".parse().unwrap(),
+        subject: "Create the list with the cart".into(),
+        reason: "It rewrote the failing line.".into(),
+        released_in: Some("2.4.3".into()),
+    });
     triage.notes.push("Two tags match 2.4.1; pass --at to choose one.".into());
     let text = triage_text(&triage, PLAIN);
     assert!(text.contains("Cart.java:42") && text.contains("Likely fixed by 9d1f6c0b7e"));
-    assert!(text.lines().count() <= 30);
+    assert!(text.contains("> 42 │     for (Item item : items) {") && text.lines().count() <= 40);
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn the_wordiest_triage_and_five_hundred_of_them_still_fit() {
+    let (mut triage, words) = (samples::triage(), "カートが空 cart ".repeat(60));
+    triage.suspects = vec![Suspect { reason: words.clone(), ..triage.suspects[0].clone() }; 9];
+    let commit = SuspectCommit { reason: words.clone(), ..triage.suspect_commits[0].clone() };
+    triage.suspect_commits = vec![commit; 9];
+    triage.listing =
+        Some(Span { first_line: 38, last_line: 44, text: format!("{words}\n").repeat(7) });
+    triage.owner.as_mut().unwrap().names = vec![words.clone()];
+    (triage.crash.message, triage.crash.exception_type) =
+        (Some(words.clone()), Some(words.clone()));
+    (triage.team.known, triage.notes) = (Some(words.clone()), vec![words; 9]);
+    for text in [triage_text(&triage, PLAIN), triage_list(&vec![triage; 500], PLAIN)] {
+        assert!(text.lines().count() <= 40, "{text}");
+        assert!(text.lines().all(|line| display_width(line) <= 100), "{text}");
+    }
+}
+
+#[test]
+fn only_a_line_that_is_known_to_have_failed_is_shown_so() {
+    let mut triage = samples::triage();
+    triage.suspects[0].location.line_basis = LineBasis::Symbol;
+    let text = triage_text(&triage, PLAIN);
+    assert!(text.contains("Somewhere in Cart.total") && text.contains("~ 42 │"), "{text}");
+    triage.bucket = Bucket::External;
+    let text = triage_text(&triage, PLAIN);
+    assert!(text.contains("Also see  Cart.java:42") && !text.contains("Suspect"), "{text}");
+}
+
+#[test]
+fn several_triages_are_a_ranked_list() {
+    let text = triage_list(&[samples::triage(), external("Banner.load")], PLAIN);
+    assert!(text.contains("Null dereference · owner @example/checkout in #checkout"));
     insta::assert_snapshot!(text);
 }
 
@@ -107,6 +152,7 @@ fn hostile_text_neither_drives_the_terminal_nor_starts_a_line() {
     let texts = [
         terminal(&hostile(), PLAIN),
         triage_text(&outcome.triage, PLAIN),
+        triage_list(std::slice::from_ref(&outcome.triage), PLAIN),
         outcome_text(&outcome, PLAIN),
     ];
     for text in texts {

@@ -107,7 +107,7 @@ fn issue_id(issue: &Issue) -> String {
 
 fn state(issue: &Issue) -> &'static str {
     match issue.state {
-        IssueState::Open => "OPEN",
+        IssueState::Open | IssueState::Reopened => "OPEN",
         IssueState::Closed => "CLOSED",
         IssueState::Muted => "MUTED",
     }
@@ -115,11 +115,13 @@ fn state(issue: &Issue) -> &'static str {
 
 fn issue(issue: &Issue) -> Value {
     let (id, times) = (issue_id(issue), issue.events.iter().map(|event| event.time));
+    let signal =
+        if issue.state == IssueState::Reopened { "SIGNAL_REGRESSED" } else { "SIGNAL_FRESH" };
     json!({
         "id": id, "title": PRIVATE, "subtitle": PRIVATE, "sampleEvent": PRIVATE,
         "errorType": if issue.is_fatal { "FATAL" } else { "NON_FATAL" },
         "state": state(issue),
-        "signals": [{ "signal": "SIGNAL_FRESH", "description": PRIVATE }],
+        "signals": [{ "signal": signal, "description": PRIVATE }],
         "firstSeenTime": times.clone().min(), "lastSeenTime": times.max(),
         "uri": format!("https://console.firebase.google.com/project/shop/crashlytics/app/android:shop/issues/{id}"),
     })

@@ -46,6 +46,7 @@ pub struct Issue {
 #[derive(Clone, Copy, PartialEq)]
 pub enum IssueState {
     Open,
+    Reopened,
     Closed,
     Muted,
 }

@@ -59,7 +59,10 @@ fn search(
             issue.events.iter().filter(|it| interval.contains(&it.time)).collect();
         let is_wanted = match number {
             Some(number) => number == issue.number.to_string(),
-            None => query == "is:unresolved" && issue.state == IssueState::Open,
+            None => {
+                query == "is:unresolved"
+                    && matches!(issue.state, IssueState::Open | IssueState::Reopened)
+            }
         };
         if is_wanted && !events.is_empty() {
             let mut row = summary(issue, &events);
@@ -84,10 +87,11 @@ fn summary(issue: &Issue, events: &[&Event]) -> Value {
         "type": "error", "issueCategory": "error", "isUnhandled": issue.is_fatal,
         "level": if issue.is_fatal { "fatal" } else { "error" },
         "status": match issue.state {
-            IssueState::Open => "unresolved",
+            IssueState::Open | IssueState::Reopened => "unresolved",
             IssueState::Closed => "resolved",
             IssueState::Muted => "ignored",
         },
+        "substatus": (issue.state == IssueState::Reopened).then_some("regressed"),
         "count": events.len().to_string(), "userCount": users(events),
         "firstSeen": times.clone().min(), "lastSeen": times.max(),
     })

@@ -47,6 +47,13 @@ struct IssueRecord {
     uri: Option<String>,
     first_seen_time: Option<Timestamp>,
     last_seen_time: Option<Timestamp>,
+    signals: Vec<Signal>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Signal {
+    signal: String,
 }
 
 #[derive(Deserialize)]
@@ -98,6 +105,7 @@ impl Group {
             users: count(self.metrics.first()?.impacted_users_count),
             first_seen: issue.first_seen_time,
             last_seen: issue.last_seen_time,
+            reopened: issue.signals.iter().any(|it| it.signal == "SIGNAL_REGRESSED"),
             link: issue.uri.clone(),
         })
     }

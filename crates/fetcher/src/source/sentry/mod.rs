@@ -215,6 +215,7 @@ fn issue(row: &Value) -> Option<Issue> {
         users: row["userCount"].as_u64().filter(|&users| users > 0),
         first_seen,
         last_seen: report::time(&row["lastSeen"]),
+        reopened: row["substatus"] == "regressed",
         link: row["permalink"].as_str().map(String::from),
     })
 }
