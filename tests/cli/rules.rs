@@ -74,3 +74,20 @@ fn the_agents_read_the_conventions_and_only_their_own_class_and_the_owner_is_tol
     let description = std::fs::read_to_string(item["description_file"].as_str().unwrap()).unwrap();
     assert_says(description, "example/cart in #cart");
 }
+
+#[test]
+fn a_crash_in_the_release_that_holds_its_fix_is_back() {
+    let (shop, model) = (Shop::new(), competent());
+    shop.crashes(&[Bug::Coupon]).call(&["run"]).model(&model).run().expect(0);
+    let queue = shop.call(&["queue", "--json"]).run().expect(0).json();
+    shop.repo.git(&["merge", "--squash", item(&queue, "discount")["branch"].as_str().unwrap()]);
+    shop.repo.commit("Fix coupons");
+    shop.repo.git(&["tag", "v1.2.4"]);
+    let reason = || {
+        let batch = shop.call(&["run", "--dry-run", "--json"]).run().expect(0).json();
+        batch["crashes"][0]["bucket_reason"].to_string()
+    };
+    assert_says(reason(), "A lone report");
+    shop.write("crashes/1.txt", &Bug::Coupon.report().replace("1.2.3 (12)", "1.2.4 (13)"));
+    assert_says(reason(), "Back in a release that holds its fix");
+}
