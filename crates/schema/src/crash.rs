@@ -120,7 +120,11 @@ impl Crash {
     /// A one-line name, such as `NullPointerException in Cart.total`. It is crash text: escape it.
     pub fn title(&self) -> String {
         let what = match &self.exception_type {
-            Some(name) => last_names(name, 1),
+            Some(name) if last_names(name, 1).starts_with(char::is_uppercase) => {
+                last_names(name, 1)
+            }
+            // The end of an error domain such as `com.example.sync` says nothing alone.
+            Some(name) => name,
             None => self.kind.as_str(),
         };
         let top = self.stacks.last().and_then(|stack| stack.frames.first());

@@ -21,7 +21,7 @@ pub struct Impact {
     pub systems: Vec<Share>,
     /// What each share's `of_app` is a fraction of.
     pub baseline: Option<Baseline>,
-    /// Oldest first, over up to 90 days.
+    /// Oldest first. A service gives up to 90 days.
     pub days: Vec<DailyEvents>,
     #[schemars(with = "Option<String>")]
     pub first_seen: Option<Timestamp>,

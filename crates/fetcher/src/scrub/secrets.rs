@@ -27,6 +27,7 @@ pub(super) fn rules() -> Vec<Rule> {
         }),
         Rule::new(r"eyJ[A-Za-z0-9_=-]{8,}(?:\.[A-Za-z0-9_=-]+)*", |_| mask("secret")),
         Rule::new(&labelled(PASSWORDS, any_separator, r"\S*[^\s,;)}]"), secret),
+        Rule::new(&labelled(r"\bauth", "=", r"[^\s,;&)}\]]+"), secret),
         Rule::new(&labelled(TOKENS, any_separator, r"[^\s,;&)}\]]+"), |found| {
             // A parser's `Unexpected token: }` is what debugging needs.
             let is_syntax = found.group("separator") == ":"

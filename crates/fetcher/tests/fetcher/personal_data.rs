@@ -49,6 +49,7 @@ const MASKED: &[(&str, &str)] = &[
     ("shop.io:443, api.shop.co.id, API.SHOP.COM", "<host>:443, <host>, <host>"),
     ("Hostname kims-nas.attic not verified", "Hostname <host> not verified"),
     ("next=%2Fcart%3Fq%3Dtea", "next=%2Fcart%3F<query>"),
+    ("Call(auth=k3y, retry=1)", "Call(auth=<secret>, retry=1)"),
     ("password => hunter2, <token>abc</token>", "password => <secret>, <token><secret></token>"),
     (r#"User(name: "Kim Doe", token: Optional("a"))"#, "User(name: <personal>, token: <secret>)"),
     ("{ firstName = Kim; }", "{ firstName = <personal>; }"),
