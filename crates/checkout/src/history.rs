@@ -9,6 +9,7 @@ mod blame;
 mod carry;
 mod file;
 mod guards;
+mod last_edit;
 mod listing;
 mod log;
 mod memory;

@@ -1,6 +1,7 @@
 //! Which commits brought a crash, and which may have fixed it.
 
 mod evidence;
+mod off_stack;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -155,15 +156,14 @@ impl<'a> History<'a> {
     }
 
     /// The suspect file that changed last, up to a commit, and the commit that changed it.
-    pub fn last_change(
+    pub fn last_change<'p>(
         &self,
         at: &CommitId,
-        leads: &[Lead<'_>],
+        paths: impl Iterator<Item = &'p String>,
     ) -> Result<Option<(String, Commit)>> {
         let mut changes = Vec::new();
-        for (_, Place { path, .. }) in origins(leads) {
-            let known =
-                self.repo.last_change(at, path)?.filter(|commit| !commit.is_shallow_boundary);
+        for path in paths {
+            let known = self.repo.last_edit(at, path)?.filter(|commit| !commit.is_shallow_boundary);
             changes.extend(known.map(|commit| (path.clone(), commit)));
         }
         // Of equals, the one nearest the crash.
@@ -187,7 +187,7 @@ impl<'a> History<'a> {
         if to != self.target || place.member.is_none() {
             return Ok(None);
         }
-        let (repo, exception) = (self.repo, scene.crash.exception_type.as_deref());
+        let (repo, exception) = (self.repo, scene.crash.headline().0);
         let exception = exception.and_then(|name| name.rsplit('.').next());
         self.function_repair(scene.at, lead, |commit| {
             let message = repo.message(&commit.id)?;
@@ -270,7 +270,7 @@ pub fn likely_fix(
 
 /// One place for each function, in stack order, with its depth. A function that is gone from the
 /// target counts.
-fn origins<'l>(leads: &'l [Lead<'_>]) -> impl Iterator<Item = (usize, &'l Place)> {
+pub fn origins<'l>(leads: &'l [Lead<'_>]) -> impl Iterator<Item = (usize, &'l Place)> {
     let mut functions = HashSet::new();
     let places =
         leads.iter().enumerate().filter_map(|(depth, lead)| Some((depth, lead.origin.as_ref()?)));

@@ -96,7 +96,7 @@ impl<'a> Investigator<'a> {
         let ranking = self.ranker.rank(&mut self.locator, crash, found.shipped.as_ref(), &leads)?;
         (found.suspects, found.implicates_app) = (ranking.suspects, ranking.implicates_app);
         found.notes.extend(ranking.notes);
-        if let Err(error) = self.read_history(&clues, &leads, &mut found) {
+        if let Err(error) = self.read_history(&clues, &leads, &ranking.firm, &mut found) {
             found.notes.push(format!("The history cannot be read ({error:#}). Use a full clone."));
         }
         Ok(found)
@@ -129,9 +129,10 @@ impl<'a> Investigator<'a> {
         &mut self,
         clues: &Clues<'_>,
         leads: &[Lead<'_>],
+        firm: &[Location],
         found: &mut Findings,
     ) -> Result<()> {
-        if leads.is_empty() {
+        if leads.is_empty() && firm.is_empty() {
             return Ok(());
         }
         let (crash, repo, target) = (clues.crash, self.code.files.repo(), &self.code.target.commit);
@@ -153,10 +154,18 @@ impl<'a> Investigator<'a> {
         };
         let scene = Scene { crash, at: &at, footing, leads, range: range.as_ref() };
         found.last_clean_release = range.as_ref().map(|range| range.clean.clone());
-        let change = self.history.last_change(&at, leads)?;
+        let change;
+        if leads.is_empty() {
+            let lines = self.history.lines_then(&scene, firm)?;
+            change = self.history.last_change(&at, lines.iter().map(|line| &line.path))?;
+            found.suspect_commits = self.history.blame_off_stack(&scene, &lines)?;
+        } else {
+            let paths = commits::origins(leads).map(|(_, place)| &place.path);
+            change = self.history.last_change(&at, paths)?;
+            found.suspect_commits = self.history.blame(&scene, &mut found.notes)?;
+        }
         found.last_change =
             change.map(|(path, commit)| Change { path, time: commit.committed, released });
-        found.suspect_commits = self.history.blame(&scene, &mut found.notes)?;
         self.read_fix(clues, &scene, found)
     }
 

@@ -81,7 +81,7 @@ pub fn app_frames(stack: &Stack) -> Vec<&Frame> {
 /// Swift puts traps, thunks and inlined library code in frames of their own in the app's binary.
 fn is_written((frame, place): &(&&Frame, Option<Place>)) -> bool {
     let is_trap = frame.symbol.as_deref().is_some_and(|name| name.starts_with("Swift runtime"));
-    !is_trap && (place.is_some() || frame.file.as_deref() != Some("<compiler-generated>"))
+    !is_trap && (place.is_some() || !frame.is_swift_support())
 }
 
 fn is_synthetic(symbol: &str) -> bool {

@@ -158,7 +158,7 @@ impl<'a> Classifier<'a> {
     }
 
     fn facts<'c>(&mut self, crash: &'c Crash, found: &'c Findings) -> Facts<'c> {
-        let mut facts = self.rules.facts(crash);
+        let mut facts = Facts::new(crash);
         facts.path = found.suspects.first().map(|first| first.location.path.as_str());
         // Only a line that stands as it shipped says what trapped.
         if let (Some(site), Some(code)) = (&found.crash_site, self.code)

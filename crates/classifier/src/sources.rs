@@ -26,12 +26,14 @@ pub struct Place {
     pub is_inlined: bool,
     /// Another file or overload fits as well.
     pub rival: Option<String>,
+    /// Its binary is unknown to the repository, and no second line confirms the match.
+    pub is_chance: bool,
 }
 
 impl Place {
     fn new(path: &str, member: Option<&Member>, line: u32, line_fits: bool) -> Self {
         let (path, member) = (path.to_owned(), member.cloned());
-        Self { path, member, line, line_fits, is_inlined: false, rival: None }
+        Self { path, member, line, line_fits, is_inlined: false, rival: None, is_chance: false }
     }
 
     pub fn is_exact(&self) -> bool {
@@ -60,8 +62,18 @@ pub fn place(files: &mut Files, frames: &[&Frame]) -> Result<Vec<Option<Place>>>
         let rival = best.get(1).map(|other| other.path.clone()).or(best[0].rival.clone());
         Some(Place { rival, ..best[0].clone() })
     };
-    let places: Vec<_> = frames.iter().zip(&options).map(choose).collect();
-    Ok(if is_another_binary(files, frames, &places) { vec![None; frames.len()] } else { places })
+    let mut places: Vec<_> = frames.iter().zip(&options).map(choose).collect();
+    // Swift and Objective-C have no packages, and every app has an `AppDelegate`. So a few loose
+    // matches count for nothing, and one line for little, if the binary is unknown too.
+    let placed = || places.iter().flatten().filter(|place| place.member.is_some());
+    let (count, fitting) = (placed().count(), placed().filter(|place| place.line_fits).count());
+    if fitting < 2 && frames.first().is_some_and(|frame| !knows_binary(files, frame)) {
+        if fitting == 0 && count * 2 < frames.len() {
+            places.fill(None);
+        }
+        places.iter_mut().flatten().for_each(|place| place.is_chance = true);
+    }
+    Ok(places)
 }
 
 /// R8 puts `SourceFile` or a hash where the name was, and Swift `<compiler-generated>`.
@@ -69,17 +81,9 @@ pub fn file_name_of(frame: &Frame) -> Option<&str> {
     frame.file.as_deref().map(file_name).filter(|name| name.contains('.'))
 }
 
-/// Swift and Objective-C have no packages, and every app has an `AppDelegate`. So a few loose
-/// matches count for nothing if the repository does not know the binary either.
-fn is_another_binary(files: &Files, frames: &[&Frame], places: &[Option<Place>]) -> bool {
-    let is_known = |frame: &&Frame| {
-        let name = frame.library.as_deref().and_then(|name| name.split([' ', '-', '.']).next());
-        Language::of(frame) != Language::Apple || name.is_none_or(|name| files.has_name(name))
-    };
-    let placed = || places.iter().flatten().filter(|place| place.member.is_some());
-    !placed().any(|place| place.line_fits)
-        && placed().count() * 2 < frames.len()
-        && !frames.first().is_none_or(is_known)
+fn knows_binary(files: &Files, frame: &Frame) -> bool {
+    let name = frame.library.as_deref().and_then(|name| name.split([' ', '-', '.']).next());
+    Language::of(frame) != Language::Apple || name.is_none_or(|name| files.has_name(name))
 }
 
 fn options(files: &mut Files, frame: &Frame) -> Result<Vec<Place>> {

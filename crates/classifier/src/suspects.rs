@@ -33,10 +33,14 @@ const RECENT_FACTOR: f64 = 1.5;
 const RECENT_DAYS: i64 = 30;
 /// Generated code can put a whole file on one line.
 const LONGEST_CODE: usize = 300;
+const STRANGERS: &str = "The report shows code that this repository never mentions. Unless that is \
+                         a library's, it is from another app: check `--repo`.";
 
 #[derive(Default)]
 pub struct Ranking {
     pub suspects: Vec<Suspect>,
+    /// The suspects that the report itself points at.
+    pub firm: Vec<Location>,
     pub implicates_app: bool,
     pub notes: Vec<String>,
 }
@@ -92,11 +96,17 @@ impl<'a> Ranker<'a> {
         clues.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         let implicates_app =
             runs_through_app(crash) || clues.iter().any(|clue| clue.standing == Standing::Firm);
+        if !implicates_app && message::has_strangers(files, crash).unwrap_or(false) {
+            notes.push(STRANGERS.to_owned());
+        }
 
-        let (mut suspects, mut functions) = (Vec::new(), HashSet::new());
+        let (mut suspects, mut firm, mut functions) = (Vec::new(), Vec::new(), HashSet::new());
         for clue in &clues {
             let found = clue.locate(files)?;
             if functions.insert((&clue.path, found.function_start)) {
+                if clue.standing == Standing::Firm {
+                    firm.push(found.location.clone());
+                }
                 let caveat = if clue.standing == Standing::Weak { "A weak lead. " } else { "" };
                 suspects.push(Suspect {
                     location: found.location,
@@ -108,7 +118,7 @@ impl<'a> Ranker<'a> {
         notes.extend(files.absent.take().map(|path| {
             format!("This copy of the repository lacks the content of {path}. Use a full clone.")
         }));
-        Ok(Ranking { suspects, implicates_app, notes })
+        Ok(Ranking { suspects, firm, implicates_app, notes })
     }
 
     fn look_off_stack(

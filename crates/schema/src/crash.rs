@@ -117,9 +117,19 @@ impl Crash {
         })
     }
 
+    /// The exception type and message to show first. They are the root cause's, unless that only
+    /// says where the exception before it came from.
+    pub fn headline(&self) -> (Option<&str>, Option<&str>) {
+        let is_misleading = self.stacks.last().is_some_and(|root| !root.is_cause());
+        match self.stacks.iter().rfind(|stack| is_misleading && stack.is_cause()) {
+            Some(cause) => (cause.exception_type.as_deref(), cause.message.as_deref()),
+            None => (self.exception_type.as_deref(), self.message.as_deref()),
+        }
+    }
+
     /// A one-line name, such as `NullPointerException in Cart.total`. It is crash text: escape it.
     pub fn title(&self) -> String {
-        let what = match &self.exception_type {
+        let what = match self.headline().0 {
             Some(name) if last_names(name, 1).starts_with(char::is_uppercase) => {
                 last_names(name, 1)
             }
@@ -128,8 +138,7 @@ impl Crash {
             None => self.kind.as_str(),
         };
         let top = self.stacks.last().and_then(|stack| stack.frames.first());
-        // Swift reports a trap as a frame of its own, above the code that set it off.
-        let is_written = |frame: &&Frame| frame.file.as_deref() != Some("<compiler-generated>");
+        let is_written = |frame: &&Frame| !frame.is_swift_support();
         let written = self.app_stack().and_then(|stack| stack.app_frames().find(is_written));
         match self
             .first_app_frame
@@ -163,6 +172,13 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// False for what Binder and coroutines attach to say where an exception came from.
+    pub fn is_cause(&self) -> bool {
+        let signs = ["Remote stack trace", "DiagnosticCoroutineContextException"];
+        let mut texts = self.exception_type.iter().chain(&self.message);
+        !texts.any(|text| signs.iter().any(|sign| text.contains(sign)))
+    }
+
     pub fn app_frames(&self) -> impl Iterator<Item = &Frame> {
         self.frames.iter().filter(|frame| frame.in_app)
     }
@@ -204,6 +220,30 @@ pub struct Frame {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<u64>,
     pub in_app: bool,
+}
+
+/// Generic types and protocols of Swift's standard library, which are compiled into their users.
+const SWIFT_GENERICS: &str = "Array ArraySlice ContiguousArray Dictionary Set Optional Result Range \
+    ClosedRange Slice String Substring StringProtocol Sequence Collection MutableCollection \
+    BidirectionalCollection RandomAccessCollection RangeReplaceableCollection IndexingIterator \
+    BinaryInteger FixedWidthInteger UnsafeBufferPointer UnsafeMutableBufferPointer Swift";
+
+impl Frame {
+    /// A trap, thunk or piece of the standard library that Swift put in the app's binary.
+    pub fn is_swift_support(&self) -> bool {
+        let symbol = self.symbol.as_deref().unwrap_or_default();
+        let starts = ["Swift runtime", "thunk for ", "protocol witness ", "outlined "];
+        let is_generic = |name: &str| {
+            let owner = name.trim_start_matches("static ").split(['.', '<']).next();
+            name.starts_with('_') || SWIFT_GENERICS.split(' ').any(|known| Some(known) == owner)
+        };
+        // An app's own extension of such a type has a line.
+        let is_library = self.line.is_none_or(|line| line == 0)
+            && symbol.split_once("specialized ").is_some_and(|(_, name)| is_generic(name));
+        is_library
+            || starts.iter().any(|start| symbol.starts_with(start))
+            || self.file.as_deref() == Some("<compiler-generated>")
+    }
 }
 
 impl std::fmt::Display for Frame {

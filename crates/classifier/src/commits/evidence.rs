@@ -50,7 +50,8 @@ pub fn weigh(all: &[Evidence<'_>], scene: &Scene<'_>) -> Vec<SuspectCommit> {
     // A conversion can itself bring a crash, as Kotlin checks for null where Java did not.
     for one in ranked.iter().filter(|one| one.depth == 0) {
         if let Some(Doubt::BeforeConversion(commit)) = &one.authorship.doubt {
-            let reason = format!("{:?}: it converted {} to Kotlin.", Strength::Weak, one.code());
+            let reason =
+                format!("{:?}: it converted {} to Kotlin.", Strength::Weak, one.code(scene));
             suspects.push(suspect(commit, reason));
         }
     }
@@ -60,12 +61,19 @@ pub fn weigh(all: &[Evidence<'_>], scene: &Scene<'_>) -> Vec<SuspectCommit> {
 }
 
 impl Evidence<'_> {
-    fn code(&self) -> String {
+    fn code(&self, scene: &Scene<'_>) -> String {
         let Place { path, line, member, .. } = self.place;
+        let file = file_name(path);
+        let today = scene.leads[self.depth].on_target.as_ref().map(|found| &found.location);
+        let when = match scene.footing {
+            _ if today.is_some_and(|it| (file_name(&it.path), it.line) == (file, *line)) => "",
+            Footing::Unknown => " at the time of the crash",
+            Footing::Shipped | Footing::Approximate => " as it shipped",
+        };
         match (member, self.extent, self.depth) {
             (Some(member), Extent::Function, _) => member.name.clone(),
-            (_, _, 0) => format!("the failing line, {}:{line}", file_name(path)),
-            _ => format!("the call at {}:{line}", file_name(path)),
+            (_, _, 0) => format!("the failing line, {file}:{line}{when}"),
+            _ => format!("the call at {file}:{line}{when}"),
         }
     }
 
@@ -75,9 +83,9 @@ impl Evidence<'_> {
                 "between {}, which did not crash, and {} it changed {}",
                 clean.version,
                 clean.first_crashing,
-                self.code()
+                self.code(scene)
             ),
-            None => format!("it last changed {}", self.code()),
+            None => format!("it last changed {}", self.code(scene)),
         }
     }
 
@@ -111,6 +119,7 @@ impl Evidence<'_> {
         ));
         let stranger = scene.leads.first().filter(|first| first.origin.is_none());
         let stranger = stranger.map(|_| (Weak, "the crashing frame is not in this code"));
+        let binary = self.place.is_chance.then_some((Weak, "the report may be another app's"));
         let range = scene.range.filter(|_| !self.is_in_range).map(|_| match self.is_after_clean {
             true => (Weak, "the crash is older than it"),
             false => (Weak, "a release that had it did not crash"),
@@ -125,11 +134,11 @@ impl Evidence<'_> {
             Doubt::BeforeConversion(_) => (Fair, "that was in Java, before a conversion"),
             Doubt::BeforeReformatting => (Fair, "the code was reformatted since"),
         });
-        [footing, lines, stranger, range, origin].into_iter().flatten()
+        [footing, lines, stranger, range, origin, binary].into_iter().flatten()
     }
 }
 
-fn suspect(commit: &Commit, reason: String) -> SuspectCommit {
+pub fn suspect(commit: &Commit, reason: String) -> SuspectCommit {
     let Commit { id, author, authored, subject, .. } = commit.clone();
     SuspectCommit { commit: id, author, date: authored, subject, reason }
 }

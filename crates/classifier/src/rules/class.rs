@@ -13,7 +13,6 @@ use super::{Facts, Source, Team, condition::Condition};
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ClassTable {
-    pub(super) not_causes: Vec<String>,
     pub(super) rules: Vec<ClassRule>,
     pub(super) classes: Classes,
 }

@@ -51,12 +51,8 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub(super) fn new(crash: &'a Crash, not_causes: &[String]) -> Self {
-        let is_cause = |stack: &&Stack| {
-            let mut texts = stack.exception_type.iter().chain(&stack.message);
-            !texts.any(|text| not_causes.iter().any(|sign| text.contains(sign)))
-        };
-        let cause = crash.stacks.iter().rfind(is_cause).or(crash.stacks.last());
+    pub fn new(crash: &'a Crash) -> Self {
+        let cause = crash.stacks.iter().rfind(|stack| stack.is_cause()).or(crash.stacks.last());
         let frames = cause.map(Stack::interrupted_frames).unwrap_or_default();
         let message = cause.and_then(|cause| cause.message.as_deref()).unwrap_or_default();
         Self {

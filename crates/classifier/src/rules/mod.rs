@@ -10,7 +10,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{Crash, CrashClass, Owner};
+use crashlane_schema::{CrashClass, Owner};
 use serde::de::DeserializeOwned;
 
 pub use self::class::ClassTable;
@@ -50,10 +50,6 @@ impl<'a> Rules<'a> {
             None
         });
         Self { table, team, codeowners, errors, warnings }
-    }
-
-    pub(crate) fn facts<'c>(&self, crash: &'c Crash) -> Facts<'c> {
-        Facts::new(crash, &self.table.not_causes)
     }
 
     pub(crate) fn class(&self, facts: &Facts<'_>) -> CrashClass {

@@ -36,7 +36,7 @@ impl PathPattern {
     }
 
     fn new(text: &str, is_anchored: bool, fits_file: bool, fits_folder: bool) -> Option<Self> {
-        let body = text.trim_matches('/');
+        let body = text.trim_start_matches("./").trim_matches('/');
         let glob = match body.replace('{', r"\{").replace('}', r"\}") {
             root if root.is_empty() => "**".to_owned(),
             glob if is_anchored => glob,

@@ -162,6 +162,7 @@ fn quoted_paths(text: &Spanned<String>) -> impl Iterator<Item = Spanned<PathPatt
     let is_path = |word: &&str| {
         let name = word.rsplit_once('/').map(|(_, name)| name);
         name.is_some_and(|name| name.is_empty() || name.contains('.'))
+            && !word.contains("..")
             && word.chars().all(|c| c.is_alphanumeric() || "/._-+*".contains(c))
     };
     let words = text.get_ref().split('`').skip(1).step_by(2).filter(is_path);

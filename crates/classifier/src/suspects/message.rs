@@ -220,7 +220,7 @@ fn users(
 }
 
 /// Whether the report shows code that is neither the platform's nor known to this repository.
-fn has_strangers(files: &mut Files, crash: &Crash) -> Result<bool> {
+pub fn has_strangers(files: &mut Files, crash: &Crash) -> Result<bool> {
     static OWNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(\w+(?:\.\w+)+):[a-z]+/"));
     let frames = crash.stacks.iter().flat_map(|stack| &stack.frames);
     let symbols = frames.filter(|frame| Language::of(frame) == Language::Jvm);

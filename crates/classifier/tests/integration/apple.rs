@@ -146,3 +146,34 @@ fn a_chance_match_in_another_apps_binary_is_no_suspect() {
     assert_eq!(triage(repo.path(), in_binary("Diner", &frames)).suspects, []);
     assert_eq!(site(&triage(repo.path(), in_binary("Shop", &frames))), "Cart.add:7 symbol");
 }
+
+#[test]
+fn the_standard_library_in_the_apps_binary_is_neither_site_nor_title() {
+    let repo = repo_with(&FILES);
+    let under =
+        |top| triage(repo.path(), in_binary("Shop", &[top, ("Cart.first.getter", "Cart.swift:5")]));
+    for symbol in [
+        "specialized Array._checkSubscript(_:wasNativeTypeChecked:)",
+        "specialized _ArrayBuffer._checkValidSubscript(_:)",
+        "protocol witness for Collection.subscript.read in conformance [A]",
+    ] {
+        let triage = under((symbol, ""));
+        assert_eq!(site(&triage), "Cart.first:5 reported", "{symbol}");
+        assert!(triage.crash.title().ends_with("first.getter"), "{symbol}");
+    }
+    let own = under(("specialized Array.second.getter", "Helpers.swift:6"));
+    assert_eq!(own.crash_site.unwrap().line, 6);
+    assert!(own.crash.title().ends_with("second.getter"));
+}
+
+#[test]
+fn one_fitting_line_in_an_unknown_binary_is_weak_evidence() {
+    let repo = repo_with(&FILES);
+    repo.replace(FILES[0].0, "items[0]", "items[1]").commit("Skip one");
+    let reason = |binary| {
+        let crash = in_binary(binary, &[("Cart.first.getter", "Cart.swift:5")]);
+        triage(repo.path(), crash).suspect_commits.remove(0).reason
+    };
+    assert!(reason("Shop").starts_with("Fair"));
+    assert!(reason("Diner").starts_with("Weak") && reason("Diner").contains("another app"));
+}

@@ -120,6 +120,16 @@ fn the_innermost_real_cause_decides_and_is_named() {
 }
 
 #[test]
+fn a_remote_stack_trace_is_not_the_headline() {
+    let headings =
+        ["java.lang.SecurityException: denied", "android.os.RemoteException: Remote stack trace:"];
+    let stacks = headings.map(|heading| stack(heading, &[])).into();
+    let crash = crashlane_schema::Crash { stacks, ..crate::crash(&[]) };
+    assert_eq!(crash.headline(), (Some("java.lang.SecurityException"), Some("denied")));
+    assert!(crash.title().starts_with("SecurityException"));
+}
+
+#[test]
 fn only_a_long_recursion_explains_a_bad_access() {
     for (times, name) in [(500, "recursion"), (12, "memory_fault")] {
         let cycles = vec![Cycle { start: 0, len: 1, times }];

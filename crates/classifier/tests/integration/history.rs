@@ -266,3 +266,51 @@ fn an_edit_beside_the_line_is_a_fix_only_if_it_names_the_exception() {
     let fix = repo.replace(CART_PATH, "trace()", "load()").commit("Load\n\nNoSuchElementException");
     assert_eq!(triage(repo.path(), crash).likely_fixed_by, Some(fix));
 }
+
+#[test]
+fn a_reason_says_when_its_line_number_is_not_the_targets() {
+    let repo = regressed();
+    let reason = || triage(repo.path(), seen_in(&[("1.2", 1)])).suspect_commits.remove(0).reason;
+    assert!(reason().ends_with("Cart.java:7."), "{}", reason());
+    repo.replace(CART_PATH, "class", "\n\nclass").commit("Space out");
+    assert!(reason().ends_with("Cart.java:7 as it shipped."), "{}", reason());
+}
+
+#[test]
+fn a_reformat_or_a_move_makes_no_regression() {
+    let (repo, moved) = (repo_with(&[(CART_PATH, CART)]), "core/src/main/java/shop/Cart.java");
+    let bucket = || triage(repo.path(), crash(&[TOTAL])).bucket;
+    repo.write(CART_PATH, CART.replace("    ", "\t")).commit_at("Indent", "2026-06-20T00:00:00Z");
+    fs::remove_file(repo.path().join(CART_PATH)).unwrap();
+    repo.write(moved, CART).commit_at("Move", "2026-06-21T00:00:00Z");
+    assert_eq!(bucket(), Bucket::New);
+    repo.replace(moved, "log()", "trace()").commit_at("Trace", "2026-06-22T00:00:00Z");
+    repo.replace(moved, "  trace()", "trace()").commit_at("Indent", "2026-06-23T00:00:00Z");
+    assert_eq!(bucket(), Bucket::Regression);
+}
+
+#[test]
+fn code_that_only_the_message_names_is_blamed_weakly_as_it_shipped() {
+    let repo = repo_with(&[(CART_PATH, CART)]);
+    repo.replace(CART_PATH, "log()", "trace()").commit("Trace");
+    repo.git(&["tag", "v1.0"]);
+    repo.replace(CART_PATH, "trace()", "note()").commit("After the release");
+    let saying = |message: &str| {
+        let crash = crash(&["android.os.Looper.loop(Looper.java:1)"]);
+        triage(repo.path(), Crash { message: Some(message.into()), ..crash })
+    };
+    let named = saying("Failed in shop.Cart.total");
+    assert_eq!((verdicts(&named), named.bucket), (vec!["Weak Trace".into()], Bucket::Regression));
+    let unnamed = saying("Failed");
+    assert_eq!((unnamed.suspect_commits, unnamed.bucket), (vec![], Bucket::External));
+}
+
+#[test]
+fn only_a_frame_or_a_name_in_the_message_implicates_the_app() {
+    let repo = repo_with(&[(CART_PATH, &CART.replace("class", "import com.charts.Pie;class"))]);
+    let pie = "com.charts.Pie.draw(Pie.java:1)";
+    assert_ne!(triage(repo.path(), crash(&[pie, TOTAL])).bucket, Bucket::External);
+    let used = triage(repo.path(), crash(&[pie]));
+    assert_eq!((used.bucket, used.suspect_commits, used.notes), (Bucket::External, vec![], vec![]));
+    assert_noted(&triage(repo.path(), crash(&["org.bank.Cart.total(Cart.java:7)"])), "another app");
+}

@@ -108,6 +108,13 @@ fn paths_that_no_longer_exist_are_warned_of() {
 }
 
 #[test]
+fn a_relative_or_shortened_path_is_not_stale() {
+    let rules = "conventions = ['See `./app/src/` and `app/.../Cart.java`.']\n\
+                 [[modules]]\nchannel = '#a'\npaths = ['./app/']";
+    assert_eq!(complaints(&shop(&[(RULES, rules)])), (vec![], vec![]));
+}
+
+#[test]
 fn a_broken_file_is_named_with_its_line_and_the_other_rules_still_apply() {
     for (rules, line, words) in [
         ("\nconventions = [\n'a' 'b']", 3, "comma"),

@@ -35,12 +35,12 @@ pub fn blocks(decided: &Decided, fix: &Fix, commit: &CommitId) -> Vec<String> {
 
 fn crash(triage: &Triage) -> String {
     let crash = &triage.crash;
-    let what = crash.exception_type.as_deref().unwrap_or(crash.kind.as_str());
+    let what = crash.headline().0.unwrap_or(crash.kind.as_str());
     let mut line = format!("**Crash in {}:** {}", prose(triage.app.as_str()), code(what));
     if let Some(frame) = &crash.first_app_frame {
         line += &format!(" at {}", code(&frame.to_string()));
     }
-    if let Some(message) = &crash.message {
+    if let Some(message) = crash.headline().1 {
         line += &format!(": {}", code(&one_line(message, MESSAGE_CHARS)));
     }
     line

@@ -127,7 +127,7 @@ impl Sheet<'_> {
 
     fn heading(&mut self, crash: &Crash) {
         self.screen.line(0, &[(Tone::Strong, &clip(&crash.title(), WIDTH))]);
-        if let Some(message) = &crash.message {
+        if let Some(message) = crash.headline().1 {
             let columns = if self.room.lines > 1 { 2 * WIDTH - 30 } else { WIDTH };
             self.screen.paragraph(0, Tone::Plain, &clip(message, columns));
         }
