@@ -213,7 +213,7 @@ fn the_sample_rows_of_the_export_give_their_crashes() {
             (CrashKind::Crash, "NoSuchElementException in CartViewModel.firstItem".into()),
             (CrashKind::Anr, "anr in Prefs.load".into()),
             (CrashKind::Crash, "EXC_BREAKPOINT in CartStore.firstItem()".into()),
-            (CrashKind::Nonfatal, "sync in SyncService.upload()".into()),
+            (CrashKind::Nonfatal, "com.example.shop.sync in SyncService.upload()".into()),
         ]
     );
 }
