@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Scores `crashlane triage` on real crashes, by where it ranks a file that the real fix changed.
 
 CORPUS holds cases.jsonl, one case a line: `id`, `repo` (owner/name), `base` (the fix's parent),
