@@ -64,8 +64,12 @@ impl Git {
     /// A command that needs the user's configuration: safe directories, credentials, URL rewrites.
     pub fn as_user(git_dir: Option<&Path>, subcommand: &'static str) -> Self {
         let mut command = Command::new("git");
-        command.env_clear();
-        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        // Clearing the whole environment would make each start copy this process's page tables.
+        for (name, _) in std::env::vars_os() {
+            if !INHERITED.iter().any(|inherited| name == *inherited) {
+                command.env_remove(name);
+            }
+        }
         command.envs([("LC_ALL", "C"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")]);
         if let Some(git_dir) = git_dir {
             // Inside the git directory, no path is taken as relative to the user's folder.

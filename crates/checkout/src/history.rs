@@ -9,6 +9,7 @@ mod blame;
 mod carry;
 mod file;
 mod guards;
+mod index;
 mod last_edit;
 mod listing;
 mod log;

@@ -161,13 +161,15 @@ impl<'a> History<'a> {
         at: &CommitId,
         paths: impl Iterator<Item = &'p String>,
     ) -> Result<Option<(String, Commit)>> {
-        let mut changes = Vec::new();
-        for path in paths {
-            let known = self.repo.last_edit(at, path)?.filter(|commit| !commit.is_shallow_boundary);
-            changes.extend(known.map(|commit| (path.clone(), commit)));
-        }
+        let mut seen = HashSet::new();
+        let paths = paths.map(String::as_str);
+        let paths = Vec::from_iter(paths.filter(|path| seen.insert(*path)));
+        let commits = paths.iter().zip(self.repo.last_edits(at, &paths)?);
+        let changes = commits.filter_map(|(&path, commit)| {
+            Some((path.to_owned(), commit.filter(|commit| !commit.is_shallow_boundary)?))
+        });
         // Of equals, the one nearest the crash.
-        Ok(changes.into_iter().rev().max_by_key(|(_, commit)| commit.committed))
+        Ok(changes.rev().max_by_key(|(_, commit)| commit.committed))
     }
 
     /// The commit after the scene's, and up to `to`, that repaired the failing line.
@@ -205,6 +207,9 @@ impl<'a> History<'a> {
     ) -> Result<Option<Repair>> {
         let Some(Located { location, .. }) = &lead.on_target else { return Ok(None) };
         let line = Line { path: location.path.clone(), number: location.line };
+        if self.repo.text_at(at, &line.path)? == self.repo.text_at(self.target, &line.path)? {
+            return Ok(None);
+        }
         let (since, ignored) = (self.between(at, self.target)?, self.ignored()?);
         let mut oldest = None;
         for change in

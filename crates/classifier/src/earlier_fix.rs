@@ -5,6 +5,7 @@ use crashlane_checkout::Repo;
 use crashlane_schema::{CommitId, ProposalStatus, Proposed};
 
 /// What crashlane once proposed for a crash.
+#[derive(Clone)]
 pub struct EarlierFix {
     pub(crate) commit: CommitId,
     /// The fix's test files, and the name of its regression test.

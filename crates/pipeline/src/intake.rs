@@ -1,5 +1,7 @@
 //! The stages that need no model: Fetcher and Classifier, over every app.
 
+use std::{panic::resume_unwind, thread};
+
 use anyhow::{Context, Result, ensure};
 use crashlane_classifier::{Classifier, Code, EarlierFix, Rules};
 use crashlane_fetcher::Fetched;
@@ -15,6 +17,10 @@ use crate::{
     config::{App, FILE},
     pipeline::failure,
 };
+
+/// Each thread lists and parses the app's files for itself, which only many crashes repay.
+const MOST_THREADS: usize = 4;
+const SMALLEST_SHARE: usize = 16;
 
 impl Pipeline {
     pub async fn fetch(&self, run: &Run) -> Result<Payload<CrashBatch>> {
@@ -161,13 +167,24 @@ pub(crate) fn classify_app(
         failures: rules.errors.iter().map(|error| fail(None, error)).collect(),
         warnings: rules.warnings.clone(),
     };
-    let mut classifier = Classifier::new(name, &app.classifier_settings(), &rules, code, now);
-    crashes.iter().for_each(|crash| classifier.preview(crash, earlier_fix(crash)));
-    for crash in crashes {
-        let id = crash.id.clone();
-        match classifier.classify(crash) {
+    let (settings, fixes) =
+        (app.classifier_settings(), Vec::from_iter(crashes.iter().map(earlier_fix)));
+    let classify = |share: &[Crash]| {
+        let mut classifier = Classifier::new(name, &settings, &rules, code, now);
+        crashes.iter().zip(&fixes).for_each(|(crash, fix)| classifier.preview(crash, fix.clone()));
+        Vec::from_iter(share.iter().map(|crash| classifier.classify(crash.clone())))
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let shares = crashes.chunks(crashes.len().div_ceil(cores).max(SMALLEST_SHARE));
+    let results: Vec<_> = thread::scope(|scope| {
+        let workers = Vec::from_iter(shares.map(|share| scope.spawn(|| classify(share))));
+        let finished = workers.into_iter().map(|worker| worker.join());
+        finished.flat_map(|share| share.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    });
+    for (crash, result) in crashes.iter().zip(results) {
+        match result {
             Ok(triage) => triaged.crashes.push(triage),
-            Err(error) => triaged.failures.push(fail(Some(&id), &error)),
+            Err(error) => triaged.failures.push(fail(Some(&crash.id), &error)),
         }
     }
     crashlane_classifier::rank(&mut triaged.crashes);

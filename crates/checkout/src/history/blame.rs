@@ -11,6 +11,8 @@ use crate::Repo;
 
 /// A line that stands among this many equal lines on each side has not changed.
 const CONTEXT_LINES: u32 = 3;
+/// A line this long, if it is the only one of its kind, is known without them.
+const TELLING_LENGTH: usize = 24;
 /// A commit that adds this many files, the blamed one among them, brought them from elsewhere.
 const BULK_FILES: usize = 100;
 
@@ -151,8 +153,12 @@ impl<'a> Blame<'a> {
     fn verbatim(&self, trail: &Trail, parent: &CommitId) -> Result<Option<Trail>> {
         let Trail { at, line: Line { path, number }, block, doubt } = trail;
         let Some(old) = self.repo.file(parent, path)? else { return Ok(None) };
-        Ok(self.repo.require_file(at, path)?.shift_in(&old, block).map(|shift| {
-            let shifted = |number: &u32| number.saturating_add_signed(shift);
+        let new = self.repo.require_file(at, path)?;
+        let is_telling = new.line(*number).is_some_and(|line| line.trim().len() >= TELLING_LENGTH);
+        let alone = || (self.extent == Extent::Line && is_telling).then_some(*number..=*number);
+        let shift = new.shift_in(&old, block).or_else(|| new.shift_in(&old, &alone()?));
+        Ok(shift.map(|shift| {
+            let shifted = |number: &u32| number.saturating_add_signed(shift).max(1);
             Trail {
                 at: parent.clone(),
                 line: Line { path: path.clone(), number: shifted(number) },

@@ -47,10 +47,13 @@ impl File {
     /// How far some lines have shifted in `other`, if they stand exactly once in both files.
     pub fn shift_in(&self, other: &Self, lines: &RangeInclusive<u32>) -> Option<i32> {
         let (first, last) = (*lines.start() as usize, *lines.end() as usize);
-        let own = self.text.split_inclusive('\n').take(last).skip(first - 1);
-        let block: String = std::iter::once("\n").filter(|_| first > 1).chain(own).collect();
+        // With the line ends on both sides, so that only whole lines match.
+        let mut ends = memchr::memchr_iter(b'\n', self.text.as_bytes());
+        let start = if first > 1 { ends.nth(first - 2)? } else { 0 };
+        let block =
+            &self.text[start..ends.nth(last - first).map_or(self.text.len(), |end| end + 1)];
         let only_line = |text: &str| {
-            let mut places = memchr::memmem::find_iter(text.as_bytes(), &block);
+            let mut places = memchr::memmem::find_iter(text.as_bytes(), block);
             let place = places.next().filter(|_| places.next().is_none())?;
             i32::try_from(memchr::memchr_iter(b'\n', &text.as_bytes()[..place]).count()).ok()
         };

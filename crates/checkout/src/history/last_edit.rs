@@ -1,12 +1,14 @@
 //! When a file last came to say something else.
 
-use std::sync::Arc;
+use std::{panic::resume_unwind, sync::Arc, thread};
 
 use anyhow::Result;
 use crashlane_schema::CommitId;
 
 use super::{Commit, file::File, listing::squeezed, log::Status};
 use crate::{Repo, file_name};
+
+const WALKS_AT_ONCE: usize = 4;
 
 impl Repo {
     /// As [`Repo::last_change`], but past commits that only reformatted the file or moved it to
@@ -20,6 +22,24 @@ impl Repo {
             (at, path) = (parent, old.path.clone());
         }
         Ok(None)
+    }
+
+    /// The same for each of several files, a few at a time.
+    pub fn last_edits(&self, at: &CommitId, paths: &[&str]) -> Result<Vec<Option<Commit>>> {
+        let mut commits = Vec::new();
+        for some in paths.chunks(WALKS_AT_ONCE) {
+            thread::scope(|scope| {
+                let walks = Vec::from_iter(
+                    some.iter().map(|path| scope.spawn(|| self.last_edit(at, path))),
+                );
+                commits.extend(
+                    walks
+                        .into_iter()
+                        .map(|walk| walk.join().unwrap_or_else(|panic| resume_unwind(panic))),
+                );
+            });
+        }
+        commits.into_iter().collect()
     }
 
     /// The commit's parent and the file in it, if that said the same.

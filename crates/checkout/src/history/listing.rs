@@ -141,9 +141,14 @@ fn without_comments(source: &SourceFile) -> String {
 
 /// Names, numbers and single signs.
 pub(super) fn words(line: &str) -> Vec<String> {
-    let chars: Vec<char> = line.chars().collect();
-    let words = chars.chunk_by(|&a, &b| is_name_part(a) && is_name_part(b));
-    words.filter(|word| !word[0].is_whitespace()).map(String::from_iter).collect()
+    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    while let Some(first) = rest.chars().next() {
+        let name = rest.find(|c| !is_name_part(c)).unwrap_or(rest.len());
+        let (word, after) = rest.split_at(name.max(first.len_utf8()));
+        words.push(word.to_owned());
+        rest = after.trim_start();
+    }
+    words
 }
 
 /// Text without the spacing and signs that formatters change.

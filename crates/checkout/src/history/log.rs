@@ -34,6 +34,24 @@ pub(super) enum Status {
     Modified,
 }
 
+impl Status {
+    pub fn of(letter: &str) -> Self {
+        match letter {
+            "A" => Self::Added,
+            "D" => Self::Deleted,
+            _ => Self::Modified,
+        }
+    }
+
+    fn reversed(self) -> Self {
+        match self {
+            Self::Added => Self::Deleted,
+            Self::Deleted => Self::Added,
+            Self::Modified => Self::Modified,
+        }
+    }
+}
+
 impl Commit {
     /// Whether its subject speaks of a crash.
     pub fn is_about_a_crash(&self) -> bool {
@@ -64,6 +82,9 @@ impl Repo {
     pub fn last_change(&self, at: &CommitId, path: &str) -> Result<Option<Commit>> {
         let known = &self.memory.last_changes;
         let last = known.get_or((at.clone(), path.to_owned()), || {
+            if self.prefers_index() {
+                return self.indexed_change(at, path);
+            }
             let options = [READ_AHEAD, "--first-parent", "--remove-empty", at.as_str()];
             let commits = self.log(&options, &[path])?;
             for pair in commits.windows(2) {
@@ -115,10 +136,15 @@ impl Repo {
 
     pub(super) fn changes(&self, from: &CommitId, to: &CommitId) -> Result<Arc<Changes>> {
         self.memory.changes.get_or((from.clone(), to.clone()), || {
+            if let Some(back) = self.memory.changes.get(&(to.clone(), from.clone())) {
+                let changes = back.iter().map(|(path, status)| (path.clone(), status.reversed()));
+                return Ok(Arc::new(changes.collect()));
+            }
             let options = ["-r", "-z", "--name-status", "--no-renames", from.as_str(), to.as_str()];
             let listing = self.git("diff-tree").args(options).text()?;
             let fields: Vec<&str> = listing.split('\0').collect();
-            let changes = fields.chunks_exact(2).map(|pair| (pair[1].to_owned(), status(pair[0])));
+            let changes =
+                fields.chunks_exact(2).map(|pair| (pair[1].to_owned(), Status::of(pair[0])));
             Ok(Arc::new(changes.collect()))
         })
     }
@@ -127,7 +153,7 @@ impl Repo {
         Ok(self.rev_list(options, paths)?.lines().map(str::parse).collect::<Result<_, _>>()?)
     }
 
-    fn log(&self, options: &[&str], paths: &[&str]) -> Result<Vec<Commit>> {
+    pub(super) fn log(&self, options: &[&str], paths: &[&str]) -> Result<Vec<Commit>> {
         let format = [
             "--no-commit-header",
             "--encoding=UTF-8",
@@ -176,12 +202,4 @@ fn parse(record: &str) -> Option<Commit> {
         subject: subject.to_owned(),
         is_shallow_boundary: false,
     })
-}
-
-fn status(letter: &str) -> Status {
-    match letter {
-        "A" => Status::Added,
-        "D" => Status::Deleted,
-        _ => Status::Modified,
-    }
 }

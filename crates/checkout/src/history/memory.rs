@@ -9,19 +9,20 @@ use std::{
 use anyhow::Result;
 use crashlane_schema::CommitId;
 
-use super::{Commit, file::File, log::Changes};
+use super::{Commit, file::File, index::Index, log::Changes};
 use crate::objects::Readers;
 
 #[derive(Default)]
 pub(crate) struct Memory {
     pub readers: Readers,
+    pub(super) index: Index,
     pub(super) commits: Memo<CommitId, Commit>,
     pub(super) last_changes: Memo<(CommitId, String), Option<CommitId>>,
     pub(super) changes: Memo<(CommitId, CommitId), Arc<Changes>>,
     pub(super) renames: Memo<(CommitId, CommitId), Arc<HashMap<String, String>>>,
     pub(super) blobs: Memo<(CommitId, String), Option<String>>,
     /// By blob and path.
-    pub(super) files: Memo<(String, String), Arc<File>, 2_000>,
+    pub(super) files: Memo<(String, String), Arc<File>, 5_000>,
 }
 
 impl std::fmt::Debug for Memory {

@@ -177,3 +177,23 @@ fn a_change_counts_from_when_it_was_merged() {
     assert_eq!(open(&repo).last_change(&head, "A.java").unwrap().unwrap().subject, "Merge");
     assert_eq!(open(&repo).last_change(&head, "*.java").unwrap(), None);
 }
+
+#[test]
+fn many_questions_get_the_answers_that_single_ones_do() {
+    let repo = TestRepo::default();
+    let paths: Vec<String> = (0..60).map(|number| format!("{number} a.txt")).collect();
+    for (branch, step) in [("main", 1), ("feature", 3), ("main", 7)] {
+        if step > 1 {
+            repo.git(&["checkout", "--quiet", "-B", branch, "main"]);
+        }
+        for path in paths.iter().step_by(step) {
+            repo.write(path, step.to_string());
+        }
+        repo.commit(branch);
+    }
+    repo.git(&["merge", "--quiet", "--strategy-option=theirs", "--message=Merge", "feature"]);
+    let head = repo.commit("Nothing");
+    let paths = Vec::from_iter(paths.iter().map(String::as_str).chain(["absent"]));
+    let singly = paths.iter().map(|path| open(&repo).last_edit(&head, path).unwrap());
+    assert_eq!(open(&repo).last_edits(&head, &paths).unwrap(), Vec::from_iter(singly));
+}
