@@ -161,10 +161,8 @@ def large_history() -> Iterator[str]:
 
     def source(file: int, edit: int) -> str:
         package = f"m{file % MODULES}"
-        steps = "".join(
-            f"    int step{n}() {{\n        return store.read({file}, {edit * (n == edit % 8)});\n    }}\n"
-            for n in range(8)
-        )
+        reads = [f"store.read({file}, {edit * (n == edit % 8)})" for n in range(8)]
+        steps = "".join(f"int step{n}() {{\n    return {r};\n}}\n" for n, r in enumerate(reads))
         text = f"package com.shop.{package};\n\nclass Screen{file} {{\n{steps}}}\n"
         path = f"{package}/src/main/java/com/shop/{package}/Screen{file}.java"
         return f"M 100644 inline {path}\n{data(text)}"

@@ -278,11 +278,7 @@ impl<'a> Bumps<'a> {
     fn log(&mut self, module: &Module) -> Result<Rc<[Commit]>> {
         let repo = self.repo();
         if self.heads.is_empty() {
-            let is_release = |name: &str| {
-                name.split('/')
-                    .any(|part| part.starts_with("release") || part.starts_with("hotfix"))
-            };
-            let branches = repo.branches()?.into_iter().filter(|(name, _)| is_release(name));
+            let branches = repo.branches()?.into_iter().filter(|(name, _)| is_release_branch(name));
             self.heads = std::iter::once(self.code.target.commit.clone())
                 .chain(branches.map(|(_, head)| head))
                 .collect();
@@ -312,4 +308,13 @@ impl<'a> Bumps<'a> {
 fn is_opening(commit: &Commit) -> bool {
     let subject = commit.subject.to_lowercase();
     subject.split(|c: char| !c.is_alphanumeric()).any(|word| OPENING_WORDS.contains(&word))
+}
+
+/// `release/2.4`, `origin/hotfix-2.4.1` or `2.4.x`.
+fn is_release_branch(name: &str) -> bool {
+    name.split('/').any(|part| {
+        let major = part.trim_start_matches('v').split_once('.').map(|(major, _)| major);
+        major.is_some_and(|major| major.parse::<u32>().is_ok())
+            || ["release", "hotfix", "stable"].iter().any(|word| part.starts_with(word))
+    })
 }
