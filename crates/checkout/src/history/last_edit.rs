@@ -14,6 +14,10 @@ impl Repo {
     /// As [`Repo::last_change`], but past commits that only reformatted the file or moved it to
     /// another folder or package.
     pub fn last_edit(&self, at: &CommitId, path: &str) -> Result<Option<Commit>> {
+        self.memory.last_edits.get_or((at.clone(), path.to_owned()), || self.find_edit(at, path))
+    }
+
+    fn find_edit(&self, at: &CommitId, path: &str) -> Result<Option<Commit>> {
         let (mut at, mut path) = (at.clone(), path.to_owned());
         while let Some(commit) = self.last_change(&at, &path)? {
             let Some((parent, old)) = self.unedited(&commit, &path)? else {

@@ -18,6 +18,7 @@ pub(crate) struct Memory {
     pub(super) index: Index,
     pub(super) commits: Memo<CommitId, Commit>,
     pub(super) last_changes: Memo<(CommitId, String), Option<CommitId>>,
+    pub(super) last_edits: Memo<(CommitId, String), Option<Commit>>,
     pub(super) changes: Memo<(CommitId, CommitId), Arc<Changes>>,
     pub(super) renames: Memo<(CommitId, CommitId), Arc<HashMap<String, String>>>,
     pub(super) blobs: Memo<(CommitId, String), Option<String>>,
