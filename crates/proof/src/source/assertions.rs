@@ -16,9 +16,16 @@ use super::{
 use crate::regex;
 
 const ASSERTION_PREFIXES: &[&str] = &["assert", "verify", "coVerify", "expect", "should"];
-/// These say only that the crash is gone.
-const EMPTY_ASSERTIONS: &[&str] =
-    &["assertDoesNotThrow", "assertThatNoException", "shouldNotThrow", "shouldNotThrowAny"];
+/// These say only that the crash is gone. An assertion inside one still counts.
+const EMPTY_ASSERTIONS: &[&str] = &[
+    "assertDoesNotThrow",
+    "assertAll",
+    "assertTimeout",
+    "assertTimeoutPreemptively",
+    "assertThatNoException",
+    "shouldNotThrow",
+    "shouldNotThrowAny",
+];
 static FRAMEWORK_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"^assert((Not)?(Null|Same|Equals)|\w+Equals|True|False|That\w*|Throws\w*|Fails\w*|All|Is\w*|InstanceOf|Contains|Timeout\w*|WithMessage|)$",
@@ -248,7 +255,19 @@ impl<'a> Reader<'a> {
                 .and_then(|(_, value)| value)
                 .map_or_else(|| tokens.to_vec(), |value| self.source.tokens(value))
         };
+        // As in `x == null || x != null`.
+        let covers_both_cases = |tokens: &Vec<&str>| {
+            let sides: Vec<String> =
+                tokens.split(|&token| token == "||").map(|side| side.join(" ")).collect();
+            let opposites = [(" == ", " != "), (" < ", " >= "), (" > ", " <= ")];
+            sides.iter().any(|side| {
+                opposites.iter().any(|(sign, opposite)| {
+                    side.contains(sign) && sides.contains(&side.replace(sign, opposite))
+                })
+            })
+        };
         arguments.windows(2).any(|pair| pair[0] == pair[1])
+            || arguments.iter().any(covers_both_cases)
             || arguments.iter().any(|tokens| {
                 tokens.ends_with(&["||", "true"]) || tokens.starts_with(&["true", "||"])
             })
