@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use anyhow::{Result, bail};
 use crashlane_checkout::{Fate, Line};
-use crashlane_schema::{CommitId, Crash, Frame, LineBasis, Location, Stack};
+use crashlane_schema::{CommitId, Crash, Frame, LineBasis, Location, STACK_OVERFLOW, Stack};
 use crashlane_trace::jvm::Symbol;
 
 use crate::{
@@ -20,7 +20,6 @@ use crate::{
 const MOST_FRAMES: usize = 100;
 /// Exceptions around these say nothing more either.
 pub const MOST_STACKS: usize = 8;
-const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
 
 /// What is known of one app frame.
 pub struct Lead<'c> {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crashlane_schema::{Frame, Stack, digest};
+use crashlane_schema::{Frame, STACK_OVERFLOW, Stack, digest};
 use crashlane_trace::written_function;
 
 use crate::{event::Event, ownership::is_symbolicated, scrub};
@@ -18,7 +18,7 @@ const MESSAGE_WORDS: usize = 12;
 
 pub fn fingerprint(event: &Event) -> String {
     let functions = match (event.telling_stack(), event.exception_type()) {
-        (Some(stack), Some("java.lang.StackOverflowError")) => recursion(stack),
+        (Some(stack), Some(STACK_OVERFLOW)) => recursion(stack),
         (Some(stack), _) => call_path(stack.interrupted_frames()),
         (None, _) => Vec::new(),
     };

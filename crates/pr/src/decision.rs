@@ -3,11 +3,13 @@
 //! A candidate meets every condition. Whatever is unknown counts against it.
 
 use anyhow::{Context, Result, ensure};
-use crashlane_schema::{CautionKind, Decision, Fix, Impact, Lane, Patched, Proof, Risk, Verdict};
+use crashlane_schema::{
+    CautionKind, Decision, Fix, Impact, Lane, Patched, Proof, Risk, Verdict, grouped,
+};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::wording::{counted, first_few, grouped};
+use crate::wording::{counted, first_few};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,12 +1,6 @@
 //! Numbers and lists as people write them.
 
-/// `1234567` as `1,234,567`.
-pub fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
+use crashlane_schema::grouped;
 
 /// `1 file`, `2 files`.
 pub fn counted(number: u64, noun: &str) -> String {

@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use crashlane_checkout::{Snapshot, file_name, file_stem, syntax::is_provable};
-use crashlane_schema::{Crash, Frame, LineBasis, Location, Stack};
+use crashlane_schema::{Crash, Frame, LineBasis, Location, STACK_OVERFLOW, Stack};
 use crashlane_trace::jvm::Symbol;
 
 use crate::marker::Marker;
-
-const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
 
 pub struct Matcher<'a> {
     production: &'a Stack,

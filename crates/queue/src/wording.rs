@@ -1,7 +1,7 @@
 //! Phrases that every view shares.
 
 use crashlane_schema::{
-    Crash, Failure, Impact, Location, ModelUse, Proof, Proposed, Triage, Verdict,
+    Crash, Failure, Impact, Location, ModelUse, Proof, Proposed, Triage, Verdict, grouped,
 };
 
 pub(crate) const RECORDED: &str = "played from a recording, not a live model; git, the compiler and the tests always run for real";
@@ -10,13 +10,6 @@ pub(crate) const RECORDED: &str = "played from a recording, not a live model; gi
 pub(crate) fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{} {}", grouped(number), if number == 1 { one } else { many })
-}
-
-fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
 }
 
 /// A word of the schema, such as `not_reproduced`, as prose.

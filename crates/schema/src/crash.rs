@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AppName, CommitId, CrashId, Impact};
 
+/// The one exception whose top frame is chance, so that its cycle stands for it.
+pub const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
+
 /// The crashes of every app in one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CrashBatch {

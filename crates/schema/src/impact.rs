@@ -57,3 +57,11 @@ pub struct DailyEvents {
     pub day: Date,
     pub events: u64,
 }
+
+/// A count as people read it: `1234567` as `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}

@@ -1,14 +1,14 @@
 //! The first screen: enough to decide how closely to read the rest.
 
 use crashlane_schema::{
-    CommitId, Decided, Fix, GateResult, GateStatus, Impact, Lane, Proof, Triage, Verdict,
+    CommitId, Decided, Fix, GateResult, GateStatus, Impact, Lane, Proof, Triage, Verdict, grouped,
 };
 
 use super::{
     bullets,
     inert::{code, one_line, prose},
 };
-use crate::wording::{counted, first_few, grouped};
+use crate::wording::{counted, first_few};
 
 const MESSAGE_CHARS: usize = 200;
 

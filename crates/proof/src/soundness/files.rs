@@ -24,10 +24,12 @@ const FRAMEWORK_PACKAGES: &[&str] =
     &["org.junit", "junit", "org.hamcrest", "org.opentest4j", "kotlin", "java"];
 
 pub fn faults(change: &Change, runner: &dyn Runner, site: &str) -> Result<Vec<String>> {
+    let site_package = change.before.source(site)?.as_ref().and_then(organisation);
     let mut faults = Vec::new();
     for file in &change.files {
         faults.extend(
-            fault(file, change, runner, site)?.map(|fault| format!("{} {fault}.", file.path())),
+            fault(file, change, runner, site, site_package.as_deref())?
+                .map(|fault| format!("{} {fault}.", file.path())),
         );
     }
     Ok(faults)
@@ -42,6 +44,7 @@ fn fault(
     change: &Change,
     runner: &dyn Runner,
     site: &str,
+    site_package: Option<&str>,
 ) -> Result<Option<&'static str>> {
     let path = file.path();
     let is_source = is_provable(path);
@@ -65,9 +68,9 @@ fn fault(
         (!is_source && change.before.has_file(path)?)
             .then_some("is an existing test's data, which must stay as it is")
     } else {
-        let site_package = change.before.source(site)?.as_ref().and_then(organisation);
         let shares_package = site_package.is_some()
-            && file.new.as_ref().or(file.old.as_ref()).and_then(organisation) == site_package;
+            && file.new.as_ref().or(file.old.as_ref()).and_then(organisation).as_deref()
+                == site_package;
         let is_app_source = is_source
             && (is_beside(path, site)
                 || shares_package
