@@ -1,18 +1,17 @@
 //! One tree on the test bench: a fresh checkout and sandbox, made only when a run is not journaled.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::CommitId;
 use crashlane_store::Journal;
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::{
-    Rig, TestRun, process,
-    runner::{Invocation, Selection, junit},
-    sandbox::Grounds,
+    Rig, TestRun,
+    runner::{Invocation, Selection},
+    site::Site,
 };
 
 pub struct Bench<'a> {
@@ -22,7 +21,7 @@ pub struct Bench<'a> {
     files: Snapshot,
     /// For each run.
     limit: Duration,
-    site: Option<(Grounds, TempDir)>,
+    site: Option<Site<'a>>,
     runs: u32,
 }
 
@@ -59,36 +58,9 @@ impl<'a> Bench<'a> {
     async fn run_live(&mut self, invocation: &Invocation) -> Result<TestRun> {
         let site = match self.site.take() {
             Some(site) => site,
-            None => self.check_out().context("cannot make a checkout to test in")?,
+            None => Site::open(self.rig, self.head, &self.files, self.limit)
+                .context("cannot make a checkout to test in")?,
         };
-        let (grounds, _) = self.site.insert(site);
-        let checkout = grounds.checkout();
-        for stale in junit::find(&checkout, &invocation.reports)? {
-            fs::remove_file(stale)?;
-        }
-
-        let command = self.rig.sandbox.command(grounds, &self.rig.toolchain, invocation);
-        let (end, mut console) = process::run(command, self.limit).await?;
-        let mut report = junit::Report::default();
-        let paths = junit::find(&checkout, &invocation.reports)?;
-        if paths.is_empty() {
-            console
-                .push_str(&format!("\nNo report matches {}.\n", invocation.reports.join(" or ")));
-        }
-        for path in paths {
-            if let Err(error) = report.add_file(&path) {
-                let name = path.strip_prefix(&checkout)?.display();
-                console.push_str(&format!("\n{name} is not a readable JUnit report: {error}\n"));
-            }
-        }
-        Ok(TestRun::new(end, report, console))
-    }
-
-    fn check_out(&self) -> Result<(Grounds, TempDir)> {
-        let folder = tempfile::Builder::new().prefix("crashlane-").tempdir()?;
-        let mut grounds = Grounds::lay_out(folder.path())?;
-        let copy = self.files.repo().check_out(self.head, &self.files, &grounds.checkout())?;
-        grounds.objects = copy.alternates()?;
-        Ok((grounds, folder))
+        self.rig.runner.run(invocation, self.site.insert(site)).await
     }
 }

@@ -16,6 +16,7 @@ mod runner;
 mod same_crash;
 mod sandbox;
 mod settings;
+mod site;
 mod soundness;
 mod source;
 mod toolchain;

@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_provable};
+use crashlane_schema::TestHome;
 
 use crate::{
     SandboxSettings, TestSettings,
@@ -54,6 +55,11 @@ impl Rig {
         let mut sources =
             files.paths()?.filter(|path| path.starts_with(&module) && is_provable(path));
         Ok(sources.any(|path| is_test_path(path) || file_stem(path).contains("Test")))
+    }
+
+    /// Where a new test of the file at `path` is compiled, if the build files say.
+    pub fn test_home(&self, files: &Snapshot, path: &str) -> Result<Option<TestHome>> {
+        self.runner.test_home(files, path)
     }
 
     /// Changes when a tool is installed, moved or upgraded in place of another.

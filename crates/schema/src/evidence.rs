@@ -16,6 +16,17 @@ pub struct Evidence {
     pub hint: Option<String>,
 }
 
+/// Where the build compiles a new test, and what that test can use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestHome {
+    /// The root of the test sources, ending in `/`.
+    pub folder: String,
+    /// Set where the build ignores a new file: the existing files that a test can be added to.
+    pub compiled_files: Option<Vec<String>>,
+    /// Such as `JUnit 4`, `Robolectric` or `Swift Testing`.
+    pub frameworks: Vec<String>,
+}
+
 /// Parts of one file, in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Excerpt {

@@ -4,12 +4,15 @@ pub mod command;
 mod gradle;
 pub mod junit;
 
+use std::fs;
+
 use anyhow::Result;
+use async_trait::async_trait;
 use crashlane_checkout::Snapshot;
-use crashlane_schema::TestId;
+use crashlane_schema::{TestHome, TestId};
 use serde::Serialize;
 
-use crate::{RunnerKind, TestSettings, Unavailable, toolchain::Toolchain};
+use crate::{RunnerKind, TestRun, TestSettings, Unavailable, site::Site, toolchain::Toolchain};
 
 pub enum Selection<'a> {
     /// These tests, each with the file that declares it.
@@ -28,8 +31,36 @@ pub struct Invocation {
     pub reports: Vec<String>,
 }
 
+#[async_trait(?Send)]
 pub trait Runner: Send + Sync {
     fn invocation(&self, selection: &Selection<'_>, files: &Snapshot) -> Result<Invocation>;
+
+    /// Runs `invocation`, and reads what it left. Reports of earlier runs must not count.
+    async fn run(&self, invocation: &Invocation, site: &mut Site<'_>) -> Result<TestRun> {
+        let checkout = site.checkout();
+        for stale in junit::find(&checkout, &invocation.reports)? {
+            fs::remove_file(stale)?;
+        }
+        let (end, mut console) = site.run(invocation).await?;
+        let mut report = junit::Report::default();
+        let paths = junit::find(&checkout, &invocation.reports)?;
+        if paths.is_empty() {
+            console
+                .push_str(&format!("\nNo report matches {}.\n", invocation.reports.join(" or ")));
+        }
+        for path in paths {
+            if let Err(error) = report.add_file(&path) {
+                let name = path.strip_prefix(&checkout)?.display();
+                console.push_str(&format!("\n{name} is not a readable JUnit report: {error}\n"));
+            }
+        }
+        Ok(TestRun::new(end, report, console))
+    }
+
+    /// Where a new test of the file at `path` is compiled, if the build files say.
+    fn test_home(&self, _files: &Snapshot, _path: &str) -> Result<Option<TestHome>> {
+        Ok(None)
+    }
 
     /// The folder whose tests are run for a change to `path`: empty, or ending in `/`.
     fn module_of(&self, _files: &Snapshot, _path: &str) -> Result<String> {
