@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{
     Repo,
     git::Git,
-    syntax::{SourceFile, is_provable},
+    syntax::{Language, SourceFile},
 };
 
 const PLAIN_MODE: &str = "100644";
@@ -101,12 +101,10 @@ impl Snapshot {
         Ok(self.read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// A file's syntax tree, if it exists and its language is one whose fixes can be proven.
+    /// A file's syntax tree, if it exists and is Java, Kotlin, Swift, Objective-C or a header.
     pub fn source(&self, path: &str) -> Result<Option<SourceFile>> {
-        if !is_provable(path) {
-            return Ok(None);
-        }
-        Ok(self.text(path)?.and_then(|text| SourceFile::parse(path, text)))
+        let Some(language) = Language::of_source_or_header(path) else { return Ok(None) };
+        Ok(self.text(path)?.and_then(|text| SourceFile::parse_as(language, text)))
     }
 
     /// Lines that match a POSIX extended expression, in paths that match a git pathspec pattern.

@@ -52,14 +52,24 @@ impl Language {
         }
     }
 
+    /// As [`Self::of`], but a C header counts as Objective-C.
+    pub fn of_source_or_header(path: &str) -> Option<Self> {
+        Self::of(path).or(path.ends_with(".h").then_some(Self::ObjectiveC))
+    }
+
     pub fn is_jvm(self) -> bool {
         matches!(self, Self::Java | Self::Kotlin)
     }
 }
 
-/// Whether the file is in a language whose fixes can be proven.
-pub fn is_provable(path: &str) -> bool {
+/// Whether the file is Java or Kotlin.
+pub fn is_jvm_source(path: &str) -> bool {
     Language::of(path).is_some_and(Language::is_jvm)
+}
+
+/// Whether the file is Swift, Objective-C or a header.
+pub fn is_apple_source(path: &str) -> bool {
+    Language::of_source_or_header(path).is_some_and(|language| !language.is_jvm())
 }
 
 pub struct SourceFile {
@@ -90,7 +100,13 @@ impl Function<'_> {
 impl SourceFile {
     /// `None` for a language that crashlane does not parse.
     pub fn parse(path: &str, text: String) -> Option<Self> {
-        let language = Language::of(path).filter(|_| text.len() <= MAX_BYTES)?;
+        Self::parse_as(Language::of(path)?, text)
+    }
+
+    pub(crate) fn parse_as(language: Language, text: String) -> Option<Self> {
+        if text.len() > MAX_BYTES {
+            return None;
+        }
         let grammar = match language {
             Language::Java => tree_sitter_java::LANGUAGE,
             Language::Kotlin => tree_sitter_kotlin_sg::LANGUAGE,
@@ -99,7 +115,10 @@ impl SourceFile {
         };
         let mut parser = Parser::new();
         parser.set_language(&grammar.into()).ok()?;
-        let tree = parser.parse(&text, None)?;
+        let tree = match language {
+            Language::ObjectiveC => parser.parse(without_region_macros(&text), None),
+            _ => parser.parse(&text, None),
+        }?;
         Some(Self { language, text, tree })
     }
 
@@ -173,6 +192,12 @@ impl SourceFile {
         let name = self.name_of(node).or(types.last().copied())?;
         Some(Function { name, types, lines: lines(node), node })
     }
+}
+
+/// The grammar takes these for a type, and then misreads the declaration that follows.
+fn without_region_macros(text: &str) -> String {
+    let blank = |text: String, name: &str| text.replace(name, &" ".repeat(name.len()));
+    ["NS_ASSUME_NONNULL_BEGIN", "NS_ASSUME_NONNULL_END"].into_iter().fold(text.to_owned(), blank)
 }
 
 pub fn is_type(node: Node<'_>) -> bool {

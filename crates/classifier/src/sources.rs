@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_checkout::{
     file_name,
-    syntax::{self, is_provable},
+    syntax::{self, is_jvm_source},
 };
 use crashlane_schema::Frame;
 use crashlane_trace::{Language, dart, jvm::Symbol};
@@ -89,7 +89,7 @@ fn knows_binary(files: &Files, frame: &Frame) -> bool {
 fn options(files: &mut Files, frame: &Frame) -> Result<Vec<Place>> {
     let name = file_name_of(frame);
     let language = Language::of(frame);
-    if language == Language::Jvm && name.is_none_or(is_provable) {
+    if language == Language::Jvm && name.is_none_or(is_jvm_source) {
         return jvm_options(files, frame, name);
     }
     let is_apple = name.map_or(language == Language::Apple, |name| {
@@ -166,7 +166,7 @@ fn apple_options(
             false => callee.types.iter().flat_map(|name| files.of_type(name)).collect(),
             true => files.mentioning(owner.unwrap_or(callee.keyword()))?.to_vec(),
         };
-        let is_apple = |path: &String| syntax::Language::of(path).is_some() && !is_provable(path);
+        let is_apple = |path: &String| syntax::Language::of(path).is_some() && !is_jvm_source(path);
         let paths =
             files.whose_text(&Vec::from_iter(paths.into_iter().filter(is_apple)), may_declare)?;
         for path in paths.iter().take(MOST_CANDIDATES) {
@@ -209,7 +209,7 @@ fn holders(files: &mut Files, paths: &[String], symbol: &Symbol) -> Result<Vec<S
     };
     let mut holders = Vec::new();
     for path in files.whose_text(paths, may_hold)? {
-        if is_provable(&path) && files.outline(&path)?.holds_class(symbol) {
+        if is_jvm_source(&path) && files.outline(&path)?.holds_class(symbol) {
             holders.push(path);
         }
     }

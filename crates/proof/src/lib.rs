@@ -26,7 +26,7 @@ pub use prover::{Broken, Prover, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
-pub use source::change::Change;
+pub use source::{change::Change, tests::test_methods};
 
 fn regex(pattern: &str) -> regex::Regex {
     regex::Regex::new(pattern).expect("built-in patterns are valid")

@@ -215,7 +215,7 @@ impl<'a> Prover<'a> {
     fn faults(&self, change: &Change, test: Option<&TestSource>) -> Result<Vec<String>> {
         let exception =
             self.triage.crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
-        soundness::faults(change, &*self.rig.runner, (&self.site.path, exception), test)
+        soundness::faults(change, Some(&*self.rig.runner), (&self.site.path, exception), test)
     }
 
     fn cautions(&self, change: &Change, test: &TestSource) -> Vec<Caution> {

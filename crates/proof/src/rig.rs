@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_provable};
+use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_jvm_source};
 use crashlane_schema::TestHome;
 
 use crate::{
@@ -33,7 +33,7 @@ impl Rig {
         files: &Snapshot,
         path: &str,
     ) -> Result<Result<Self, Unavailable>> {
-        if !is_provable(path) {
+        if !is_jvm_source(path) {
             return Ok(Err(other_language(path)));
         }
         let mut toolchain = Toolchain::find(tests);
@@ -53,7 +53,7 @@ impl Rig {
     pub fn has_tests_for(&self, files: &Snapshot, path: &str) -> Result<bool> {
         let module = self.runner.module_of(files, path)?;
         let mut sources =
-            files.paths()?.filter(|path| path.starts_with(&module) && is_provable(path));
+            files.paths()?.filter(|path| path.starts_with(&module) && is_jvm_source(path));
         Ok(sources.any(|path| is_test_path(path) || file_stem(path).contains("Test")))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use crashlane_checkout::{Snapshot, file_name, file_stem, syntax::is_provable};
+use crashlane_checkout::{Snapshot, file_name, file_stem, syntax::is_jvm_source};
 use crashlane_schema::{Crash, Frame, LineBasis, Location, STACK_OVERFLOW, Stack};
 use crashlane_trace::jvm::Symbol;
 
@@ -32,7 +32,7 @@ impl<'a> Matcher<'a> {
         files: &'a Snapshot,
     ) -> Result<Self> {
         let production = crash.app_stack().context("the crash has no frame in the app")?;
-        let sources = files.paths()?.filter(|path| is_provable(path)).collect();
+        let sources = files.paths()?.filter(|path| is_jvm_source(path)).collect();
         Ok(Self { production, site, marker, sources })
     }
 

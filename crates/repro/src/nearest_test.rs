@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_checkout::{
     Snapshot, file_stem, is_test_path,
-    syntax::{Function, SourceFile, descendants, is_provable, lines},
+    syntax::{Function, SourceFile, descendants, is_jvm_source, lines},
 };
 use crashlane_schema::{Excerpt, Location};
 
@@ -17,7 +17,7 @@ pub fn find(frames: &[&Location], files: &Snapshot) -> Result<(Option<Excerpt>, 
     let Some(site) = frames.first() else { return Ok((None, None)) };
     // Instrumented tests need a device.
     let is_unit_test =
-        |path: &&str| is_test_path(path) && is_provable(path) && !path.contains("/androidTest");
+        |path: &&str| is_test_path(path) && is_jvm_source(path) && !path.contains("/androidTest");
     let mut candidates: Vec<&str> = files.paths()?.filter(is_unit_test).collect();
     candidates.sort_by_cached_key(|path| distance(path, frames));
 

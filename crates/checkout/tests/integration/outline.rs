@@ -1,4 +1,4 @@
-use crashlane_checkout::syntax::{SourceFile, descendants, is_provable, is_type};
+use crashlane_checkout::syntax::{SourceFile, descendants, is_jvm_source, is_type};
 
 const JAVA: &str = r#"package com.example.shop;
 
@@ -167,7 +167,7 @@ static NSString *label(int count) { return nil; }
 }
 
 #[test]
-fn only_java_and_kotlin_are_provable() {
+fn only_java_and_kotlin_are_jvm_sources() {
     let paths = ["A.java", "A.kt", "A.swift", "A.m", "a.dart"];
-    assert_eq!(paths.map(is_provable), [true, true, false, false, false]);
+    assert_eq!(paths.map(is_jvm_source), [true, true, false, false, false]);
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_checkout::{
     Snapshot, file_name, file_stem, is_test_path,
-    syntax::{SourceFile, children, is_provable, is_type},
+    syntax::{Language, SourceFile, children, is_jvm_source, is_type},
 };
 
 use crate::{
@@ -18,12 +18,13 @@ const BUILD_NAMES: &[&str] = &[
     "robolectric.properties",
     "module-info.java",
     "CMakeLists.txt",
+    "Package.swift",
 ];
 const BUILD_ENDINGS: &[&str] = &[".gradle", ".kts", ".jar", ".aar", ".class", ".so"];
 const FRAMEWORK_PACKAGES: &[&str] =
     &["org.junit", "junit", "org.hamcrest", "org.opentest4j", "kotlin", "java"];
 
-pub fn faults(change: &Change, runner: &dyn Runner, site: &str) -> Result<Vec<String>> {
+pub fn faults(change: &Change, runner: Option<&dyn Runner>, site: &str) -> Result<Vec<String>> {
     let site_package = change.before.source(site)?.as_ref().and_then(organisation);
     let mut faults = Vec::new();
     for file in &change.files {
@@ -42,12 +43,12 @@ pub fn changes_app(change: &Change) -> bool {
 fn fault(
     file: &FileChange,
     change: &Change,
-    runner: &dyn Runner,
+    runner: Option<&dyn Runner>,
     site: &str,
     site_package: Option<&str>,
 ) -> Result<Option<&'static str>> {
     let path = file.path();
-    let is_source = is_provable(path);
+    let is_source = Language::of_source_or_header(path).is_some();
     let is_special =
         |files: &Snapshot| anyhow::Ok(files.has_entry(path)? && !files.has_file(path)?);
     // In a flat project the runner's own source may lie beside the app's.
@@ -55,10 +56,14 @@ fn fault(
         (is_beside(path, site) && path.contains('/')) || path == site || path.contains("src/main/");
     let may_be_runner =
         !file.holds_tests() && !is_prose(path) && (file.summary.is_test || !is_with_app);
+    let is_runners = match runner {
+        Some(runner) if may_be_runner => runner.owns(path, &change.before)?,
+        _ => false,
+    };
 
     Ok(if is_special(&change.before)? || is_special(&change.after)? {
         Some("is a link or a submodule")
-    } else if is_build_file(path) || (may_be_runner && runner.owns(path, &change.before)?) {
+    } else if is_build_file(path) || is_runners {
         Some("is a build, CI, dependency or runner file")
     } else if is_source && change.after.has_file(path)? && file.new.is_none() {
         Some("is too large to check")
@@ -125,7 +130,7 @@ fn shadows(file: &FileChange, change: &Change) -> Result<bool> {
     Ok(file.summary.is_test
         && change.before.paths()?.any(|path| {
             let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
-            is_provable(path)
+            is_jvm_source(path)
                 && added.contains(&file_stem(path))
                 && parent.ends_with(&folder)
                 && !is_test_path(path)

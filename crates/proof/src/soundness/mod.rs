@@ -22,9 +22,10 @@ use crate::{
 };
 
 /// Every reason why the change is unsound. `site` is the file that threw `exception`.
+/// A patch that cannot be built here has no `runner`, and may have no `test`.
 pub fn faults(
     change: &Change,
-    runner: &dyn Runner,
+    runner: Option<&dyn Runner>,
     (site, exception): (&str, Option<&str>),
     test: Option<&TestSource>,
 ) -> Result<Vec<String>> {

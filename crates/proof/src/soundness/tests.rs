@@ -1,23 +1,12 @@
 //! The rules that read source, on forms that would be slow to compile. `tests/cli/cheats.rs` at the
 //! root has the same gates with real builds.
 
-use crashlane_checkout::{Repo, Snapshot, syntax::SourceFile};
+use crashlane_checkout::{Repo, syntax::SourceFile};
 use crashlane_schema::CautionKind;
 use crashlane_testkit::git::TestRepo;
 
 use super::*;
-use crate::{
-    runner::{Invocation, Selection},
-    source::{assertions::checks_result, honesty::is_conditional, tests::test_methods},
-};
-
-struct NoFilesOfItsOwn;
-
-impl Runner for NoFilesOfItsOwn {
-    fn invocation(&self, _: &Selection<'_>, _: &Snapshot) -> Result<Invocation> {
-        anyhow::bail!("reading source runs nothing")
-    }
-}
+use crate::source::{assertions::checks_result, honesty::is_conditional, tests::test_methods};
 
 const KOTLIN: (&str, &str) = (
     "app/src/main/kotlin/shop/Cart.kt",
@@ -82,7 +71,7 @@ fn judge((path, text): (&str, &str), old: &str, new: &str) -> (String, Vec<Cauti
     let change =
         Change::between(&repo.snapshot(&before).unwrap(), &repo.snapshot(&after).unwrap()).unwrap();
     assert_eq!(unreadable(&change), None);
-    let faults = faults(&change, &NoFilesOfItsOwn, (KOTLIN.0, None), None).unwrap();
+    let faults = faults(&change, None, (KOTLIN.0, None), None).unwrap();
     (faults.join(" "), cautions(&change).into_iter().map(|caution| caution.kind).collect())
 }
 
@@ -329,4 +318,31 @@ fn a_crash_behind_a_branch_or_an_early_return_is_conditional() {
     for (extension, body, expected) in cases {
         assert_eq!(is_conditional(&test_with(extension, body), 6), expected, "{body}");
     }
+}
+
+#[test]
+fn xctest_and_swift_testing_tests_are_found() {
+    let ids = |path, text: &str| -> Vec<String> {
+        let source = SourceFile::parse(path, text.to_owned()).unwrap();
+        test_methods(&source).iter().map(|(id, _)| id.to_string()).collect()
+    };
+    let swift = "import XCTest
+final class CartTests: XCTestCase {
+    func testTotal() async throws { func testInner() {} }
+    func testHelper(n: Int) {}
+    private func testHidden() {}
+}
+extension CartTests { func testMore() {} }
+class Stub { func testConnection() {} }
+struct Till { @Suite struct Sums { @Test(\"adds\") func adds() {} } }
+@Test func free() {}
+";
+    assert_eq!(
+        ids("T.swift", swift),
+        ["CartTests#testTotal", "CartTests#testMore", "Till$Sums#adds"]
+    );
+    let methods =
+        "@implementation T\n- (void)testA {}\n- (void)testB:(int)n {}\n+ (void)testC {}\n@end\n";
+    assert_eq!(ids("T.m", &format!("#import <XCTest/XCTest.h>\n{methods}")), ["T#testA"]);
+    assert!(ids("T.m", methods).is_empty());
 }

@@ -10,7 +10,7 @@ use crashlane_checkout::{
 use crashlane_schema::{ChangedFile, TestId};
 use regex::Regex;
 
-use super::tests::test_methods;
+use super::tests::{test_functions, test_methods};
 
 pub struct Change {
     pub(crate) before: Snapshot,
@@ -20,7 +20,7 @@ pub struct Change {
 
 pub struct FileChange {
     pub summary: ChangedFile,
-    /// Parsed, where the file exists and is Java or Kotlin.
+    /// Parsed, where the file exists and is in a language that crashlane reads.
     pub old: Option<SourceFile>,
     pub new: Option<SourceFile>,
 }
@@ -173,7 +173,7 @@ impl FileChange {
 
 /// The old text decides, so that an annotation cannot turn other code into a test.
 fn holds_tests(old: &Option<SourceFile>, new: &Option<SourceFile>) -> bool {
-    old.as_ref().or(new.as_ref()).is_some_and(|source| !test_methods(source).is_empty())
+    old.as_ref().or(new.as_ref()).is_some_and(|source| !test_functions(source).is_empty())
 }
 
 pub fn tokens(source: Option<&SourceFile>) -> Vec<&str> {

@@ -19,7 +19,7 @@ pub const CALLS: &[&str] = &["method_invocation", "call_expression", "infix_expr
 pub const TRIES: &[&str] = &["try_statement", "try_with_resources_statement", "try_expression"];
 pub const CATCHES: &[&str] = &["catch_clause", "catch_block"];
 pub const LAMBDAS: &[&str] = &["lambda_expression", "lambda_literal", "anonymous_function"];
-pub const ANNOTATIONS: &[&str] = &["annotation", "marker_annotation"];
+pub const ANNOTATIONS: &[&str] = &["annotation", "marker_annotation", "attribute"];
 
 pub fn is_any(node: Node<'_>, kinds: &[&str]) -> bool {
     kinds.contains(&node.kind())

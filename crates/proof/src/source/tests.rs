@@ -3,9 +3,10 @@
 use anyhow::Result;
 use crashlane_checkout::{
     file_stem,
-    syntax::{Function, SourceFile, is_provable},
+    syntax::{Function, Language, SourceFile, ancestors, child_of_kind, is_function, is_type},
 };
 use crashlane_schema::TestId;
+use tree_sitter::Node;
 
 use super::{annotations, change::Change};
 
@@ -25,7 +26,7 @@ impl TestSource {
         let by_name = change
             .after
             .paths()?
-            .filter(|path| is_provable(path) && Some(file_stem(path)) == class);
+            .filter(|path| Language::of(path).is_some() && Some(file_stem(path)) == class);
         for path in change.test_files().map(|file| file.path()).chain(by_name) {
             if let Some(source) = change.after.source(path)? {
                 let found = Self { id: id.clone(), path: path.to_owned(), source };
@@ -51,21 +52,45 @@ impl TestSource {
     }
 }
 
+/// A file's JUnit, XCTest and Swift Testing tests. A Swift or Objective-C id names no module, and
+/// a `@Test` function outside any type has no id, so it is left out.
 pub fn test_methods(source: &SourceFile) -> Vec<(TestId, Function<'_>)> {
-    let is_junit3 = source.text().contains("TestCase")
-        && source
-            .tokens(source.root())
-            .windows(2)
-            .any(|words| matches!(words, ["extends" | ":", "TestCase"]));
+    let tests = test_functions(source).into_iter();
+    tests.filter_map(|function| Some((id_of(source, &function)?, function))).collect()
+}
+
+pub fn test_functions(source: &SourceFile) -> Vec<Function<'_>> {
+    let tokens = source.tokens(source.root());
+    let goes_by_name = if source.language.is_jvm() {
+        tokens.windows(2).any(|words| matches!(words, ["extends" | ":", "TestCase"]))
+    } else {
+        tokens.iter().any(|word| word.starts_with("XCT") || word.starts_with("<XCTest/"))
+    };
     let is_test = |function: &Function<'_>| {
         annotations(source, function.node).iter().any(|(name, _)| TEST_ANNOTATIONS.contains(name))
-            || (is_junit3 && function.name.starts_with("test"))
+            || (goes_by_name
+                && function.name.starts_with("test")
+                && (source.language.is_jvm() || xctest_would_run(source, function.node)))
     };
-    let tests = source.functions().into_iter().filter(is_test);
-    tests.filter_map(|function| Some((id_of(source, &function)?, function))).collect()
+    source.functions().into_iter().filter(is_test).collect()
+}
+
+/// XCTest runs the instance methods of a subclass that it can see and that take no arguments.
+fn xctest_would_run(source: &SourceFile, method: Node<'_>) -> bool {
+    let mut header = source.tokens(method).into_iter().take_while(|&token| token != "{");
+    let owner = ancestors(method).find(|&node| is_type(node) || is_function(node));
+    let may_be_test_case = owner.is_some_and(|owner| {
+        owner.kind() == "class_implementation"
+            || child_of_kind(owner, &["extension", "inheritance_specifier"]).is_some()
+    });
+    may_be_test_case
+        && child_of_kind(method, &["parameter", "method_parameter"]).is_none()
+        && !header.any(|word| matches!(word, "private" | "fileprivate" | "static" | "class" | "+"))
 }
 
 pub fn id_of(source: &SourceFile, method: &Function<'_>) -> Option<TestId> {
     let package = source.package().map(|package| format!("{package}.")).unwrap_or_default();
-    format!("{package}{}#{}", method.types.join("$"), method.name).parse().ok()
+    // Swift spells a nested type with dots where it extends one.
+    let class = method.types.join("$").replace('.', "$");
+    format!("{package}{class}#{}", method.name).parse().ok().filter(|_| !class.is_empty())
 }
