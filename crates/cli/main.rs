@@ -4,18 +4,23 @@
 //! not do its work at all.
 
 mod commands;
+mod mcp;
 mod output;
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use clap::{Parser, Subcommand};
 use crashlane_pipeline::{Assets, Config};
 use include_dir::{Dir, include_dir};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    commands::{Context, fix, queue, run, stage, triage, verify},
+    commands::{
+        Context, fix,
+        mcp::{McpArgs, cmd_mcp},
+        queue, run, stage, triage, verify,
+    },
     output::Output,
 };
 
@@ -40,6 +45,7 @@ enum Command {
     Run(run::RunArgs),
     Queue(queue::QueueArgs),
     Stage(stage::StageArgs),
+    Mcp(McpArgs),
 }
 
 // One thread: a sandbox dies with the thread that started it.
@@ -76,7 +82,14 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         classes: include_str!("../../config/classes.toml"),
         prompts: prompts.collect(),
     };
-    let config = Config::load(&std::env::current_dir()?, &assets)?;
+    let folder = match &cli.command {
+        // An editor starts its servers wherever it likes.
+        Command::Mcp(McpArgs { folder: Some(folder), .. }) => folder
+            .canonicalize()
+            .with_context(|| format!("cannot open the folder {}", folder.display()))?,
+        _ => std::env::current_dir()?,
+    };
+    let config = Config::load(&folder, &assets)?;
     let context =
         Context { config, assets, output: Output::new(cli.json), now: jiff::Timestamp::now() };
     match cli.command {
@@ -86,5 +99,6 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Run(args) => run::cmd_run(context, &args).await,
         Command::Queue(args) => queue::cmd_queue(&context, &args),
         Command::Stage(args) => stage::cmd_stage(context, &args).await,
+        Command::Mcp(args) => cmd_mcp(context, args).await,
     }
 }

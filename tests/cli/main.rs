@@ -8,6 +8,7 @@ mod cheats;
 mod github;
 mod gradle;
 mod honest_fixes;
+mod mcp;
 mod nightly;
 mod project;
 mod rules;

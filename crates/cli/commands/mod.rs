@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub mod fix;
+pub mod mcp;
 pub mod queue;
 pub mod run;
 pub mod stage;

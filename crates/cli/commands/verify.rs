@@ -2,6 +2,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
+use crashlane_pipeline::Subject;
 use crashlane_queue::{printable, proof_text};
 use crashlane_schema::{TestId, Verdict};
 
@@ -26,7 +27,7 @@ pub async fn cmd_verify(context: &Context, args: VerifyArgs) -> Result<ExitCode>
     let VerifyArgs { report, branch, test, app } = args;
     let verified = crashlane_pipeline::verify(
         &context.config,
-        &report,
+        Subject::Report(report),
         &app.into(),
         &branch,
         test,

@@ -10,15 +10,18 @@ mod local;
 mod pipeline;
 mod run;
 mod selection;
+mod stored;
 mod work;
 mod workspace;
 
 use std::collections::BTreeMap;
 
 pub use config::{AppChoice, Config};
-pub use local::{Triaged, Verification, triage, verify};
+pub use crashlane_store::CrashRecord;
+pub use local::{Subject, Triaged, Verification, triage, verify};
 pub use pipeline::{Pipeline, Run, stored_queue};
 pub use run::Fixed;
+pub use stored::{queue_as_stored, stored_crash};
 
 /// The files that the binary embeds.
 pub struct Assets {

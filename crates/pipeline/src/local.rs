@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_checkout::Repo;
 use crashlane_classifier::Code;
-use crashlane_fetcher::read_reports;
+use crashlane_fetcher::{Fetched, read_reports};
 use crashlane_proof::{Change, Prover, Rig, Trial, Unavailable};
-use crashlane_schema::{AppName, CommitId, Failure, Proof, Target, TestId, Triage};
+use crashlane_schema::{AppName, CommitId, Failure, Proof, ShippedBasis, Target, TestId, Triage};
 use crashlane_store::Store;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -40,6 +40,13 @@ pub struct Verification {
     pub output: String,
 }
 
+/// The crash that a branch claims to fix.
+pub enum Subject {
+    Report(PathBuf),
+    /// It is located afresh, as the target may have moved since it was stored.
+    Stored(Box<Triage>),
+}
+
 pub fn triage(
     config: &Config,
     reports: &[PathBuf],
@@ -63,15 +70,18 @@ pub fn triage(
 /// Applies the five gates to what merging `branch` into the target would give.
 pub async fn verify(
     config: &Config,
-    report: &Path,
+    subject: Subject,
     choice: &AppChoice,
     branch: &str,
     test: TestId,
     now: Timestamp,
 ) -> Result<Verification> {
-    let reports = [report.to_owned()];
-    let (name, app) = choose_app(config, choice, &reports)?;
-    let code = open_code(config, &app, choice)?;
+    let (reports, choice) = match &subject {
+        Subject::Report(path) => (vec![path.clone()], choice.clone()),
+        Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)),
+    };
+    let (name, app) = choose_app(config, &choice, &reports)?;
+    let code = open_code(config, &app, &choice)?;
     if let Some(Err(unknown)) = &code.shipped {
         bail!("{unknown}");
     }
@@ -80,7 +90,10 @@ pub async fn verify(
         commit != code.target.commit,
         "{branch} is the target itself; name what it would be merged into with --target"
     );
-    let fetched = read_reports(&describe(&name, &app, Some(&code)), &reports);
+    let fetched = match subject {
+        Subject::Report(_) => read_reports(&describe(&name, &app, Some(&code)), &reports),
+        Subject::Stored(triage) => Fetched { crashes: vec![triage.crash], failures: Vec::new() },
+    };
     let Triaged { crashes, failures, .. } =
         classify_app(config, &name, &app, Some(&code), fetched.crashes, |_| None, now);
     let triage = most_urgent(&crashes, &[fetched.failures, failures].concat())?;
@@ -119,6 +132,17 @@ pub async fn verify(
         commit,
         output,
     })
+}
+
+/// `choice`, with the app of a stored crash and the shipped commit that a person named for it.
+fn as_when_stored(config: &Config, choice: &AppChoice, triage: &Triage) -> AppChoice {
+    let was_named = triage.shipped_from.as_ref().is_some_and(|it| it.basis == ShippedBasis::Named);
+    let named = triage.shipped.as_ref().filter(|_| was_named).map(ToString::to_string);
+    AppChoice {
+        app: config.app_names().find(|name| **name == triage.app).cloned(),
+        shipped: choice.shipped.clone().or(named),
+        ..choice.clone()
+    }
 }
 
 fn open_code(config: &Config, app: &App, choice: &AppChoice) -> Result<Code> {

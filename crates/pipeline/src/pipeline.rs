@@ -26,7 +26,7 @@ use crate::{
     workspace::Workspace,
 };
 
-const DATABASE: &str = "crashlane.db";
+pub(crate) const DATABASE: &str = "crashlane.db";
 
 pub struct Pipeline {
     pub(crate) config: Config,

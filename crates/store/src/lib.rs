@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
@@ -30,6 +30,19 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let opened = Connection::open(path).map_err(Into::into).and_then(Self::prepare);
         opened.with_context(|| format!("cannot open the database {}; if it is damaged, move it aside: no pull request will be opened twice", path.display()))
+    }
+
+    /// Opens the database at `path` so that nothing can change it.
+    pub fn read_only(path: &Path) -> Result<Self> {
+        let open = || {
+            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            ensure!(
+                version(&connection)? == MIGRATIONS.len(),
+                "an older crashlane wrote it; run `crashlane queue` once to upgrade it"
+            );
+            Self::prepare(connection)
+        };
+        open().with_context(|| format!("cannot read the database {}", path.display()))
     }
 
     /// A store that is gone when dropped, for commands that leave no state.

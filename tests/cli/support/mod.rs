@@ -47,6 +47,10 @@ impl Call {
         self
     }
 
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
     pub fn start(mut self) -> std::process::Child {
         self.command
             .stdin(Stdio::null())
@@ -98,6 +102,13 @@ pub fn item<'a>(queue: &'a Value, function: &str) -> &'a Value {
     let mut items = queue["items"].as_array().unwrap().iter();
     let found = items.find(|item| item["title"].as_str().unwrap().contains(function));
     found.unwrap_or_else(|| panic!("no {function} in {queue:#}"))
+}
+
+/// Whether any process of this machine has `word` among its arguments.
+pub fn is_running(word: &str) -> bool {
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    let mut arguments = processes.filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+    arguments.any(|line| line.split(|&byte| byte == 0).any(|it| it == word.as_bytes()))
 }
 
 /// The first column of a query on the state in `folder`.

@@ -1,0 +1,31 @@
+//! Reads the state without ever creating, migrating or changing it.
+
+use anyhow::{Result, bail};
+use crashlane_queue::Queue;
+use crashlane_schema::{AppName, CrashId};
+use crashlane_store::{CrashRecord, Store};
+
+use crate::{Config, pipeline::DATABASE};
+
+pub fn queue_as_stored(config: &Config) -> Result<Queue> {
+    Queue::load(&open(config)?)
+}
+
+/// The one crash whose id starts with `id`.
+pub fn stored_crash(config: &Config, app: Option<&AppName>, id: &CrashId) -> Result<CrashRecord> {
+    let mut found = open(config)?.crashes()?;
+    found.retain(|CrashRecord { triage, .. }| {
+        triage.crash.id.as_str().starts_with(id.as_str())
+            && app.is_none_or(|app| *app == triage.app)
+    });
+    match <[_; 1]>::try_from(found) {
+        Ok([record]) => Ok(record),
+        Err(found) if found.is_empty() => bail!("no stored crash has the id {id}; list them"),
+        Err(found) => bail!("{} crashes match {id}; give the whole id, and the app", found.len()),
+    }
+}
+
+fn open(config: &Config) -> Result<Store> {
+    let database = config.state_folder().join(DATABASE);
+    if database.exists() { Store::read_only(&database) } else { Store::in_memory() }
+}
