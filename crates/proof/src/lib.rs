@@ -4,6 +4,7 @@
 //! runs only inside the sandbox, unless the configuration vouches for the machine.
 
 mod bench;
+mod errand;
 mod existing_tests;
 mod fixed;
 mod marker;
@@ -15,13 +16,16 @@ mod rig;
 mod runner;
 mod same_crash;
 mod sandbox;
+mod scratch;
 mod settings;
 mod site;
 mod soundness;
 mod source;
 mod toolchain;
 
+pub use errand::{Errand, OnlineSandbox};
 use outcome::{Outcome, TestRun};
+pub use process::{End, Finished};
 pub use prover::{Broken, Prover, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};

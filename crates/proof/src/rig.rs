@@ -39,7 +39,10 @@ impl Rig {
         let mut toolchain = Toolchain::find(tests);
         let runner = runner::choose(tests, &mut toolchain, files, path)?;
         Ok(runner.and_then(|runner| {
-            let sandbox = Sandbox::find(sandbox, private)?;
+            let sandbox = match runner.device() {
+                Some(device) => Sandbox::for_device(sandbox, device)?,
+                None => Sandbox::find(sandbox, private)?,
+            };
             Ok(Self {
                 runner,
                 toolchain,

@@ -5,41 +5,43 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::CommitId;
-use tempfile::TempDir;
 
 use crate::{
     Rig,
     process::{self, End},
     runner::Invocation,
-    sandbox::Grounds,
+    sandbox::Walls,
+    scratch::Scratch,
 };
 
 pub struct Site<'a> {
     rig: &'a Rig,
-    grounds: Grounds,
+    walls: Walls,
     /// For each command.
     limit: Duration,
-    _folder: TempDir,
+    _folder: Scratch,
 }
 
 impl<'a> Site<'a> {
     /// `files` are the team's own commit `head`, with or without a change that nobody trusts.
     pub fn open(rig: &'a Rig, head: &CommitId, files: &Snapshot, limit: Duration) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("crashlane-").tempdir()?;
-        let mut grounds = Grounds::lay_out(folder.path())?;
-        let copy = files.repo().check_out(head, files, &grounds.checkout())?;
-        grounds.objects = copy.alternates()?;
-        Ok(Self { rig, grounds, limit, _folder: folder })
+        let folder = Scratch::new()?;
+        let mut walls = Walls::around(&folder.path().join("checkout"), folder.path())?;
+        rig.toolchain.furnish(&mut walls);
+        walls.readable.extend(files.repo().check_out(head, files, &walls.checkout)?.alternates()?);
+        Ok(Self { rig, walls, limit, _folder: folder })
     }
 
     /// Where crashlane finds what the commands wrote. They may see it under another path.
     pub fn checkout(&self) -> PathBuf {
-        self.grounds.checkout()
+        self.walls.checkout.clone()
     }
 
     /// How the command ended, and its standard output and error as one text.
     pub async fn run(&mut self, invocation: &Invocation) -> Result<(End, String)> {
-        let command = self.rig.sandbox.command(&self.grounds, &self.rig.toolchain, invocation);
+        let mut command =
+            self.rig.sandbox.command(&self.walls, &invocation.folder, &invocation.program)?;
+        command.args(&invocation.args);
         process::run(command, self.limit).await
     }
 }

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::TestSettings;
+use crate::{TestSettings, sandbox::Walls};
 
 const TOOLS: &[&str] = &["java", "javac", "kotlinc", "gradle", "mvn"];
 const TOOL_HOMES: &[&str] = &["JAVA_HOME", "KOTLIN_HOME", "ANDROID_HOME", "ANDROID_SDK_ROOT"];
@@ -39,8 +39,6 @@ impl Toolchain {
         for program in TOOLS.iter().filter_map(|tool| on_path(tool)) {
             toolchain.admit(&program);
         }
-        toolchain.search_path.extend(SYSTEM_PATH.iter().map(PathBuf::from));
-        toolchain.env.insert("LANG".to_owned(), "C.UTF-8".into());
         toolchain.env.extend(settings.env.iter().map(|(name, value)| (name.clone(), value.into())));
         toolchain
     }
@@ -56,11 +54,19 @@ impl Toolchain {
 
     /// Where the tests would find `name`.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        self.search_path.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+        self.folders().map(|folder| folder.join(name)).find(|path| path.is_file())
     }
 
-    pub fn search_path(&self) -> OsString {
-        env::join_paths(&self.search_path).unwrap_or_else(|_| SYSTEM_PATH.join(":").into())
+    /// Lets the commands inside `walls` use these tools.
+    pub fn furnish(&self, walls: &mut Walls) {
+        let path = env::join_paths(self.folders()).unwrap_or_else(|_| SYSTEM_PATH.join(":").into());
+        walls.env.extend([("PATH".to_owned(), path), ("LANG".to_owned(), "C.UTF-8".into())]);
+        walls.env.extend(self.env.clone());
+        walls.readable.extend(self.readable.iter().cloned());
+    }
+
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.search_path.iter().map(PathBuf::as_path).chain(SYSTEM_PATH.iter().map(Path::new))
     }
 }
 

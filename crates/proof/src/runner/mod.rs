@@ -57,6 +57,11 @@ pub trait Runner: Send + Sync {
         Ok(TestRun::new(end, report, console))
     }
 
+    /// What the tests run on, such as "a simulator", if that is something no sandbox can hold.
+    fn device(&self) -> Option<&str> {
+        None
+    }
+
     /// Where a new test of the file at `path` is compiled, if the build files say.
     fn test_home(&self, _files: &Snapshot, _path: &str) -> Result<Option<TestHome>> {
         Ok(None)
