@@ -1,11 +1,18 @@
 //! Edits as a model proposes them, applied to a tree and never to a disk.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range, path::Path};
 
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::Snapshot;
+use crate::{
+    Snapshot,
+    syntax::Language,
+    text::{TextFile, plain},
+};
+
+/// How many nearby files decide a new file's line endings.
+const NEIGHBOURS: usize = 5;
 
 /// Replaces the one occurrence of `old` with `new`; with no `old`, creates the file.
 #[derive(Clone, Debug, Deserialize)]
@@ -36,6 +43,14 @@ pub enum EditError {
         path: String,
         count: usize,
     },
+    /// It is binary, or UTF-16 that is damaged or has no byte order mark.
+    NotText {
+        path: String,
+    },
+    /// The file is not Unicode, and the edit has characters whose bytes there are unknown.
+    LegacyEncoding {
+        path: String,
+    },
 }
 
 impl Snapshot {
@@ -60,9 +75,9 @@ impl Snapshot {
                 (Some(_), None) if !may_overwrite(&path) => {
                     Err(EditError::AlreadyExists { path: path.clone() })
                 }
-                (_, None) => Ok(edit.new.clone().into_bytes()),
+                (_, None) => Ok(self.like_neighbours(&path, &edit.new)?),
                 (None, Some(_)) => Err(EditError::NoSuchFile { path: path.clone() }),
-                (Some(bytes), Some(old)) => replace_once(&path, bytes, old, &edit.new),
+                (Some(bytes), Some(old)) => replace_once(&path, &bytes, old, &edit.new),
             };
             match bytes {
                 Ok(bytes) => files.insert(path, bytes),
@@ -70,6 +85,43 @@ impl Snapshot {
             };
         }
         self.with_files(&files).map(Ok)
+    }
+
+    /// Adds `text` on a new line at the end of an existing file, in its encoding and line endings.
+    pub fn appended(&self, path: &str, text: &str) -> Result<Result<Self, EditError>> {
+        let path = path.strip_prefix("./").unwrap_or(path).to_owned();
+        if !self.is_writable(&path)? {
+            return Ok(Err(EditError::BadPath { path }));
+        }
+        let Some(bytes) = self.read(&path)? else { return Ok(Err(EditError::NoSuchFile { path })) };
+        let at_end = |shown: &str| {
+            let opening = if shown.is_empty() || shown.ends_with('\n') { "" } else { "\n" };
+            Ok((shown.len()..shown.len(), format!("{opening}{}", plain(text))))
+        };
+        match rewrite(&path, &bytes, at_end) {
+            Ok(bytes) => self.with_files(&BTreeMap::from([(path, bytes)])).map(Ok),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    /// `text` with the line endings of the nearest files of its kind.
+    fn like_neighbours(&self, path: &str, text: &str) -> Result<Vec<u8>> {
+        let extension = |path| Path::extension(Path::new::<str>(path));
+        let is_source = |path| Language::of(path).is_some();
+        let is_alike =
+            |other| extension(other) == extension(path) || (is_source(other) && is_source(path));
+        let mut alike: Vec<&str> = self.paths()?.filter(|&other| is_alike(other)).collect();
+        let nearness = |other: &str| {
+            path.split('/').zip(other.split('/')).take_while(|(ours, its)| ours == its).count()
+        };
+        alike.sort_by_cached_key(|other| Reverse(nearness(other)));
+        let nearest = alike.iter().take_while(|other| nearness(other) == nearness(alike[0]));
+        let mut votes = 0;
+        for other in nearest.take(NEIGHBOURS) {
+            let file = self.read(other)?.and_then(|bytes| TextFile::open(&bytes));
+            votes += file.map_or(0, |file| file.crlf_lead().signum());
+        }
+        Ok(plain(text).replace('\n', if votes > 0 { "\r\n" } else { "\n" }).into_bytes())
     }
 
     fn is_writable(&self, path: &str) -> Result<bool> {
@@ -95,30 +147,29 @@ fn is_inside(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
 }
 
-/// Works on bytes, so the rest of the file keeps its encoding and line endings.
-fn replace_once(path: &str, mut file: Vec<u8>, old: &str, new: &str) -> Result<Vec<u8>, EditError> {
-    let with_breaks = |text: &str, end| text.replace("\r\n", "\n").replace('\n', end).into_bytes();
-    // One file can hold both kinds of line ending.
-    let mut spellings = vec![with_breaks(old, "\r\n"), with_breaks(old, "\n")];
-    spellings.dedup();
-    let mut found = Vec::new();
-    for old in &spellings {
-        let finder = memchr::memmem::Finder::new(old);
-        let find_from = |from: usize| Some(from + finder.find(&file[from..])?);
-        let starts = std::iter::successors(find_from(0), |start| find_from(start + 1));
-        let splits_a_break = |start: usize| file[..=start].ends_with(b"\r\n");
-        found.extend(starts.filter(|&at| !splits_a_break(at)).map(|at| at..at + old.len()));
-    }
-    let path = path.to_owned();
-    match &found[..] {
-        [] => Err(EditError::NotFound { path }),
-        [range] => {
-            let next_break = memchr::memchr(b'\n', &file[range.start..]).map(|at| range.start + at);
-            let nearest_break = next_break.or_else(|| memchr::memrchr(b'\n', &file));
-            let is_crlf = nearest_break.is_some_and(|at| file[..at].ends_with(b"\r"));
-            file.splice(range.clone(), with_breaks(new, if is_crlf { "\r\n" } else { "\n" }));
-            Ok(file)
+fn replace_once(path: &str, bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, EditError> {
+    let old = plain(old);
+    rewrite(path, bytes, |shown| {
+        let finder = memchr::memmem::Finder::new(&old);
+        let find_from = |from: usize| Some(from + finder.find(shown.as_bytes().get(from..)?)?);
+        let starts: Vec<usize> =
+            std::iter::successors(find_from(0), |start| find_from(start + 1)).collect();
+        let path = path.to_owned();
+        match starts[..] {
+            [] => Err(EditError::NotFound { path }),
+            [start] => Ok((start..start + old.len(), plain(new))),
+            _ => Err(EditError::Ambiguous { path, count: starts.len() }),
         }
-        _ => Err(EditError::Ambiguous { path, count: found.len() }),
-    }
+    })
+}
+
+/// `choose` sees the file's text, and answers with a part of it and what goes there instead.
+fn rewrite(
+    path: &str,
+    bytes: &[u8],
+    choose: impl FnOnce(&str) -> Result<(Range<usize>, String), EditError>,
+) -> Result<Vec<u8>, EditError> {
+    let file = TextFile::open(bytes).ok_or_else(|| EditError::NotText { path: path.to_owned() })?;
+    let (range, text) = choose(&file.shown())?;
+    file.replaced(range, &text).ok_or_else(|| EditError::LegacyEncoding { path: path.to_owned() })
 }

@@ -13,6 +13,7 @@ mod repo;
 mod snapshot;
 mod survey;
 pub mod syntax;
+mod text;
 
 pub use edit::{Edit, EditError};
 pub use history::{Authorship, Blame, Commit, Doubt, Extent, Fate, Line, Remedy, Repair};

@@ -6,11 +6,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use similar::{ChangeTag, TextDiff};
 
 use crate::{
     Repo,
     git::Git,
     syntax::{Language, SourceFile},
+    text::TextFile,
 };
 
 const PLAIN_MODE: &str = "100644";
@@ -97,8 +99,9 @@ impl Snapshot {
         self.blob_id(path)?.map(|blob| self.repo.object(blob)).transpose()
     }
 
+    /// A file as UTF-8, or as what its byte order mark says. Other bytes show as U+FFFD.
     pub fn text(&self, path: &str) -> Result<Option<String>> {
-        Ok(self.read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        Ok(self.read(path)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
     /// A file's syntax tree, if it exists and is Java, Kotlin, Swift, Objective-C or a header.
@@ -134,7 +137,21 @@ impl Snapshot {
             let (added, removed) = (count()?, count()?);
             Some(FileChange { path: fields.next()?.to_owned(), added, removed })
         };
-        Ok(listing.split('\0').filter_map(parse).collect())
+        let mut changes: Vec<FileChange> = listing.split('\0').filter_map(parse).collect();
+        // Git takes UTF-16 for binary, and counts no lines in it.
+        for change in changes.iter_mut().filter(|change| change.added + change.removed == 0) {
+            let shown = |files: &Self| {
+                let bytes = files.read(&change.path)?.unwrap_or_default();
+                anyhow::Ok(TextFile::open(&bytes).map(|file| file.shown()))
+            };
+            if let (Some(old), Some(new)) = (shown(self)?, shown(other)?) {
+                for line in TextDiff::from_lines(&old, &new).iter_all_changes() {
+                    change.added += u32::from(line.tag() == ChangeTag::Insert);
+                    change.removed += u32::from(line.tag() == ChangeTag::Delete);
+                }
+            }
+        }
+        Ok(changes)
     }
 
     /// A patch that [`Self::apply`] turns into exactly `other`.

@@ -38,6 +38,94 @@ fn an_edit_and_its_diff_keep_line_endings_and_encoding() {
     }
 }
 
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(order).collect()
+}
+
+#[test]
+fn utf16_is_read_edited_and_counted_as_text() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let repo = TestRepo::default();
+        let before = committed(repo.write("A.strings", utf16("é\r\nb\r\n", order)));
+        assert_eq!(before.text("A.strings").unwrap().unwrap(), "é\r\nb\r\n");
+        let after = edit(&before, "A.strings", Some("é\nb"), "é\n😀\nc").unwrap();
+        assert_eq!(after.read("A.strings").unwrap().unwrap(), utf16("é\r\n😀\r\nc\r\n", order));
+        let counted = FileChange { path: "A.strings".into(), added: 2, removed: 1 };
+        assert_eq!(before.changes_to(&after).unwrap(), [counted]);
+        assert_round_trip(&before, &after);
+    }
+}
+
+#[test]
+fn bytes_of_a_legacy_encoding_survive_an_edit_or_it_is_refused() {
+    // Latin-1 words that look alike once decoded, and Shift-JIS whose second byte is a backslash.
+    let content = b"a(\"caf\xe9\");\nb(\"caf\xe8\");\n// \x95\x5c\n// \x94\x5c\nc();\n";
+    let repo = TestRepo::default();
+    let files = committed(repo.write("A.java", content).write("B.java", b"a\0b\0"));
+    let edited = |old: &str, new: &str| {
+        let (old, new) = (old.replace('~', "\u{fffd}"), new.replace('~', "\u{fffd}"));
+        let after = edit(&files, "A.java", Some(&old), &new)?;
+        Ok(after.read("A.java").unwrap().unwrap().escape_ascii().to_string())
+    };
+    let both = "a(\"caf~\");\nb(\"caf~\");";
+    let kept = [
+        ("a(\"caf~\");", "if (x) a(\"caf~\", 1);", r#"if (x) a(\"caf\xe9\", 1);\nb(\"caf\xe8"#),
+        (both, "b(\"caf~\");\n  a(\"caf~\");", r#"b(\"caf\xe8\");\n  a(\"caf\xe9"#),
+        ("// ~\\\n// ~\\\nc", "// ~\\\nd();\n// ~\\\ne", r"\x95\\\nd();\n// \x94\\\ne();"),
+        ("b(", "d(", r#"d(\"caf\xe8\");"#),
+    ];
+    for (old, new, expected) in kept {
+        let after = edited(old, new).unwrap();
+        assert!(after.contains(expected), "{after}");
+    }
+    let refused = [
+        ("c();", "c(\"é\");"),
+        ("c();", "c(\"caf~\");"),
+        (both, "d(\"caf~\");\ne(\"caf~\");"),
+        ("\\\nc", "\nc"),
+    ];
+    for (old, new) in refused {
+        assert_eq!(edited(old, new), Err(EditError::LegacyEncoding { path: "A.java".into() }));
+    }
+    let error = edit(&files, "B.java", Some("a"), "c").unwrap_err();
+    assert_eq!(error, EditError::NotText { path: "B.java".into() });
+}
+
+#[test]
+fn each_line_keeps_its_own_ending() {
+    let repo = TestRepo::default();
+    let before = committed(repo.write("A.java", "a\r\nb\nc\r\nd"));
+    let after = edit(&before, "A.java", Some("a\nb\nc\nd"), "A\nb\nc\nd\ne\n").unwrap();
+    assert_eq!(after.text("A.java").unwrap().unwrap(), "A\r\nb\nc\r\nd\r\ne");
+}
+
+#[test]
+fn a_new_file_takes_its_neighbours_line_endings() {
+    let repo = TestRepo::default();
+    let files = committed(repo.write("win/src/A.java", "a\r\n").write("mac/A.kt", "a\n"));
+    let created = |path, text| edit(&files, path, None, text).unwrap().text(path).unwrap().unwrap();
+    assert_eq!(created("win/test/B.kt", "b\n"), "b\r\n");
+    assert_eq!(created("mac/B.kt", "b\r\n"), "b\n");
+}
+
+#[test]
+fn appended_text_follows_the_file() {
+    let cases: [(&[u8], &[u8]); 4] = [
+        (b"", b"b\nc\n"),
+        (b"\xef\xbb\xbfa\r\n", b"\xef\xbb\xbfa\r\nb\r\nc\r\n"),
+        (b"caf\xe9", b"caf\xe9\nb\nc"),
+        (b"\xff\xfea\0\n\0", b"\xff\xfea\0\n\0b\0\n\0c\0\n\0"),
+    ];
+    for (content, expected) in cases {
+        let repo = TestRepo::default();
+        let files = committed(repo.write("A.swift", content));
+        let after = files.appended("A.swift", "b\nc\n").unwrap().unwrap();
+        assert_eq!(after.read("A.swift").unwrap().unwrap(), expected);
+        let missing = files.appended("B.swift", "b").unwrap().unwrap_err();
+        assert_eq!(missing, EditError::NoSuchFile { path: "B.swift".into() });
+    }
+}
+
 #[test]
 fn an_edit_may_open_with_a_line_break() {
     let repo = TestRepo::default();
