@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Call, assert_says,
-    model::{competent, is_patching, solve, submit_patch, submit_test},
+    model::{competent, give_up, is_patching, solve, submit_patch, submit_test},
     shop::{Bug, CART, COUPON_BUG, Shop},
     stored,
 };
@@ -177,21 +177,6 @@ fn a_refusal_ends_a_conversation() {
 }
 
 #[test]
-fn a_crash_in_one_run_of_three_is_flaky_and_gets_no_patch() {
-    let model = FakeModel::start(|seen| match seen.replies_so_far {
-        0 => submit_test(
-            "String coupon = new java.io.File(\"ran\").mkdir() ? \"WELCOME\" : \"A-b\";\nassertEquals(-1, cart.checkout(coupon));",
-        ),
-        _ => Answer::call("give_up", json!({ "reason": "It is a race." })),
-    });
-    let outcome = outcome(&Shop::new(), &model);
-    assert_eq!(
-        (&outcome["repro"]["status"], &outcome["patch"]["status"]),
-        (&json!("flaky"), &json!("skipped"))
-    );
-}
-
-#[test]
 fn a_model_that_only_masks_the_crash_ends_in_needs_discussion_and_no_branch() {
     let shop = Shop::new();
     let masking =
@@ -212,8 +197,7 @@ fn a_model_that_only_masks_the_crash_ends_in_needs_discussion_and_no_branch() {
 
 #[test]
 fn a_teams_prompt_replaces_the_built_in_one_and_changes_the_version() {
-    let (shop, model) =
-        (Shop::new(), FakeModel::start(|_| Answer::call("give_up", json!({ "reason": "No." }))));
+    let (shop, model) = (Shop::new(), FakeModel::start(|_| give_up("third_party", "No.")));
     let built_in = outcome(&shop, &model);
     assert_eq!(outcome(&shop, &model), built_in);
     fs::create_dir(shop.folder().join("words")).unwrap();

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::{
     assert_says, item,
-    model::{competent, is_patching, solve},
+    model::{competent, give_up, is_patching, solve},
     shop::{Bug, CART, Shop},
     stored,
 };
@@ -36,7 +36,7 @@ fn a_night_fills_both_lanes_and_a_second_night_repeats_nothing() {
     assert_eq!(item(&queue, "quantity")["lane"], "human_review_required");
     assert_says(&item(&queue, "quantity")["lane_reasons"], "only skips the work");
     assert_eq!(item(&queue, "Uploader")["bucket"], "external");
-    assert_says(&item(&queue, "depth")["reason"], "It needs a device.");
+    assert_says(&item(&queue, "depth")["reason"], "must not share");
     assert_says(transcript(&slack.messages()[0]), "Cart.lastPrice");
     assert_eq!(shop.repo.read(CART), "unsaved work");
 
@@ -166,10 +166,7 @@ fn the_stages_piped_together_store_what_a_run_stores() {
 
 #[test]
 fn each_night_takes_the_top_unfinished_crashes_across_apps() {
-    let (shop, model) = (
-        Shop::new(),
-        FakeModel::start(|_| Answer::call("give_up", serde_json::json!({ "reason": "No." }))),
-    );
+    let (shop, model) = (Shop::new(), FakeModel::start(|_| give_up("third_party", "No.")));
     let tests =
         "[app_defaults.tests]\ncommand = [\"./run-tests\"]\nreports = \"build/reports/*.xml\"\n";
     shop.write(

@@ -95,5 +95,6 @@ fn the_demo_shows_every_kind_of_outcome_from_its_recordings() {
     assert_eq!(item(&queue, "DeliveryEstimate")["lane"], "auto_approve_candidate", "{queue:#}");
     assert_eq!(item(&queue, "BillingAccounts")["lane"], "human_review_required");
     assert_eq!(item(&queue, "ConcurrentModification")["bucket"], "external");
-    assert_eq!(item(&queue, "StoreLayout")["repro_status"], "skipped");
+    let unbuilt = item(&queue, "StoreLayout");
+    assert_eq!([&unbuilt["verdict"], &unbuilt["lane"]], ["skipped", "human_review_required"]);
 }

@@ -6,6 +6,7 @@ use crate::support::{
     assert_says, item,
     model::competent,
     shop::{Bug, COUPON_TEST, NEW_TEST, Shop, crash_test, fix_coupon, test_coupon},
+    stored,
 };
 
 #[test]
@@ -90,7 +91,7 @@ fn nothing_runs_without_a_sandbox_until_the_machine_is_declared_disposable() {
     let queue = run();
     assert_eq!(item(&queue, "discount")["repro_status"], "skipped");
     assert_says(&item(&queue, "discount")["reason"], "no sandbox here");
-    assert!(model.requests().is_empty());
+    assert_eq!(stored(shop.folder(), "SELECT kind FROM journal WHERE kind = 'tests'"), [""; 0]);
 
     shop.configure("[sandbox]\nmachine = \"disposable\"", "");
     assert_eq!(item(&run(), "discount")["patch_status"], "patched");

@@ -1,7 +1,8 @@
 //! The variables of the evidence message, which opens every conversation about a crash.
 
 use crashlane_schema::{
-    Advice, Crash, CrashKey, Evidence, Location, Sample, Stack, TeamGuidance, Triage,
+    Advice, Crash, CrashKey, Evidence, Location, Sample, Share, Stack, SuspectCommit, TeamGuidance,
+    Triage,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 /// Frames shown from the top of a stack; below them, only the app's own.
 const TOP_FRAMES: usize = 4;
 const MAX_FRAMES: usize = 14;
+const MAX_SHARES: usize = 4;
 
 #[derive(Serialize)]
 pub struct Briefing<'a> {
@@ -19,6 +21,9 @@ pub struct Briefing<'a> {
     lock_holder: Vec<String>,
     /// Each as one line of JSON. Empty when they would add nothing to the stack.
     samples: Vec<String>,
+    /// Who meets it, such as `versions 2.4.1 (90), 2.4.2 (12)`. Empty for a single event.
+    spread: Vec<String>,
+    suspect_commit: Option<&'a SuspectCommit>,
     site: Option<&'a Location>,
     failing_line: Option<&'a str>,
     evidence: &'a Evidence,
@@ -44,7 +49,7 @@ struct FrameLine {
 
 impl<'a> Briefing<'a> {
     pub fn new(triage: &'a Triage, evidence: &'a Evidence) -> Self {
-        let site = triage.crash_site.as_ref();
+        let site = triage.focus();
         let failing_line = site.and_then(|site| {
             let spans = &evidence.code.iter().find(|file| file.path == site.path)?.spans;
             let span = spans
@@ -66,6 +71,8 @@ impl<'a> Briefing<'a> {
             stacks,
             lock_holder,
             samples: samples(crash),
+            spread: spread(crash),
+            suspect_commit: triage.suspect_commits.first(),
             site,
             failing_line,
             evidence,
@@ -73,6 +80,21 @@ impl<'a> Briefing<'a> {
             team: &triage.team,
         }
     }
+}
+
+fn spread(crash: &Crash) -> Vec<String> {
+    let impact = &crash.impact;
+    let listed = |(what, shares): (&str, &Vec<Share>)| {
+        let named = shares.iter().map(|share| format!("{} ({})", share.name, share.events));
+        let named: Vec<_> = named.take(MAX_SHARES).collect();
+        let more = if shares.len() > MAX_SHARES { ", …" } else { "" };
+        (impact.events > 1 && !named.is_empty())
+            .then(|| format!("{what} {}{more}", named.join(", ")))
+    };
+    [("versions", &impact.versions), ("systems", &impact.systems), ("devices", &impact.devices)]
+        .into_iter()
+        .filter_map(listed)
+        .collect()
 }
 
 fn samples(crash: &Crash) -> Vec<String> {

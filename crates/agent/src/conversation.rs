@@ -8,7 +8,7 @@ use serde_json::Value;
 pub struct Conversation {
     /// `APP/CRASH-ID`. Conversations about one crash share a prefix, and so a cache.
     pub subject: String,
-    /// Which agent speaks: `repro` or `patch`.
+    /// Which agent speaks: its task's name.
     pub agent: String,
     pub system: String,
     pub tools: Vec<Tool>,

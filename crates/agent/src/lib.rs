@@ -9,9 +9,11 @@ mod feedback;
 mod prompts;
 pub mod provider;
 mod session;
+mod task;
 mod tools;
 
 pub use briefing::Briefing;
 pub use feedback::Feedback;
 pub use prompts::Prompts;
-pub use session::{Agent, Ending, Limits, Task};
+pub use session::{Agent, Limits};
+pub use task::{Diagnosis, Ending, GiveUp, Task};

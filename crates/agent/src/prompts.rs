@@ -7,7 +7,9 @@ use crashlane_schema::digest;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
 use serde::Serialize;
 
-use crate::conversation::Tool;
+use crate::{Task, conversation::Tool};
+
+const TOOLS_FILE: &str = "tools.json";
 
 pub struct Prompts {
     templates: Environment<'static>,
@@ -18,16 +20,22 @@ pub struct Prompts {
 impl Prompts {
     /// `built_in` maps file names to their text. A file of the same name in `overrides` wins.
     pub fn load(mut built_in: BTreeMap<String, String>, overrides: Option<&Path>) -> Result<Self> {
-        let Some(folder) = overrides else { return Self::compile(built_in) };
-        let loaded = lay_over(&mut built_in, folder).and_then(|()| Self::compile(built_in));
+        let tools = parse_tools(&built_in)?;
+        let Some(folder) = overrides else { return Self::compile(built_in, tools) };
+        let loaded = lay_over(&mut built_in, folder).and_then(|()| Self::compile(built_in, tools));
         loaded.with_context(|| format!("cannot use the prompts in {}", folder.display()))
     }
 
-    fn compile(mut files: BTreeMap<String, String>) -> Result<Self> {
-        let hash = digest(&files);
+    /// A tool that the team's file leaves out keeps its built-in words.
+    fn compile(mut files: BTreeMap<String, String>, mut tools: Vec<Tool>) -> Result<Self> {
+        for own in parse_tools(&files)? {
+            if let Some(tool) = tools.iter_mut().find(|tool| tool.name == own.name) {
+                *tool = own;
+            }
+        }
+        files.remove(TOOLS_FILE);
+        let hash = digest(&(&files, &tools));
         let label = files.remove("VERSION").unwrap_or_default();
-        let tools = serde_json::from_str(&files.remove("tools.json").unwrap_or_default())
-            .context("tools.json")?;
 
         let mut templates = Environment::new();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -47,8 +55,11 @@ impl Prompts {
         &self.version
     }
 
-    pub(crate) fn tools(&self) -> &[Tool] {
-        &self.tools
+    pub(crate) fn tools_for<T: Task>(&self) -> Vec<Tool> {
+        let is_offered = |name: &str| {
+            !name.starts_with("submit_") || name == T::SUBMIT_TOOL || Some(name) == T::SHARED_TOOL
+        };
+        self.tools.iter().filter(|tool| is_offered(&tool.name)).cloned().collect()
     }
 
     pub(crate) fn render(&self, name: &str, variables: &impl Serialize) -> Result<String> {
@@ -58,6 +69,10 @@ impl Prompts {
             .and_then(|template| template.render(Serde(variables)));
         Ok(text.map_err(|error| anyhow!("cannot fill in the prompt: {error}"))?.trim().to_owned())
     }
+}
+
+fn parse_tools(files: &BTreeMap<String, String>) -> Result<Vec<Tool>> {
+    serde_json::from_str(files.get(TOOLS_FILE).map_or("", String::as_str)).context(TOOLS_FILE)
 }
 
 fn lay_over(files: &mut BTreeMap<String, String>, folder: &Path) -> Result<()> {

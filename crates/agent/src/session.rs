@@ -6,14 +6,14 @@ use anyhow::{Result, bail};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{ModelUse, Tokens};
 use crashlane_store::Journal;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Briefing, Feedback, Prompts,
+    Briefing, Ending, Feedback, Prompts, Task,
     conversation::{Conversation, Reply, Stop, ToolCall, ToolResult, Turn},
     provider::{ContextFull, Model},
-    tools::{self, GiveUp},
+    tools,
 };
 
 const MAX_CALLS_PER_TURN: usize = 10;
@@ -26,34 +26,6 @@ pub struct Limits {
     pub turns: u32,
     pub seconds: u64,
     pub usd: f64,
-}
-
-/// What one agent is asked for, and how its answer is judged.
-pub trait Task {
-    /// Also the stem of its prompt file.
-    const NAME: &'static str;
-    const SUBMIT_TOOL: &'static str;
-    type Submission: DeserializeOwned;
-    type Accepted;
-
-    /// The variables of its prompt.
-    fn variables(&self) -> impl Serialize;
-
-    /// The code that its tools see.
-    fn files(&self) -> &Snapshot;
-
-    fn judge(
-        &mut self,
-        submission: Self::Submission,
-    ) -> impl Future<Output = Result<Result<Self::Accepted, Feedback>>>;
-}
-
-pub enum Ending<T> {
-    Accepted(T),
-    /// With the model's own reason.
-    GaveUp(String),
-    /// A limit or a fault of the model's ended it, for this reason.
-    Stopped(String),
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +74,7 @@ impl Agent<'_> {
             subject: format!("{}/{}", briefing.key.app, briefing.key.crash),
             agent: T::NAME.to_owned(),
             system: self.prompts.render("system.md", &json!({}))?,
-            tools: self.prompts.tools().to_vec(),
+            tools: self.prompts.tools_for::<T>(),
             turns: vec![
                 Turn::Evidence(self.prompts.render("evidence.md", briefing)?),
                 Turn::User(self.prompts.render(&format!("{}.md", T::NAME), &task.variables())?),
@@ -229,14 +201,11 @@ impl Agent<'_> {
         let feedback = match call.name.as_str() {
             "read_file" | "search" => return self.look(call, task.files()).await.map(Step::Answer),
             "give_up" => match tools::arguments(&call.arguments) {
-                Ok(GiveUp { reason }) => return Ok(Step::End(Ending::GaveUp(reason))),
+                Ok(give_up) => return Ok(Step::End(Ending::GaveUp(give_up))),
                 Err(feedback) => feedback,
             },
-            name if name == T::SUBMIT_TOOL => match tools::arguments(&call.arguments) {
-                Ok(submission) => match task.judge(submission).await? {
-                    Ok(accepted) => return Ok(Step::End(Ending::Accepted(accepted))),
-                    Err(feedback) => feedback,
-                },
+            name if name == T::SUBMIT_TOOL => match submit(&call.arguments, task).await? {
+                Ok(accepted) => return Ok(Step::End(Ending::Accepted(accepted))),
                 Err(feedback) => feedback,
             },
             name => Feedback::WrongTool { name: name.to_owned(), submit: T::SUBMIT_TOOL },
@@ -261,5 +230,16 @@ impl Agent<'_> {
     fn say(&self, feedback: &Feedback) -> Result<Said> {
         let text = self.prompts.render("feedback.md", feedback)?;
         Ok(Said { text, is_error: feedback.is_error(), is_malformed: feedback.is_malformed() })
+    }
+}
+
+async fn submit<T: Task>(arguments: &str, task: &mut T) -> Result<Result<T::Accepted, Feedback>> {
+    let (code, account) = match (tools::arguments(arguments), tools::arguments(arguments)) {
+        (Ok(code), Ok(account)) => (code, account),
+        (Err(feedback), _) | (_, Err(feedback)) => return Ok(Err(feedback)),
+    };
+    match task.write(code)? {
+        Ok(files) => task.judge(files, account).await,
+        Err(error) => Ok(Err(Feedback::BadEdit(error))),
     }
 }

@@ -24,11 +24,6 @@ pub struct Search {
     path: Option<String>,
 }
 
-#[derive(Deserialize)]
-pub struct GiveUp {
-    pub reason: String,
-}
-
 pub fn arguments<T: DeserializeOwned>(json: &str) -> Result<T, Feedback> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
         .map_err(|error| Feedback::BadArguments { error: error.to_string() })

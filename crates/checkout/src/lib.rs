@@ -8,6 +8,7 @@ mod git;
 mod history;
 mod layout;
 mod objects;
+mod pick;
 mod remote;
 mod repo;
 mod snapshot;

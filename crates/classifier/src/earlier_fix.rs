@@ -18,7 +18,7 @@ impl EarlierFix {
         let proposal = outcome.proposal.as_ref()?;
         let test = outcome.patch.fix.as_ref().and_then(|fix| {
             let files = fix.files.iter().filter(|file| file.is_test);
-            let name = fix.regression_test.method()?.to_owned();
+            let name = fix.regression_test.as_ref()?.method()?.to_owned();
             Some((files.map(|file| file.path.clone()).collect(), name))
         });
         matches!(proposal.status, ProposalStatus::Open | ProposalStatus::Merged)

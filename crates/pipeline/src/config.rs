@@ -17,7 +17,7 @@ use crashlane_schema::{AppName, Platform};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use toml::{Table, Value};
 
-use crate::Assets;
+use crate::{Assets, approach::Mode};
 
 pub const FILE: &str = "crashlane.toml";
 
@@ -48,6 +48,9 @@ pub(crate) struct App {
     /// A path or a clone URL.
     pub repo: String,
     pub target: Option<String>,
+    /// Where a fix that is already on the target is backported to.
+    pub release_branch: Option<String>,
+    pub mode: Mode,
     pub platform: Option<Platform>,
     #[serde(default)]
     pub app_prefixes: Vec<String>,

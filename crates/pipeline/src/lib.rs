@@ -3,6 +3,8 @@
 //! [`Pipeline`] keeps its state in `.crashlane/` beside the configuration. [`triage`] and
 //! [`verify`] only read the user's repository, and keep nothing.
 
+mod approach;
+mod attempt;
 mod config;
 mod intake;
 mod issue;

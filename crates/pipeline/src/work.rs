@@ -3,21 +3,14 @@
 //! Each stores the payload that it is given and the one that it makes. `None` means that the stage
 //! could not do its job: that is recorded, and the crash is tried again in the next run.
 
-use anyhow::{Context, Result};
-use crashlane_agent::{Agent, provider::Model};
-use crashlane_proof::Prover;
+use anyhow::Result;
 use crashlane_schema::{
-    Body, CrashKey, Decided, Patched, Payload, Proposed, Reproduced, Stage, Triage, TriageBatch,
-    digest,
+    Body, CrashKey, Decided, Obstacle, Patched, Payload, Proposed, Reproduced, Stage, Triage,
+    TriageBatch,
 };
-use crashlane_store::Journal;
 use serde_json::{Value, json};
 
-use crate::{
-    Pipeline, Run,
-    pipeline::failure,
-    selection::{ALREADY_PROPOSED, NO_MODEL, Plan},
-};
+use crate::{Pipeline, Run, pipeline::failure};
 
 impl Pipeline {
     /// The crashes of `batch` that go on to Repro, in order.
@@ -39,27 +32,7 @@ impl Pipeline {
     ) -> Result<Option<Payload<Reproduced>>> {
         tracing::info!("{}: {}", triage.app, crashlane_queue::printable(&triage.crash.title()));
         let work = async {
-            let Plan { basis, target, rig } = self.plan(triage, hint)?;
-            let repro = match (rig, &self.model) {
-                (Err(reason), _) => crashlane_repro::skipped(reason, basis),
-                (_, None) => crashlane_repro::skipped(NO_MODEL, basis),
-                _ if self.is_already_proposed(triage).await? => {
-                    crashlane_repro::skipped(ALREADY_PROPOSED, basis)
-                }
-                (Ok(rig), Some(model)) => {
-                    let journal = self.journal(triage, &basis);
-                    let prover = Prover::new(&rig, &journal, triage, &target)?;
-                    crashlane_repro::reproduce(
-                        self.agent(model, &journal),
-                        &prover,
-                        triage,
-                        &target,
-                        hint,
-                        basis,
-                    )
-                    .await?
-                }
-            };
+            let repro = self.attempt_repro(run, triage, hint).await?;
             Ok((self.work_settings(triage)?, Reproduced { triage: triage.clone(), repro }))
         };
         self.conclude(Stage::Repro, run, triage.key(), work.await)
@@ -69,18 +42,7 @@ impl Pipeline {
         self.store.save(&input)?;
         let Reproduced { triage, repro } = &input.body;
         let work = async {
-            let patch = match crashlane_patch::reproduction(repro) {
-                None => crashlane_patch::skipped(format!("Repro ended {}.", repro.status)),
-                Some(reproduction) => {
-                    let Plan { target, rig, .. } = self.plan(triage, None)?;
-                    let rig = rig.map_err(anyhow::Error::msg)?;
-                    let journal = self.journal(triage, &repro.basis);
-                    let agent = self.agent(self.model.as_ref().context(NO_MODEL)?, &journal);
-                    let prover = Prover::new(&rig, &journal, triage, &target)?;
-                    crashlane_patch::patch(agent, &prover, &input.body, reproduction, &target)
-                        .await?
-                }
-            };
+            let patch = self.attempt_patch(&Run::of(&input), &input.body).await?;
             Ok((
                 self.work_settings(triage)?,
                 Patched { triage: triage.clone(), repro: repro.clone(), patch },
@@ -105,13 +67,13 @@ impl Pipeline {
         let (run, key) = (Run::of(&input), input.body.triage.key());
         let work = async {
             let workspace = self.workspace(&key.app)?;
-            let proposal = if let (Some(_), Some(target)) =
-                (&input.body.patch.fix, &input.body.triage.target)
+            let proposal = if let Some(fix) = &input.body.patch.fix
+                && let Some(target) = fix.target(&input.body.triage)
             {
                 workspace.files_at(&target.commit)?;
                 crashlane_pr::publish(&input.body, &workspace.destination()?, &self.store, run.time)
                     .await?
-            } else if input.body.repro.reason == ALREADY_PROPOSED {
+            } else if input.body.repro.findings.obstacle == Some(Obstacle::AlreadyProposed) {
                 crashlane_pr::find_existing(&key.crash, &workspace.destination()?).await?
             } else {
                 None
@@ -152,15 +114,6 @@ impl Pipeline {
         }
     }
 
-    /// Repro and Patch share it, so the test runs that both need happen once.
-    fn journal(&self, triage: &Triage, basis: &str) -> Journal {
-        self.store.journal(triage.key(), digest(&(basis, &triage.target)))
-    }
-
-    fn agent<'a>(&'a self, model: &'a Model, journal: &'a Journal) -> Agent<'a> {
-        Agent { model, prompts: &self.prompts, limits: &self.config.settings.limits, journal }
-    }
-
     pub(crate) fn agent_settings(&self) -> Value {
         let settings = &self.config.settings;
         json!({
@@ -173,9 +126,14 @@ impl Pipeline {
     }
 
     fn work_settings(&self, triage: &Triage) -> Result<Value> {
-        let (tests, settings) = (&self.workspace(&triage.app)?.app.tests, &self.config.settings);
-        Ok(
-            json!({ "agent": self.agent_settings(), "prices": settings.model.prices, "tests": tests, "sandbox": settings.sandbox }),
-        )
+        let (app, settings) = (&self.workspace(&triage.app)?.app, &self.config.settings);
+        Ok(json!({
+            "agent": self.agent_settings(),
+            "prices": settings.model.prices,
+            "mode": app.mode,
+            "release_branch": app.release_branch,
+            "tests": app.tests,
+            "sandbox": settings.sandbox,
+        }))
     }
 }

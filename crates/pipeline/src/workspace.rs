@@ -66,17 +66,26 @@ impl Workspace {
         if let Some(code) = self.code.get() {
             return Ok(code);
         }
-        let wanted = self.app.target.as_deref();
-        let target = match &self.local {
-            Some(repo) => self.copy(repo.target(wanted)?)?,
-            None => self.mirror.fetch_branch(&self.remote, wanted)?,
-        };
+        let target = self.fetch_branch(self.app.target.as_deref())?;
         let shipped = self.shipped.as_deref().map(|revision| {
             self.copy(self.local.as_ref().unwrap_or(&self.mirror).require(revision)?)
         });
         let shipped = shipped.transpose()?.map(|shipped| Ok(shipped.commit));
         let files = self.mirror.snapshot(&target.commit)?;
         Ok(self.code.get_or_init(|| Code { target, files, shipped }))
+    }
+
+    /// The branch that backports go to, freshly fetched.
+    pub fn release_branch(&self) -> Result<Option<Target>> {
+        let fetch = |name| self.fetch_branch(Some(name)).context("cannot use `release_branch`");
+        self.app.release_branch.as_deref().map(fetch).transpose()
+    }
+
+    fn fetch_branch(&self, name: Option<&str>) -> Result<Target> {
+        match &self.local {
+            Some(repo) => self.copy(repo.target(name)?),
+            None => self.mirror.fetch_branch(&self.remote, name),
+        }
     }
 
     /// The files of a commit that a payload names, which another machine may have chosen.

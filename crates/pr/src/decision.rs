@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result, ensure};
 use crashlane_schema::{
-    CautionKind, Decision, Fix, Impact, Lane, Patched, Proof, Risk, Verdict, grouped,
+    CautionKind, Decision, Fix, Impact, Lane, Origin, Patched, Proof, Risk, Verdict, grouped,
 };
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
     };
     let findings = [
         proof(&fix.proof),
-        vec![risk(fix.risk), revenue(settings)],
+        vec![risk(fix), revenue(settings)],
         versions(&patched.triage.crash.impact),
         reach(fix, settings),
     ];
@@ -91,9 +91,10 @@ fn proof(proof: &Proof) -> Vec<Finding> {
     let unproven = |why| Missed(format!("The fix is not proven: {why}."));
     let verdict = match proof.verdict {
         Verdict::Proven => Met("The fix is proven, with no caution.".into()),
-        Verdict::Skipped => unproven("nothing could be run here"),
+        Verdict::Proxy => unproven("its test is a proxy for the freeze"),
+        Verdict::Skipped => unproven("it was not built, as nothing could be run here"),
         Verdict::NotRun => unproven("its test did not run"),
-        Verdict::NotReproduced => unproven("its test does not reproduce the crash"),
+        Verdict::NotReproduced => unproven("no test reproduces the crash"),
         Verdict::Flaky => unproven("its test is flaky"),
         Verdict::NotFixed => unproven("its test still fails"),
         Verdict::BreaksTests => unproven("the existing tests did not pass"),
@@ -111,9 +112,13 @@ fn proof(proof: &Proof) -> Vec<Finding> {
     std::iter::once(verdict).chain(cautions.map(|reason| Missed(reason.into()))).collect()
 }
 
-fn risk(risk: Risk) -> Finding {
-    let finding = if risk == Risk::Low { Met } else { Missed };
-    finding(format!("The model rates the risk {risk}."))
+fn risk(Fix { origin, risk, .. }: &Fix) -> Finding {
+    let finding = if *risk == Risk::Low { Met } else { Missed };
+    match origin {
+        Origin::Model => finding(format!("The model rates the risk {risk}.")),
+        Origin::Revert { .. } => Missed("It undoes work that someone meant to keep.".into()),
+        Origin::Backport { .. } => Missed("It goes to a release branch.".into()),
+    }
 }
 
 fn revenue(settings: &LaneSettings) -> Finding {

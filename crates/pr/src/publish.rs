@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use crashlane_checkout::{Remote, Repo, Snapshot};
+use crashlane_checkout::{Remote, Repo, Snapshot, file_name};
 use crashlane_schema::{CommitId, CrashId, Decided, Lane, Proposal, ProposalStatus, Verdict};
 use crashlane_store::Store;
 use jiff::Timestamp;
@@ -33,7 +33,7 @@ pub struct Destination<'a> {
 ///
 /// With a forge, a branch alone does not count: a run that was cut short still has to finish it.
 pub async fn find_existing(crash: &CrashId, to: &Destination<'_>) -> Result<Option<Proposal>> {
-    let place = Place::new(crash, to);
+    let place = Place::new(crash.branch(), to);
     Ok(match to.forge {
         Some(forge) => place.pull_request(forge).await?.map(|pull| place.reviewed(pull, false)),
         None => place.branch.head()?.map(|head| place.local(ProposalStatus::Existing, head)),
@@ -53,7 +53,7 @@ pub async fn publish(
         fix.proof.verdict == Verdict::Proven || decision.lane == Lane::HumanReviewRequired,
         "the payload makes a candidate of a fix that is not proven; run the decide stage again"
     );
-    let target = triage.target.as_ref().context("the fix has no target; set the app's `repo`")?;
+    let target = fix.target(triage).context("the fix has no target; set the app's `repo`")?;
     let review = match to.forge {
         Some(forge) => {
             ensure!(to.remote.is_some(), "a forge needs a remote to push to; set the app's `repo`");
@@ -63,7 +63,7 @@ pub async fn publish(
         None => None,
     };
 
-    let place = Place::new(&triage.crash.id, to);
+    let place = Place::new(fix.branch(triage), to);
     let branch = &place.branch;
     let files = to.mirror.snapshot(&target.commit)?.apply(&fix.diff)?;
     let made = to.mirror.commit(&files, &target.commit, &commit_message(triage, fix), now)?;
@@ -107,10 +107,10 @@ struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    fn new(crash: &CrashId, to: &Destination<'a>) -> Self {
+    fn new(name: String, to: &Destination<'a>) -> Self {
         Self {
-            branch: Branch { name: crash.branch(), mirror: to.mirror, remote: to.remote },
-            description_file: to.descriptions.join(format!("{crash}.md")),
+            description_file: to.descriptions.join(format!("{}.md", file_name(&name))),
+            branch: Branch { name, mirror: to.mirror, remote: to.remote },
         }
     }
 

@@ -7,6 +7,7 @@ mod bench;
 mod errand;
 mod existing_tests;
 mod fixed;
+mod gates;
 mod marker;
 mod outcome;
 mod process;
@@ -22,15 +23,17 @@ mod site;
 mod soundness;
 mod source;
 mod toolchain;
+mod unproven;
 
 pub use errand::{Errand, OnlineSandbox};
 use outcome::{Outcome, TestRun};
 pub use process::{End, Finished};
-pub use prover::{Broken, Prover, Trial, unavailable};
+pub use prover::{Broken, Prover, Refusal, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
 pub use source::{change::Change, tests::test_methods};
+pub use unproven::inspect;
 
 fn regex(pattern: &str) -> regex::Regex {
     regex::Regex::new(pattern).expect("built-in patterns are valid")

@@ -5,16 +5,16 @@ use std::{cell::Cell, time::Duration};
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{
-    Caution, CautionKind, CommitId, Gate, GateResult, GateStatus, LineBasis, Location, Proof,
-    TestId, Triage, Verdict,
+    Caution, CautionKind, CommitId, Gate, LineBasis, Location, Proof, TestId, Triage, Verdict,
 };
 use crashlane_store::Journal;
 
 use crate::{
-    Change, Rig, TestRun, Unavailable,
+    Change, Outcome, Rig, TestRun, Unavailable,
     bench::Bench,
     existing_tests,
     fixed::check_fixed,
+    gates::{Gates, SOUND},
     reproduction::{self, Reproduction},
     runner::Selection,
     soundness,
@@ -24,14 +24,18 @@ use crate::{
 /// How often a crash must show, and a fix must hold.
 pub const REPEATS: usize = 3;
 
+const PROXY: &str = "The test is a proxy: it shows that the work left its caller's thread, not \
+                     that the app stopped freezing.";
+
 /// Judges changes to the target commit against one crash.
 pub struct Prover<'a> {
-    rig: &'a Rig,
+    pub(crate) rig: &'a Rig,
     journal: &'a Journal,
-    pub(crate) triage: &'a Triage,
+    pub triage: &'a Triage,
     pub(crate) site: &'a Location,
-    head: &'a CommitId,
-    target: &'a Snapshot,
+    pub head: &'a CommitId,
+    /// The tree of `head`.
+    pub target: &'a Snapshot,
     /// How long a run may take before it counts as hanging.
     patience: Cell<Duration>,
 }
@@ -73,7 +77,7 @@ impl<'a> Prover<'a> {
         triage: &'a Triage,
         target: &'a Snapshot,
     ) -> Result<Self> {
-        let site = triage.crash_site.as_ref().context("the crash has no place in the code")?;
+        let site = triage.focus().context("the crash has no place in the code")?;
         let head = &triage.target.as_ref().context("the crash has no target commit")?.commit;
         Ok(Self { rig, journal, triage, site, head, target, patience: Cell::new(rig.timeout) })
     }
@@ -84,7 +88,10 @@ impl<'a> Prover<'a> {
     }
 
     /// A cold build with every test also shows how long is too long for the runs that follow.
-    async fn run_baseline(&self, modules: &Selection<'_>) -> Result<Result<TestRun, Broken>> {
+    pub(crate) async fn run_baseline(
+        &self,
+        modules: &Selection<'_>,
+    ) -> Result<Result<TestRun, Broken>> {
         self.patience.set(self.rig.timeout);
         let started = self.journal.elapsed();
         let run = existing_tests::baseline(self.bench(self.target.clone()), modules).await?;
@@ -116,14 +123,17 @@ impl<'a> Prover<'a> {
     pub async fn prove(&self, change: &Change, test: &TestId, guards: &[TestId]) -> Result<Trial> {
         let mut gates = Gates::default();
         let (verdict, output) = match self.pass_gates(&mut gates, change, test, guards).await? {
-            Ok(()) => (Verdict::Proven, String::new()),
+            Ok(verdict) => (verdict, String::new()),
             Err((verdict, refusal)) => {
                 gates.fail(verdict, refusal.reason);
                 (verdict, refusal.output)
             }
         };
-        let mut proof = gates.conclude(verdict, self.rig.sandbox.is_enforced());
-        if let (Verdict::Proven, Some(source)) = (verdict, TestSource::find(change, test)?) {
+        let mut proof = gates.conclude(verdict, self.is_sandboxed());
+        if verdict == Verdict::Proxy {
+            proof.reasons.push(PROXY.to_owned());
+        }
+        if let (true, Some(source)) = (verdict.passed(), TestSource::find(change, test)?) {
             proof.cautions = self.cautions(change, &source);
         }
         Ok(Trial { proof, output })
@@ -135,7 +145,7 @@ impl<'a> Prover<'a> {
         change: &Change,
         test: &TestId,
         guards: &[TestId],
-    ) -> Result<Result<(), (Verdict, Refusal)>> {
+    ) -> Result<Result<Verdict, (Verdict, Refusal)>> {
         // The last gate goes first: it costs no build, and an edited runner must never be run.
         let source = TestSource::find(change, test)?;
         let mut faults = self.faults(change, source.as_ref())?;
@@ -146,11 +156,7 @@ impl<'a> Prover<'a> {
             return Ok(Err((Verdict::Unsound, faults.join(" ").into())));
         }
 
-        let sources = change.app_files().filter(|file| file.is_source()).map(|file| file.path());
-        let paths: Vec<&str> = sources
-            .chain(source.as_ref().map(|test| test.path.as_str()))
-            .chain([self.site.path.as_str()])
-            .collect();
+        let paths = self.touched(change, source.as_ref());
         let modules = Selection::ModulesOf(&paths);
         let before = self.run_baseline(&modules).await?;
 
@@ -158,7 +164,7 @@ impl<'a> Prover<'a> {
         if reproduction.has_run {
             gates.pass(Gate::Ran, format!("{test} is named in a fresh report."));
         }
-        let (Some(source), Verdict::Proven) = (&source, reproduction.verdict) else {
+        let (Some(source), true) = (&source, reproduction.verdict.passed()) else {
             return Ok(Err((
                 reproduction.verdict,
                 Refusal { reason: reproduction.detail, output: reproduction.output },
@@ -182,8 +188,42 @@ impl<'a> Prover<'a> {
         if let Some(reason) = soundness::unreadable(change) {
             return Ok(Err((Verdict::Unsound, reason.into())));
         }
-        gates.pass(Gate::Sound, "It swallows no exception, weakens no test, and leaves the public API and the build alone.".to_owned());
-        Ok(Ok(()))
+        gates.pass(Gate::Sound, SOUND.to_owned());
+        Ok(Ok(reproduction.verdict))
+    }
+
+    /// Whether `test` passes on `commit`, to which `change` adds it. `None` if it does not run.
+    pub async fn passes_at(
+        &self,
+        commit: &CommitId,
+        change: &Change,
+        test: &TestId,
+    ) -> Result<Option<bool>> {
+        let Some(source) = TestSource::find(change, test)? else { return Ok(None) };
+        tracing::info!("running {test} at {}", commit.short());
+        let files = change.after.clone();
+        let mut bench = Bench::new(self.rig, self.journal, commit, files, self.patience.get());
+        let run = bench.run(&Selection::Tests(&[(source.id, source.path)])).await?;
+        Ok(match run.outcome(test) {
+            Outcome::Passed => Some(run.uncaught.is_empty()),
+            Outcome::Failed => Some(false),
+            _ => None,
+        })
+    }
+
+    /// The files whose modules' tests a change could break.
+    pub(crate) fn touched<'b>(
+        &'b self,
+        change: &'b Change,
+        test: Option<&'b TestSource>,
+    ) -> Vec<&'b str> {
+        let sources = change.app_files().filter(|file| file.is_source()).map(|file| file.path());
+        let others = test.map(|test| &test.path).into_iter().chain([&self.site.path]);
+        sources.chain(others.map(String::as_str)).collect()
+    }
+
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.rig.sandbox.is_enforced()
     }
 
     async fn check_existing_tests(
@@ -231,42 +271,5 @@ impl<'a> Prover<'a> {
 
     pub(crate) fn bench(&self, files: Snapshot) -> Bench<'a> {
         Bench::new(self.rig, self.journal, self.head, files, self.patience.get())
-    }
-}
-
-#[derive(Default)]
-struct Gates(Vec<GateResult>);
-
-impl Gates {
-    fn pass(&mut self, gate: Gate, detail: String) {
-        self.0.push(GateResult { gate, status: GateStatus::Passed, detail });
-    }
-
-    fn fail(&mut self, verdict: Verdict, detail: String) {
-        let gate = match verdict {
-            Verdict::NotReproduced | Verdict::Flaky => Gate::SameCrash,
-            Verdict::NotFixed => Gate::Fixed,
-            Verdict::BreaksTests => Gate::NothingBroke,
-            Verdict::Unsound => Gate::Sound,
-            Verdict::NotRun | Verdict::Skipped | Verdict::Proven => Gate::Ran,
-        };
-        self.0.push(GateResult { gate, status: GateStatus::Failed, detail });
-    }
-
-    fn conclude(self, verdict: Verdict, sandboxed: bool) -> Proof {
-        let result = |&gate: &Gate| {
-            let not_reached =
-                GateResult { gate, status: GateStatus::NotReached, detail: String::new() };
-            self.0.iter().find(|result| result.gate == gate).cloned().unwrap_or(not_reached)
-        };
-        let failed = self.0.iter().filter(|result| result.status == GateStatus::Failed);
-        let reasons = failed.map(|result| result.detail.clone()).collect();
-        Proof {
-            verdict,
-            reasons,
-            gates: Gate::ALL.iter().map(result).collect(),
-            cautions: Vec::new(),
-            sandboxed,
-        }
     }
 }

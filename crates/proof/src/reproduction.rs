@@ -24,6 +24,8 @@ pub struct Reproduction {
     pub detail: String,
     /// The compiler's or runner's own words, when it did not.
     pub output: String,
+    /// It passed in every run.
+    pub passes: bool,
     pub(crate) has_run: bool,
     /// The methods that crashed, which the fix must make pass.
     pub(crate) crashing_tests: Vec<TestId>,
@@ -37,6 +39,7 @@ impl Reproduction {
             verdict,
             detail: reason,
             output,
+            passes: false,
             has_run: false,
             crashing_tests: Vec::new(),
             silent_test: None,
@@ -111,11 +114,11 @@ pub async fn attempt(
     Ok(match misses.first() {
         Some(miss) if misses.len() == REPEATS => {
             let instead = marker.restore(&instead(&matcher, miss, test));
-            refuse(
-                Verdict::NotReproduced,
-                format!("Without the fix, {test} should throw {crash}, but {instead}."),
-                miss,
-            )
+            let reason = format!("Without the fix, {test} should throw {crash}, but {instead}.");
+            let is_clean =
+                |run: &TestRun| run.outcome(test) == Outcome::Passed && run.uncaught.is_empty();
+            let passes = misses.iter().all(is_clean);
+            Reproduction { passes, ..refuse(Verdict::NotReproduced, reason, miss) }
         }
         Some(miss) => refuse(
             Verdict::Flaky,
@@ -220,6 +223,7 @@ fn conclude(
         verdict: Verdict::Proven,
         detail: format!("Without the fix, {REPEATS} of {REPEATS} runs threw {crash}{callers}."),
         output: String::new(),
+        passes: false,
         has_run: true,
         crashing_tests,
         silent_test: (!asserts).then(|| {

@@ -1,14 +1,14 @@
 //! One unresolved crash.
 
 use crashlane_schema::{
-    AppName, Bucket, ClassName, CrashId, Failure, Fix, Lane, PatchStatus, Proposed, ReproStatus,
-    Risk, RunId, Triage,
+    AppName, Bucket, ClassName, CommitId, CrashId, Failure, Findings, Fix, Lane, PatchStatus,
+    Proposed, ReproStatus, Risk, RunId, Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
 use serde::Serialize;
 
 use crate::{
-    standing::{NoFix, Section, Standing, is_proven, own_fix},
+    standing::{NoFix, Section, Standing, findings, is_proven, own_fix},
     text::one_line,
     wording::{self, model_uses},
 };
@@ -36,7 +36,11 @@ pub struct Item {
     pub first_suspect: Option<String>,
     pub repro_status: Option<ReproStatus>,
     pub patch_status: Option<PatchStatus>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    pub fixed_by: Option<CommitId>,
     pub proven: bool,
+    pub verdict: Option<Verdict>,
     pub risk: Option<Risk>,
     pub branch: Option<String>,
     pub url: Option<String>,
@@ -98,7 +102,10 @@ impl Item {
             first_suspect: triage.suspects.first().map(|first| wording::place(&first.location)),
             repro_status: work.map(|work| work.repro.status),
             patch_status: work.map(|work| work.patch.status),
+            findings: findings(&triage, work),
+            fixed_by: work.and_then(|work| work.repro.already_fixed.as_ref()?.commit.clone()),
             proven: fix.is_some_and(is_proven),
+            verdict: fix.map(|fix| fix.proof.verdict),
             risk: fix.map(|fix| fix.risk),
             branch: proposal.map(|proposal| proposal.branch.clone()),
             url: proposal.and_then(|proposal| proposal.url.clone()),
@@ -137,7 +144,7 @@ impl Item {
     pub(crate) fn facts(&self) -> String {
         let mut facts = Vec::new();
         if self.lane.is_some() {
-            facts.push(if self.proven { "proven" } else { "not proven" }.to_owned());
+            facts.push(self.verdict.map_or("unproven", Verdict::label).to_owned());
         }
         facts.extend(self.risk.map(|risk| format!("{risk} risk")));
         facts.extend(self.recorded.then(|| "recorded replies".to_owned()));

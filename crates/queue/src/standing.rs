@@ -1,7 +1,8 @@
 //! Which section a crash belongs in, and why.
 
 use crashlane_schema::{
-    Bucket, Fix, Lane, PatchStatus, ProposalStatus, Proposed, ReproStatus, Triage, Verdict,
+    Bucket, Findings, Fix, Lane, Obstacle, PatchStatus, ProposalStatus, Proposed, ReproStatus,
+    Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
 use serde::Serialize;
@@ -57,6 +58,8 @@ pub enum NoFix {
     Flaky,
     NotReproduced,
     NeedsDiscussion,
+    AlreadyFixed,
+    Analyzed,
     Closed,
 }
 
@@ -69,6 +72,8 @@ impl NoFix {
             Self::Flaky => "Flaky",
             Self::NotReproduced => "Not reproduced",
             Self::NeedsDiscussion => "Needs discussion",
+            Self::AlreadyFixed => "Already fixed",
+            Self::Analyzed => "Analyzed",
             Self::Closed => "Closed",
         }
     }
@@ -101,7 +106,7 @@ impl Standing {
 
     /// None once the fix is merged.
     pub fn of_outcome(outcome: &Proposed) -> Option<Self> {
-        let Proposed { repro, patch, decision, proposal, .. } = outcome;
+        let Proposed { decision, proposal, .. } = outcome;
         let status = proposal.as_ref().map(|proposal| proposal.status);
         Some(match (status, own_fix(outcome)) {
             (Some(ProposalStatus::Merged), _) => return None,
@@ -124,18 +129,30 @@ impl Standing {
                 "The branch already held a change, which was left alone and is not proven \
                  here. `crashlane verify` can put it through the gates.",
             ),
-            (None, None) => match (repro.status, patch.status) {
-                (ReproStatus::Skipped, _) => Self::analysis(NoFix::Skipped, &repro.reason),
-                (ReproStatus::Flaky, _) => Self::analysis(NoFix::Flaky, &repro.reason),
-                (ReproStatus::NotReproduced, _) => {
-                    Self::analysis(NoFix::NotReproduced, &repro.reason)
-                }
-                (ReproStatus::Reproduced, PatchStatus::NeedsDiscussion) => {
-                    Self::analysis(NoFix::NeedsDiscussion, &patch.reason)
-                }
-                (ReproStatus::Reproduced, _) => Self::analysis(NoFix::Skipped, &patch.reason),
-            },
+            (None, None) => Self::without_fix(outcome),
         })
+    }
+
+    fn without_fix(Proposed { repro, patch, .. }: &Proposed) -> Self {
+        let was_tried = patch.status == PatchStatus::NeedsDiscussion;
+        let (repro_reason, patch_reason) =
+            (Some(&repro.reason), was_tried.then_some(&patch.reason));
+        let (no_fix, reasons) = match repro.status {
+            ReproStatus::AlreadyFixed => (NoFix::AlreadyFixed, [repro_reason, patch_reason]),
+            ReproStatus::Flaky => (NoFix::Flaky, [repro_reason, patch_reason]),
+            ReproStatus::NotReproduced => (NoFix::NotReproduced, [repro_reason, patch_reason]),
+            ReproStatus::Skipped if was_tried => {
+                (NoFix::NeedsDiscussion, [patch_reason, repro_reason])
+            }
+            ReproStatus::Skipped if repro.findings.obstacle == Some(Obstacle::AnalysisOnly) => {
+                (NoFix::Analyzed, [repro_reason, None])
+            }
+            ReproStatus::Skipped => (NoFix::Skipped, [repro_reason, None]),
+            _ if was_tried => (NoFix::NeedsDiscussion, [patch_reason, None]),
+            _ => (NoFix::Skipped, [Some(&patch.reason), None]),
+        };
+        let reasons = reasons.into_iter().flatten().cloned().collect();
+        Self { section: Section::Analysis, no_fix: Some(no_fix), reasons }
     }
 
     /// Missing symbols come first: without them, whose code crashed is a guess.
@@ -168,6 +185,15 @@ pub(crate) fn own_fix(outcome: &Proposed) -> Option<&Fix> {
     let proposal = outcome.proposal.as_ref();
     let is_own = proposal.is_none_or(|proposal| proposal.status == ProposalStatus::Open);
     outcome.patch.fix.as_ref().filter(|_| is_own)
+}
+
+/// What the stages found, or what rules can say of a crash that none took up.
+pub(crate) fn findings(triage: &Triage, outcome: Option<&Proposed>) -> Findings {
+    match outcome {
+        Some(outcome) => outcome.repro.findings.updated_by(&outcome.patch.findings),
+        None if Standing::never_taken_up(triage).is_some() => Findings::by_rules(triage),
+        None => Findings::default(),
+    }
 }
 
 pub(crate) fn is_proven(fix: &Fix) -> bool {

@@ -2,18 +2,21 @@
 
 use std::ops::RangeInclusive;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use crashlane_checkout::{
     Snapshot,
     syntax::{Function, SourceFile, descendants, is_comment, is_function, is_type, lines, walk},
 };
-use crashlane_schema::{Evidence, Excerpt, Location, Span, Triage};
+use crashlane_proof::Rig;
+use crashlane_schema::{Bucket, Evidence, Excerpt, Location, Span, Triage};
 
 use crate::nearest_test;
 
 type Lines = RangeInclusive<u32>;
 
 const MAX_CALLERS: usize = 5;
+const MAX_SUSPECTS: usize = 2;
+const MAX_DIFF_LINES: usize = 60;
 /// A longer function is cut to this many lines around its frame.
 const FAILING_FUNCTION_LINES: u32 = 90;
 const CALLER_LINES: u32 = 40;
@@ -22,29 +25,81 @@ const SUPPORTING_LINES: usize = 16;
 const MAX_CALLEES: usize = 3;
 const MAX_LINE_BYTES: usize = 400;
 
+/// `rig` says where a test would go; with none, no test is to be written.
 pub fn gather(
     triage: &Triage,
-    site: &Location,
     files: &Snapshot,
+    rig: Option<&Rig>,
     hint: Option<&str>,
 ) -> Result<Evidence> {
-    let frames: Vec<&Location> =
+    let site = triage.focus().context("the crash has no place in the code")?;
+    let mut frames: Vec<&Location> =
         [site].into_iter().chain(triage.callers.iter().take(MAX_CALLERS)).collect();
+    let on_stack = frames.len();
+    // The top frame is often not the bug.
+    let suspects = triage.suspects.iter().map(|suspect| &suspect.location);
+    let is_unseen = |suspect: &&Location| frames.iter().all(|frame| frame.path != suspect.path);
+    frames.extend(Vec::from_iter(suspects.take(MAX_SUSPECTS).filter(is_unseen)));
+
     let mut code: Vec<Excerpt> = Vec::new();
     for frame in &frames {
         if code.iter().any(|excerpt| excerpt.path == frame.path) {
             continue;
         }
-        let Some(source) = files.source(&frame.path)? else { continue };
         let in_file = frames.iter().filter(|other| other.path == frame.path);
+        let Some(source) = files.source(&frame.path)? else {
+            let Some(text) = files.text(&frame.path)? else { continue };
+            let window = |line: u32| line.saturating_sub(CALLER_LINES / 2).max(1)..=line + 5;
+            code.push(excerpt(&frame.path, &text, in_file.map(|it| window(it.line)).collect()));
+            continue;
+        };
         let wanted = in_file.flat_map(|&frame| match frame == site {
             true => failing_code(&source, frame.line),
             false => around(&source, frame.line, CALLER_LINES),
         });
         code.push(excerpt(&frame.path, source.text(), wanted.collect()));
     }
-    let (nearest_test, new_test_path) = nearest_test::find(&frames, files)?;
-    Ok(Evidence { code, nearest_test, new_test_path, hint: hint.map(String::from) })
+    let mut evidence = Evidence { code, hint: hint.map(String::from), ..Evidence::default() };
+    if let Some(rig) = rig {
+        evidence.test_home = rig.test_home(files, &site.path)?;
+        (evidence.nearest_test, evidence.new_test_path) =
+            nearest_test::find(&frames[..on_stack], files, evidence.test_home.as_ref())?;
+    }
+    add_history(&mut evidence, triage, &frames, files)?;
+    Ok(evidence)
+}
+
+/// What answers "why now?", and "is it still there?".
+fn add_history(
+    evidence: &mut Evidence,
+    triage: &Triage,
+    frames: &[&Location],
+    files: &Snapshot,
+) -> Result<()> {
+    let paths: Vec<&str> = evidence.code.iter().map(|file| file.path.as_str()).collect();
+    let functions: Vec<&str> = frames.iter().filter_map(|it| it.function.as_deref()).collect();
+    let diff = |from: &Snapshot, to: &Snapshot| {
+        let diff = from.functions_diff(to, &paths, &functions)?;
+        let lines: Vec<&str> = diff.lines().take(MAX_DIFF_LINES).map(clip).collect();
+        anyhow::Ok((!lines.is_empty()).then(|| lines.join("\n")))
+    };
+    let repo = files.repo();
+    // Another machine may have triaged it, with more history than this one has.
+    let files_at = |commit| repo.snapshot(commit).ok();
+    if let Some(shipped) = triage.shipped.as_ref().and_then(files_at) {
+        evidence.since_release = diff(&shipped, files)?;
+    }
+    if let (Bucket::Regression, Some(suspect)) = (triage.bucket, triage.suspect_commits.first())
+        && let Some(after) = files_at(&suspect.commit)
+        && let Some(parent) = repo.describe(&suspect.commit)?.parents.first()
+    {
+        evidence.suspect_change = diff(&repo.snapshot(parent)?, &after)?;
+    }
+    Ok(())
+}
+
+fn clip(line: &str) -> &str {
+    &line[..line.floor_char_boundary(MAX_LINE_BYTES)]
 }
 
 /// The failing function with its contract, the fields that it uses and the helpers that it calls.
@@ -61,9 +116,12 @@ fn failing_code(source: &SourceFile, line: u32) -> Vec<Lines> {
     let fields =
         members.filter(|node| matches!(node.kind(), "field_declaration" | "property_declaration"));
     let is_used = |field| {
-        let name = descendants(field)
-            .find(|node| matches!(node.kind(), "variable_declarator" | "variable_declaration"));
-        name.and_then(|node| source.name_of(node)).is_some_and(|name| used.contains(&name))
+        let name = descendants(field).find_map(|node| match node.kind() {
+            "variable_declarator" | "variable_declaration" => source.name_of(node),
+            "pattern" => Some(source.text_of(node)),
+            _ => None,
+        });
+        name.is_some_and(|name| used.contains(&name))
     };
     wanted.extend(fields.filter(|&field| is_used(field)).map(lines).filter(is_short));
 
@@ -113,8 +171,7 @@ pub fn excerpt(path: &str, text: &str, mut wanted: Vec<Lines>) -> Excerpt {
     let span = |(first_line, last_line): (u32, u32)| {
         let lines =
             all.iter().take(last_line as usize).skip((first_line as usize).saturating_sub(1));
-        let lines: Vec<&str> =
-            lines.map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)]).collect();
+        let lines: Vec<&str> = lines.copied().map(clip).collect();
         Span { first_line, last_line, text: lines.join("\n") }
     };
     Excerpt { path: path.to_owned(), spans: joined.into_iter().map(span).collect() }

@@ -13,7 +13,11 @@ const MAX_CANDIDATES: usize = 20;
 const MAX_EXAMPLE_LINES: usize = 25;
 
 /// A sample of the nearest test, and a free path beside it. `frames` starts with the crash's own.
-pub fn find(frames: &[&Location], files: &Snapshot) -> Result<(Option<Excerpt>, Option<String>)> {
+pub fn find(
+    frames: &[&Location],
+    files: &Snapshot,
+    _home: Option<&crashlane_schema::TestHome>,
+) -> Result<(Option<Excerpt>, Option<String>)> {
     let Some(site) = frames.first() else { return Ok((None, None)) };
     // Instrumented tests need a device.
     let is_unit_test =

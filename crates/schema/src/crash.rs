@@ -67,6 +67,13 @@ worded_enum! {
     }
 }
 
+impl CrashKind {
+    /// Whether the app stopped answering, rather than dying of an exception or a signal.
+    pub fn is_stall(self) -> bool {
+        matches!(self, Self::Anr | Self::Hang)
+    }
+}
+
 /// One bug, with every event that was grouped under it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Crash {

@@ -10,8 +10,13 @@ pub struct Evidence {
     pub code: Vec<Excerpt>,
     /// The opening of the existing test nearest to the crash.
     pub nearest_test: Option<Excerpt>,
-    /// A free path where a new test is compiled.
+    /// Where a new test is compiled: a free path, unless `test_home` says that none would be.
     pub new_test_path: Option<String>,
+    pub test_home: Option<TestHome>,
+    /// How the functions on the stack have changed since the shipped commit.
+    pub since_release: Option<String>,
+    /// For a regression, what the suspect commit did to them.
+    pub suspect_change: Option<String>,
     /// What the person who ran `crashlane fix` added.
     pub hint: Option<String>,
 }

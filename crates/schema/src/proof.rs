@@ -19,6 +19,8 @@ pub struct Proof {
 worded_enum! {
     pub enum Verdict {
         Proven = "proven",
+        /// Every gate passed, but for an ANR: the test shows only that the work changed thread.
+        Proxy = "proxy",
         /// Nothing could be run here: no sandbox, toolchain or runner.
         Skipped = "skipped",
         NotRun = "not_run",
@@ -28,6 +30,23 @@ worded_enum! {
         /// An existing test fails, or none could be run.
         BreaksTests = "breaks_tests",
         Unsound = "unsound",
+    }
+}
+
+impl Verdict {
+    /// Whether all five gates passed.
+    pub fn passed(self) -> bool {
+        matches!(self, Self::Proven | Self::Proxy)
+    }
+
+    /// What every view calls a fix with this verdict.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Proven => "proven",
+            Self::Proxy => "unproven, tested by proxy",
+            Self::Skipped => "unproven, not built",
+            _ => "unproven",
+        }
     }
 }
 

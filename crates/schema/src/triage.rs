@@ -67,6 +67,16 @@ impl Triage {
     pub fn key(&self) -> CrashKey {
         CrashKey { app: self.app.clone(), crash: self.crash.id.clone() }
     }
+
+    /// The crash site and its callers, innermost first.
+    pub fn on_stack(&self) -> impl Iterator<Item = &Location> {
+        self.crash_site.iter().chain(&self.callers)
+    }
+
+    /// Where to start reading: the crash site, or else the first suspect.
+    pub fn focus(&self) -> Option<&Location> {
+        self.crash_site.as_ref().or(self.suspects.first().map(|suspect| &suspect.location))
+    }
 }
 
 worded_enum! {

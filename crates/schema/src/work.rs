@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Proof, TestId, Triage};
+use crate::{AlreadyFixed, CommitId, Evidence, Findings, Proof, Target, TestId, Triage};
 
 /// A crash after Repro.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,10 +24,12 @@ pub struct Patched {
 pub struct Repro {
     pub status: ReproStatus,
     pub reason: String,
-    /// The model's statement of the root cause.
-    pub hypothesis: Option<String>,
-    /// The test, when it is `reproduced` or `flaky`.
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// Null when it is `not_reproduced` or `skipped`.
     pub test: Option<ReproTest>,
+    /// Present when `already_fixed`.
+    pub already_fixed: Option<AlreadyFixed>,
     pub evidence: Option<Evidence>,
     pub model: Option<ModelUse>,
     /// A hash of what this attempt depended on. The crash is tried again when it changes.
@@ -37,6 +39,9 @@ pub struct Repro {
 worded_enum! {
     pub enum ReproStatus {
         Reproduced = "reproduced",
+        /// For an ANR: a test shows the slow work running on its caller's thread.
+        Proxy = "proxy",
+        AlreadyFixed = "already_fixed",
         Flaky = "flaky",
         NotReproduced = "not_reproduced",
         Skipped = "skipped",
@@ -54,8 +59,12 @@ pub struct ReproTest {
 pub struct Patch {
     pub status: PatchStatus,
     pub reason: String,
-    /// Present when `patched`.
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// Present when `patched`. Its proof says how much was shown.
     pub fix: Option<Fix>,
+    /// Another way out that passed the same gates: undoing part of the suspect commit.
+    pub revert: Option<Box<Fix>>,
     pub model: Option<ModelUse>,
 }
 
@@ -69,13 +78,15 @@ worded_enum! {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
-    /// The whole change against the target commit, tests included.
+    #[serde(default)]
+    pub origin: Origin,
+    /// The whole change against its target commit, tests included.
     pub diff: String,
     pub files: Vec<ChangedFile>,
     /// The model's account of the change.
     pub summary: String,
-    /// Crashes without the fix and passes with it.
-    pub regression_test: TestId,
+    /// Fails without the fix and passes with it. Null when no test showed the crash.
+    pub regression_test: Option<TestId>,
     /// Pin the behaviour around the fix.
     pub guard_tests: Vec<TestId>,
     /// The model's estimate of the regression risk.
@@ -83,7 +94,37 @@ pub struct Fix {
     pub risk_reason: String,
     /// The model's note on what reverting would bring back or leave behind.
     pub rollback: String,
+    /// The model's steps for checking an unproven fix by hand.
+    #[serde(default)]
+    pub manual_steps: Vec<String>,
     pub proof: Proof,
+}
+
+impl Fix {
+    /// What the diff applies to.
+    pub fn target<'a>(&'a self, triage: &'a Triage) -> Option<&'a Target> {
+        match &self.origin {
+            Origin::Backport { release, .. } => Some(release),
+            Origin::Model | Origin::Revert { .. } => triage.target.as_ref(),
+        }
+    }
+
+    pub fn branch(&self, triage: &Triage) -> String {
+        let suffix = if matches!(self.origin, Origin::Backport { .. }) { "-backport" } else { "" };
+        triage.crash.id.branch() + suffix
+    }
+}
+
+/// Who wrote a fix. Where it is not the model, its words are crashlane's own too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Model,
+    /// It undoes the part of `commit` that bears on the crash.
+    Revert { commit: CommitId },
+    /// It carries the team's own fix, `commit`, to a release branch.
+    Backport { commit: CommitId, release: Target },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

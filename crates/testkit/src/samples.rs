@@ -123,11 +123,15 @@ pub fn patched() -> Patched {
     let repro = Repro {
         status: ReproStatus::Reproduced,
         reason: "3 of 3 runs crashed as production did.".into(),
-        hypothesis: Some(
-            "`Cart.items` is only created by `add`, so `total()` iterates over null when the \
-             cart screen opens before anything has been added."
-                .into(),
-        ),
+        findings: Findings {
+            hypothesis: Some(
+                "`Cart.items` is only created by `add`, so `total()` iterates over null when the \
+                 cart screen opens before anything has been added."
+                    .into(),
+            ),
+            ..Findings::default()
+        },
+        already_fixed: None,
         test: Some(ReproTest { id: REGRESSION_TEST.parse().unwrap(), diff: TEST_DIFF.into() }),
         evidence: None,
         model: Some(model_use(Tokens {
@@ -139,23 +143,27 @@ pub fn patched() -> Patched {
         basis: "5f0c2d7e91ab".into(),
     };
     let fix = Fix {
+        origin: Origin::Model,
         diff: format!("{APP_DIFF}{TEST_DIFF}"),
         files: vec![
             ChangedFile { path: CART_PATH.into(), is_test: false, added: 1, removed: 4 },
             ChangedFile { path: TEST_PATH.into(), is_test: true, added: 19, removed: 0 },
         ],
         summary: "Create `items` with the cart, so that an empty cart totals zero.".into(),
-        regression_test: REGRESSION_TEST.parse().unwrap(),
+        regression_test: REGRESSION_TEST.parse().ok(),
         guard_tests: vec!["com.example.shop.CartTest#totalAddsEveryItem".parse().unwrap()],
         risk: Risk::Low,
         risk_reason: "`items` is private, and nothing treats null as a state of its own.".into(),
         rollback: "Reverting brings the crash back. No stored data changes.".into(),
+        manual_steps: Vec::new(),
         proof: proof(),
     };
     let patch = Patch {
         status: PatchStatus::Patched,
         reason: "The fix passed all five gates.".into(),
+        findings: Findings::default(),
         fix: Some(fix),
+        revert: None,
         model: Some(model_use(Tokens {
             input: 900,
             cache_read: 5200,

@@ -30,9 +30,13 @@ pub fn solve(seen: &Seen) -> Answer {
             "if (!typed.matches(\"[0-9]+\")) return 0;\n        return Integer.parseInt(typed);",
         )
     } else {
-        return Answer::call("give_up", json!({ "reason": "It needs a device." }));
+        return give_up("architectural", "Carts must not share each other.");
     };
     if is_patching(seen) { submit_patch(old, new) } else { submit_test(test) }
+}
+
+pub fn give_up(cause: &str, reason: &str) -> Answer {
+    Answer::call("give_up", json!({ "reason": reason, "cause": cause }))
 }
 
 pub fn submit_test(body: &str) -> Answer {

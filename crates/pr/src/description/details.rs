@@ -1,6 +1,6 @@
 //! Below the first screen: what a reviewer needs to check the fix for themselves.
 
-use crashlane_schema::{Decided, Fix, Location, ModelUse, Target, Tokens, Triage};
+use crashlane_schema::{Decided, Fix, Location, ModelUse, Origin, Target, Tokens, Triage};
 
 use super::{
     bullets,
@@ -15,16 +15,22 @@ pub fn blocks(decided: &Decided, fix: &Fix) -> Vec<String> {
     let Decided { triage, repro, patch, .. } = decided;
     let agents = [("Repro", &repro.model), ("Patch", &patch.model)];
     let bills = agents.into_iter().filter_map(|(agent, used)| Some(bill(agent, used.as_ref()?)));
+    let findings = repro.findings.updated_by(&patch.findings);
+    let cause = findings.hypothesis.iter().chain(&findings.checks).map(|text| quote(text));
+    let (what, rollback) = match fix.origin {
+        Origin::Model => ("Fix, in the model's words", "Rollback, in the model's words"),
+        _ => ("Fix", "Rollback"),
+    };
+    let steps = fix.manual_steps.iter().map(|step| format!("[ ] {}", prose(step)));
     let sections = [
-        (
-            "Root cause, in the model's words",
-            vec![quote(repro.hypothesis.as_deref().unwrap_or(""))],
-        ),
-        ("Fix, in the model's words", vec![quote(&fix.summary)]),
+        ("Root cause, in the model's words", cause.collect()),
+        (what, vec![quote(&fix.summary)]),
+        ("Check it by hand, in the model's words", vec![bullets(steps)]),
+        ("Or revert", patch.revert.as_deref().map(revert).unwrap_or_default()),
         ("Stack", stack(triage)),
         ("Tests", vec![tests(fix)]),
         ("Verify it yourself", verify(triage, fix)),
-        ("Rollback, in the model's words", vec![quote(&fix.rollback)]),
+        (rollback, vec![quote(&fix.rollback)]),
         ("Suspect commit", suspect_commit(triage)),
         ("Made by crashlane", vec![bullets(bills)]),
     ];
@@ -59,22 +65,29 @@ fn app_frame(location: &Location) -> String {
     }
 }
 
+fn revert(revert: &Fix) -> Vec<String> {
+    let told = "It passed the same five gates. To take it instead, `git apply` this to the target:";
+    vec![format!("{} {told}", prose(&revert.summary)), fenced(&revert.diff)]
+}
+
 fn tests(fix: &Fix) -> String {
+    let Some(regression) = &fix.regression_test else { return String::new() };
     let guards = first_few(fix.guard_tests.iter().map(|test| code(test.as_str())));
     bullets([
-        format!("Regression: {}", code(fix.regression_test.as_str())),
+        format!("Regression: {}", code(regression.as_str())),
         format!("Guard: {}", if guards.is_empty() { "none" } else { &guards }),
     ])
 }
 
 fn verify(triage: &Triage, fix: &Fix) -> Vec<String> {
-    let (branch, test) = (triage.crash.id.branch(), shell_word(fix.regression_test.as_str()));
+    let Some(test) = &fix.regression_test else { return Vec::new() };
+    let (branch, test) = (fix.branch(triage), shell_word(test.as_str()));
     let mut command = format!("crashlane verify crash.txt --branch {branch} --test {test}");
     if let Some(shipped) = &triage.shipped {
         command += &format!(" --at {shipped}");
     }
     // The reviewer's default branch need not be the one that the fix was proven on.
-    if let Some(Target { branch, commit }) = &triage.target {
+    if let Some(Target { branch, commit }) = fix.target(triage) {
         command +=
             &format!(" --target {}", shell_word(branch.as_deref().unwrap_or(commit.as_str())));
     }

@@ -7,7 +7,7 @@ pub(crate) mod inert;
 mod stack;
 mod summary;
 
-use crashlane_schema::{CommitId, Decided, Fix, Triage, Verdict};
+use crashlane_schema::{CommitId, Decided, Fix, Origin, Triage, Verdict};
 
 use crate::wording::counted;
 
@@ -39,19 +39,32 @@ impl Description {
 
 /// Holds none of the model's prose and none of the crash's message.
 pub(crate) fn commit_message(triage: &Triage, fix: &Fix) -> String {
+    let test = fix.regression_test.as_ref().map_or("none", |test| test.as_str());
+    let source = match &fix.origin {
+        Origin::Model => String::new(),
+        Origin::Revert { commit } => format!("Reverts part of: {commit}\n"),
+        Origin::Backport { commit, .. } => format!("Backport of: {commit}\n"),
+    };
     format!(
-        "{}\n\nCrash {} of {}, seen in {}.\nRegression test: {}\nProof: {}\n",
+        "{}\n\nCrash {} of {}, seen in {}.\n{source}Regression test: {}\nProof: {}\n",
         title(triage, fix),
         triage.crash.id,
         triage.app,
         counted(triage.crash.impact.events, "event"),
-        inert::plain(fix.regression_test.as_str(), 300),
-        fix.proof.verdict,
+        inert::plain(test, 300),
+        fix.proof.verdict.label(),
     )
 }
 
 fn title(triage: &Triage, fix: &Fix) -> String {
-    let lead = if fix.proof.verdict == Verdict::Proven { "Fix" } else { "Unproven fix for" };
+    let lead = match (fix.proof.verdict, &fix.origin) {
+        (Verdict::Proven, Origin::Model) => "Fix",
+        (Verdict::Proven, Origin::Revert { .. }) => "Revert the cause of",
+        (Verdict::Proven, Origin::Backport { .. }) => "Backport the fix for",
+        (Verdict::Proxy, _) => "Unproven fix (tested by proxy) for",
+        (Verdict::Skipped, _) => "Unproven fix (not built) for",
+        _ => "Unproven fix for",
+    };
     format!("{lead} {}", inert::plain(&triage.crash.title(), TITLE_CHARS))
 }
 

@@ -1,7 +1,8 @@
 //! The first screen: enough to decide how closely to read the rest.
 
 use crashlane_schema::{
-    CommitId, Decided, Fix, GateResult, GateStatus, Impact, Lane, Proof, Triage, Verdict, grouped,
+    CommitId, Decided, Fix, GateResult, GateStatus, Impact, Lane, Origin, Proof, Triage, Verdict,
+    grouped,
 };
 
 use super::{
@@ -18,18 +19,21 @@ pub fn blocks(decided: &Decided, fix: &Fix, commit: &CommitId) -> Vec<String> {
         Lane::AutoApproveCandidate => "auto-approve candidate",
         Lane::HumanReviewRequired => "human review required",
     };
+    let speaker = if fix.origin == Origin::Model { "In the model's words: " } else { "" };
+    let limit = match fix.proof.verdict.passed() {
+        true => "The proof covers only what these tests reach. It does not check",
+        false => "Nothing shows that this fixes the crash, and nothing checks",
+    };
     vec![
         crash(triage),
         impact(&triage.crash.impact),
         class_and_owner(triage),
-        format!("**Risk: {}.** In the model's words: {}", fix.risk, prose(&fix.risk_reason)),
+        format!("**Risk: {}.** {speaker}{}", fix.risk, prose(&fix.risk_reason)),
         format!("**Lane: {lane}.**"),
         bullets(decision.reasons.iter().map(|reason| prose(reason))),
         verdict(&fix.proof, commit),
         findings(&fix.proof),
-        "The proof covers only what these tests reach. It does not check the model's account of \
-         the cause, or its estimate of the risk."
-            .into(),
+        format!("{limit} the model's account of the cause, or its estimate of the risk."),
     ]
 }
 
@@ -87,6 +91,12 @@ fn verdict(proof: &Proof, commit: &CommitId) -> String {
     match (proof.verdict, proof.sandboxed) {
         (Verdict::Proven, true) => format!("**Proven** for commit {commit}, in a sandbox."),
         (Verdict::Proven, false) => format!("**Proven** for commit {commit}, with no sandbox."),
+        (Verdict::Proxy, _) => {
+            format!("**Not proven: tested by proxy.** Try commit {commit} on a device.")
+        }
+        (Verdict::Skipped, _) => {
+            format!("**Not proven, and not built.** Commit {commit} has never been compiled.")
+        }
         _ => format!("**Not proven.** Review commit {commit} as an untested change."),
     }
 }

@@ -121,7 +121,7 @@ fn a_shortened_stack_keeps_the_app_frames_and_the_recursion() {
 fn a_shell_passes_the_test_id_on_unchanged() {
     for id in ["a.CartTest$Empty#totals", "a.CartTest#1 item doesn't crash, fixes GH-12"] {
         let mut patched = samples::patched();
-        fix(&mut patched).regression_test = id.parse().unwrap();
+        fix(&mut patched).regression_test = id.parse().ok();
         let body = describe(patched).body;
         assert!(!body.contains("#1") && !body.contains("GH-12"));
         let script = format!("crashlane() {{ printf %s \"$6\"; }}; {}", block(&body, "sh"));

@@ -51,7 +51,8 @@ fn filled(mut patched: Patched, text: &str) -> Patched {
     triage.callers[0].function = some();
     triage.suspect_commits[0].subject = text.into();
     triage.suspect_commits[0].reason = text.into();
-    patched.repro.hypothesis = Some(format!("{text}\nx"));
+    patched.repro.findings.hypothesis = Some(format!("{text}\nx"));
+    patched.repro.findings.checks = Some(format!("{text}\nx"));
     let model = patched.patch.model.as_mut().unwrap();
     (model.model, model.prompt_version) = (text.into(), text.into());
     let fix = fix(&mut patched);
@@ -135,7 +136,7 @@ async fn the_commit_message_is_inert() {
     let mut shop = Shop::new();
     shop.patched =
         filled(shop.patched, "[skip ci] @octocat\n\nfixes #12\x1b[2J\nskip-checks: true");
-    fix(&mut shop.patched).regression_test = "a.B#1 fixes GH-5".parse().unwrap();
+    fix(&mut shop.patched).regression_test = "a.B#1 fixes GH-5".parse().ok();
     shop.publish().await.unwrap();
     let message = shop.work.git(&["log", "-1", "--format=%B", BRANCH]);
     assert!(message.contains("octocat"));

@@ -73,7 +73,6 @@ struct Card<'a> {
     crash_link: Option<String>,
     triage: &'a Triage,
     stacks: Vec<StackView<'a>>,
-    hypothesis: Option<&'a str>,
     fix: Option<FixView<'a>>,
     /// The fix, or else a test that reproduces the crash.
     diff: Vec<DiffLine>,
@@ -84,6 +83,7 @@ struct Card<'a> {
 struct FixView<'a> {
     #[serde(flatten)]
     fix: &'a Fix,
+    label: &'static str,
     claims: Vec<&'static str>,
     cautions: Vec<&'a str>,
 }
@@ -107,9 +107,9 @@ impl<'a> Card<'a> {
             crash_link: crash.link.as_deref().and_then(web_link),
             triage: &item.triage,
             stacks: crash.stacks.iter().map(StackView::new).collect(),
-            hypothesis: repro.and_then(|repro| repro.hypothesis.as_deref()),
             fix: item.fix().map(|fix| FixView {
                 fix,
+                label: fix.proof.verdict.label(),
                 claims: fix.proof.gates.iter().map(|result| result.gate.claim()).collect(),
                 cautions: wording::cautions(&fix.proof).collect(),
             }),

@@ -1,11 +1,11 @@
 //! What `verify` and `fix` print about one crash.
 
-use crashlane_schema::{GateStatus, Proof, Proposed, Triage, Verdict};
+use crashlane_schema::{GateStatus, Origin, Proof, Proposed, Triage, Verdict};
 
 use super::screen::{Screen, Style, Tone};
 use crate::{
     Section,
-    standing::{Standing, own_fix},
+    standing::{Standing, findings, own_fix},
     wording::{self, RECORDED, model_uses, place, spoken},
 };
 
@@ -22,9 +22,11 @@ pub fn outcome_text(outcome: &Proposed, style: Style) -> String {
     let mut screen = Screen::new(style);
     write_title(&mut screen, triage);
     screen.field(0, "Repro", &format!("{}: {}", spoken(repro.status.as_str()), repro.reason));
-    if let Some(hypothesis) = &repro.hypothesis {
+    let findings = findings(triage, Some(outcome));
+    if let Some(hypothesis) = &findings.hypothesis {
         screen.field(0, "Cause", &format!("In the model's view: {hypothesis}"));
     }
+    screen.fields(0, "Checks", findings.checks.as_slice());
     let fix = own_fix(outcome);
     if patch.fix.is_some() && fix.is_none() {
         screen.field(0, "Patch", "A fix was made, but not published.");
@@ -36,11 +38,15 @@ pub fn outcome_text(outcome: &Proposed, style: Style) -> String {
         let files = fix.files.iter();
         let files = files.map(|file| format!("{} +{} -{}", file.path, file.added, file.removed));
         screen.fields(0, "Files", &files.collect::<Vec<_>>());
-        screen.field(0, "Risk", &format!("{}, in the model's view: {}", fix.risk, fix.risk_reason));
+        let view = if fix.origin == Origin::Model { ", in the model's view" } else { "" };
+        screen.field(0, "Risk", &format!("{}{view}: {}", fix.risk, fix.risk_reason));
+        screen.fields(0, "By hand", &fix.manual_steps);
         screen.gap();
         write_proof(&mut screen, &fix.proof);
-    } else if let Some(suspect) = triage.suspects.first() {
-        screen.copyable(0, "Suspect", Some(&place(&suspect.location)));
+    } else {
+        let suspect = triage.suspects.first().map(|suspect| place(&suspect.location));
+        screen.copyable(0, "Suspect", suspect.as_deref());
+        screen.fields(0, "Collect", &findings.next_evidence);
     }
 
     screen.gap();
@@ -74,6 +80,7 @@ fn write_title(screen: &mut Screen, triage: &Triage) {
 fn write_proof(screen: &mut Screen, proof: &Proof) {
     match proof.verdict {
         Verdict::Proven => screen.paragraph(0, Tone::Good, "Proven"),
+        Verdict::Skipped => screen.paragraph(0, Tone::Bad, "Not proven: not built"),
         other => screen.paragraph(0, Tone::Bad, &format!("Not proven: {}", spoken(other.as_str()))),
     }
     let is_told_by_a_gate =

@@ -69,9 +69,7 @@ fn only_web_addresses_become_links() {
 #[test]
 fn our_proof_and_diff_are_not_shown_for_another_change() {
     let page = html(&queue_of(with_status(ProposalStatus::Existing))).unwrap();
-    assert!(
-        page.contains("not proven") && !page.contains("Proven") && !page.contains("diff --git")
-    );
+    assert!(page.contains("unproven") && !page.contains("Proven") && !page.contains("diff --git"));
 }
 
 #[test]
@@ -79,7 +77,7 @@ fn an_unproven_fix_says_so_above_its_gates() {
     let mut outcome = for_a_person(samples::triage());
     outcome.patch.fix.as_mut().unwrap().proof.verdict = Verdict::BreaksTests;
     let page = html(&queue_of(outcome)).unwrap();
-    assert!(page.contains("<h3>Not proven: breaks tests</h3>") && !page.contains("Proven"));
+    assert!(page.contains("<h3>Unproven</h3>") && !page.contains("Proven"));
 }
 
 #[test]

@@ -102,7 +102,8 @@ pub fn with_status(status: ProposalStatus) -> Proposed {
 
 pub fn unfixed(triage: Triage, repro: ReproStatus, patch: PatchStatus, reason: &str) -> Proposed {
     let mut outcome = Proposed { proposal: None, ..for_a_person(triage) };
-    outcome.patch = Patch { status: patch, reason: reason.into(), fix: None, model: None };
+    outcome.patch =
+        Patch { status: patch, reason: reason.into(), fix: None, model: None, ..outcome.patch };
     if repro != ReproStatus::Reproduced {
         outcome.repro = Repro { status: repro, reason: reason.into(), test: None, ..outcome.repro };
         outcome.patch.reason = "There is no reproduction.".into();

@@ -76,7 +76,7 @@ async fn hostile_text_is_only_ever_a_literal_span() {
 #[tokio::test]
 async fn another_change_on_the_branch_is_called_unproven() {
     let text = transcript(&sent(&queue_of(with_status(ProposalStatus::Existing))).await);
-    assert!(text.contains("\nnot proven · ") && !text.contains("candidate"), "{text}");
+    assert!(text.contains("\nunproven · ") && !text.contains("candidate"), "{text}");
 }
 
 #[tokio::test]

@@ -137,7 +137,7 @@ fn an_outcome_without_a_fix_names_no_lane() {
 fn our_proof_is_not_shown_for_another_change() {
     let outcome = with_status(ProposalStatus::Existing);
     for text in [outcome_text(&outcome, PLAIN), terminal(&queue_of(outcome), PLAIN)] {
-        let claims = text.to_lowercase().replace("not proven", "");
+        let claims = text.to_lowercase().replace("not proven", "").replace("unproven", "");
         assert!(text.contains("Human review required"), "{text}");
         assert!(
             !["proven", "passed", "candidate"].iter().any(|word| claims.contains(word)),

@@ -1,0 +1,113 @@
+//! The best that this machine can do for one crash, decided before any model is paid.
+
+use anyhow::{Context, Result};
+use crashlane_checkout::{Snapshot, file_name, syntax::Language};
+use crashlane_proof::{Rig, Unavailable};
+use crashlane_schema::{CrashKind, Triage, digest};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Pipeline, config::App, pipeline::private_folders};
+
+/// How far crashlane goes for an app.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mode {
+    /// Explains each crash, and neither runs nor changes code.
+    Analyze,
+    Fix,
+}
+
+/// Each text says why nothing more can be done.
+pub(crate) enum Approach {
+    Skip(String),
+    Analyze(String),
+    /// A cautious patch that cannot be built.
+    Read(String),
+    /// A cautious patch that is built, with no try at a test.
+    Build(Rig, String),
+    Prove(Rig),
+}
+
+impl Approach {
+    pub fn rig(&self) -> Result<&Rig, &str> {
+        match self {
+            Self::Build(rig, _) | Self::Prove(rig) => Ok(rig),
+            Self::Skip(why) | Self::Analyze(why) | Self::Read(why) => Err(why),
+        }
+    }
+}
+
+/// How an attempt at one crash would go here and now.
+pub(crate) struct Plan {
+    /// A hash of all that could make another attempt end differently.
+    pub basis: String,
+    pub target: Snapshot,
+    pub approach: Approach,
+}
+
+impl Pipeline {
+    pub(crate) fn plan(&self, triage: &Triage, hint: Option<&str>) -> Result<Plan> {
+        let workspace = self.workspace(&triage.app)?;
+        let app = &workspace.app;
+        let target = workspace.files_at(
+            &triage.target.as_ref().context("its repository could not be read")?.commit,
+        )?;
+        let approach = self.approach(app, triage, &target)?;
+
+        let places = triage.on_stack().chain(triage.focus());
+        let code = places.map(|place| target.blob_id(&place.path)).collect::<Result<Vec<_>>>()?;
+        let basis = digest(&json!({
+            "code": code,
+            "release": triage.crash.release,
+            "shipped": triage.shipped,
+            "rig": approach.rig().map(Rig::identity),
+            "tests": app.tests,
+            "release_branch": app.release_branch,
+            "agent": self.agent_settings(),
+            "advice": (&triage.class.advice, &triage.team.conventions, &triage.team.known),
+            "hint": hint,
+        }));
+        Ok(Plan { basis, target, approach })
+    }
+
+    pub(crate) fn approach(
+        &self,
+        app: &App,
+        triage: &Triage,
+        files: &Snapshot,
+    ) -> Result<Approach> {
+        let path = match crashlane_repro::focus(triage) {
+            Ok(focus) => &focus.path,
+            Err(why) => return Ok(Approach::Skip(why)),
+        };
+        let language = match (app.mode, Language::of(path)) {
+            (Mode::Fix, Some(language)) => language,
+            (Mode::Analyze, _) => {
+                return Ok(Approach::Analyze("The app's mode is `analyze`.".to_owned()));
+            }
+            (_, None) => {
+                let name = file_name(path);
+                let why = format!("crashlane changes no code in the language of {name}.");
+                return Ok(Approach::Analyze(why));
+            }
+        };
+        let (sandbox, private) =
+            (&self.config.settings.sandbox, private_folders(&self.config, app));
+        let rig = match Rig::find(&app.tests, sandbox, &private, files, path)? {
+            Ok(rig) => rig,
+            Err(Unavailable(why)) => return Ok(Approach::Read(why)),
+        };
+        let kind = triage.crash.kind;
+        let why = if triage.crash_site.is_none() {
+            "The crash has no app frame on the target that a test could be matched with."
+        } else if !rig.has_tests_for(files, path)? {
+            "The module has no tests, so no fix can be proven."
+        } else if kind == CrashKind::Hang || (kind.is_stall() && !language.is_jvm()) {
+            "Apple's test runners give no stack that would show where the app hung."
+        } else {
+            return Ok(Approach::Prove(rig));
+        };
+        Ok(Approach::Build(rig, why.to_owned()))
+    }
+}

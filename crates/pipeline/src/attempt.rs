@@ -1,0 +1,178 @@
+//! One attempt at one crash: which agents run, against which commits.
+
+use anyhow::{Context, Result};
+use crashlane_agent::Agent;
+use crashlane_checkout::Snapshot;
+use crashlane_classifier::Code;
+use crashlane_patch::Check;
+use crashlane_proof::{Prover, Rig};
+use crashlane_schema::{
+    Findings, Obstacle, Patch, Repro, ReproStatus, ReproTest, Reproduced, Target, Triage, digest,
+};
+use crashlane_store::Journal;
+
+use crate::{
+    Pipeline, Run,
+    approach::{Approach, Plan},
+    intake::classify_app,
+};
+
+const NO_MODEL: &str = "no model: set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL";
+
+/// A crash as it stands on another commit than its target, with the means to test it there.
+struct Elsewhere {
+    triage: Triage,
+    files: Snapshot,
+    rig: Rig,
+}
+
+impl Elsewhere {
+    fn prover<'a>(&'a self, journal: &'a Journal) -> Result<Prover<'a>> {
+        Prover::new(&self.rig, journal, &self.triage, &self.files)
+    }
+}
+
+impl Pipeline {
+    pub(crate) async fn attempt_repro(
+        &self,
+        run: &Run,
+        triage: &Triage,
+        hint: Option<&str>,
+    ) -> Result<Repro> {
+        let Plan { basis, target, approach } = self.plan(triage, hint)?;
+        let skip = |why: &str, findings| crashlane_repro::skipped(why, findings, basis.clone());
+        let journal = self.journal(triage, &basis);
+        let agent = match (&approach, self.agent(&journal)) {
+            (Approach::Skip(why), _) => return Ok(skip(why, Findings::by_rules(triage))),
+            (Approach::Read(why), None) => return Ok(skip(why, Findings::default())),
+            (_, None) => return Ok(skip(NO_MODEL, Findings::default())),
+            (_, Some(agent)) => agent,
+        };
+        if self.is_already_proposed(triage).await? {
+            let why = "a branch or pull request for this crash already exists";
+            return Ok(skip(why, Findings::blocked_by(Obstacle::AlreadyProposed)));
+        }
+
+        let evidence = crashlane_repro::gather(triage, &target, approach.rig().ok(), hint)?;
+        let (why, obstacle) = match &approach {
+            Approach::Prove(rig) => {
+                let prover = Prover::new(rig, &journal, triage, &target)?;
+                let shipped = self.as_shipped(run, triage)?;
+                let shipped = shipped.as_ref().map(|it| it.prover(&journal)).transpose()?;
+                return crashlane_repro::reproduce(
+                    agent,
+                    &prover,
+                    shipped.as_ref(),
+                    evidence,
+                    basis,
+                )
+                .await;
+            }
+            Approach::Skip(why) | Approach::Analyze(why) => {
+                return crashlane_repro::analyze(agent, triage, evidence, &target, why, basis)
+                    .await;
+            }
+            Approach::Read(why) => (why, Obstacle::NoToolchain),
+            Approach::Build(_, why) => (why, Obstacle::Untestable),
+        };
+        Ok(Repro { evidence: Some(evidence), ..skip(why, Findings::blocked_by(obstacle)) })
+    }
+
+    pub(crate) async fn attempt_patch(&self, run: &Run, input: &Reproduced) -> Result<Patch> {
+        let Reproduced { triage, repro } = input;
+        let is_shown = matches!(repro.status, ReproStatus::Reproduced | ReproStatus::Proxy);
+        let is_cautious =
+            matches!(repro.findings.obstacle, Some(Obstacle::Untestable | Obstacle::NoToolchain));
+        let journal = self.journal(triage, &repro.basis);
+        let evidence = match (&repro.evidence, &repro.test) {
+            (_, Some(test)) if repro.status == ReproStatus::AlreadyFixed => {
+                return self.attempt_backport(run, input, test, &journal).await;
+            }
+            (Some(evidence), _) if is_shown || is_cautious => evidence,
+            _ => return Ok(crashlane_patch::skipped(format!("Repro ended {}.", repro.status))),
+        };
+
+        let Plan { target, approach, .. } = self.plan(triage, None)?;
+        if let Approach::Skip(why) | Approach::Analyze(why) = approach {
+            return Ok(crashlane_patch::skipped(why));
+        }
+        let agent = self.agent(&journal).context(NO_MODEL)?;
+        let prover = match approach.rig() {
+            Ok(rig) => Ok(Prover::new(rig, &journal, triage, &target)?),
+            Err(why) => Err(why),
+        };
+        if let (true, Some(test)) = (is_shown, &repro.test) {
+            let prover = prover.map_err(|why| anyhow::anyhow!("{why}"))?;
+            let patch = crashlane_patch::patch(agent, &prover, repro, (test, evidence)).await?;
+            return crashlane_patch::with_revert(patch, &prover, test).await;
+        }
+        let check = prover.as_ref().map_or_else(|why| Check::Read(why), Check::Build);
+        crashlane_patch::cautious(agent, check, input, evidence, &target).await
+    }
+
+    async fn attempt_backport(
+        &self,
+        run: &Run,
+        Reproduced { triage, repro }: &Reproduced,
+        test: &ReproTest,
+        journal: &Journal,
+    ) -> Result<Patch> {
+        let workspace = self.workspace(&triage.app)?;
+        let skip = |why: &str| Ok(crashlane_patch::skipped(why));
+        let Some(branch) = workspace.release_branch()? else {
+            return skip("The target needs no patch. For a backport, set `release_branch`.");
+        };
+        let Some(commit) = repro.already_fixed.as_ref().and_then(|it| it.commit.as_ref()) else {
+            return skip("The target needs no patch, and there is no one commit to backport.");
+        };
+        let release = match self.elsewhere(run, triage, branch.clone())? {
+            Ok(release) => release,
+            Err(why) => return skip(&format!("No backport can be proven: {why}")),
+        };
+        let target = self.plan(triage, None)?.target;
+        crashlane_patch::backport(&release.prover(journal)?, &branch, &target, commit, test).await
+    }
+
+    /// The crash at its shipped commit, if the target has moved on from there.
+    fn as_shipped(&self, run: &Run, triage: &Triage) -> Result<Option<Elsewhere>> {
+        let target = triage.target.as_ref().map(|target| &target.commit);
+        let Some(commit) = triage.shipped.clone().filter(|commit| Some(commit) != target) else {
+            return Ok(None);
+        };
+        Ok(self.elsewhere(run, triage, Target { branch: None, commit })?.ok())
+    }
+
+    fn elsewhere(
+        &self,
+        run: &Run,
+        triage: &Triage,
+        target: Target,
+    ) -> Result<Result<Elsewhere, String>> {
+        let workspace = self.workspace(&triage.app)?;
+        let (app, files) = (&workspace.app, workspace.files_at(&target.commit)?);
+        let code = Code { target, files, shipped: triage.shipped.clone().map(Ok) };
+        let crashes = vec![triage.crash.clone()];
+        let mut triaged =
+            classify_app(&self.config, &triage.app, app, Some(&code), crashes, |_| None, run.time);
+        let Some(triage) = triaged.crashes.pop() else {
+            return Ok(Err(triaged.failures.pop().map(|it| it.message).unwrap_or_default()));
+        };
+        Ok(match self.approach(app, &triage, &code.files)? {
+            Approach::Prove(rig) => Ok(Elsewhere { triage, files: code.files, rig }),
+            Approach::Skip(why)
+            | Approach::Analyze(why)
+            | Approach::Read(why)
+            | Approach::Build(_, why) => Err(why),
+        })
+    }
+
+    /// Repro and Patch share it, so the test runs that both need happen once.
+    fn journal(&self, triage: &Triage, basis: &str) -> Journal {
+        self.store.journal(triage.key(), digest(&(basis, &triage.target)))
+    }
+
+    fn agent<'a>(&'a self, journal: &'a Journal) -> Option<Agent<'a>> {
+        let (prompts, limits) = (&self.prompts, &self.config.settings.limits);
+        self.model.as_ref().map(|model| Agent { model, prompts, limits, journal })
+    }
+}
