@@ -151,6 +151,7 @@ impl Config {
             .with_context(|| format!("{FILE}: {}", prefix.trim_end_matches('.')))?;
         if app.path().is_some() {
             app.repo = absolute(&self.folder, Path::new(&app.repo)).to_string_lossy().into_owned();
+            app.tests.checkout = Some(app.repo.clone().into());
         }
         app.source = app.source.map(|source| source.relative_to(&self.folder));
         for path in app.tests.toolchains.iter_mut().chain(&mut app.symbols).chain(&mut app.rules) {

@@ -9,7 +9,7 @@ use crate::{
     Change, Outcome, Prover, TestRun,
     marker::Marker,
     prover::{REPEATS, Refusal},
-    runner::Selection,
+    runner::{Selection, unmocked},
     same_crash::{Callers, Matcher},
     source::{
         assertions::checks_result,
@@ -147,6 +147,9 @@ fn stacks(run: &TestRun, test: &TestId) -> Vec<(Option<String>, Vec<Stack>)> {
 
 fn sight(matcher: &Matcher<'_>, run: &TestRun, source: &TestSource) -> Vec<Sighting> {
     let sighting = |(method, stacks): (Option<String>, Vec<Stack>)| {
+        if unmocked(&stacks).is_some() {
+            return None;
+        }
         let (stack, callers) =
             stacks.iter().find_map(|stack| Some((stack, matcher.compare(stack)?)))?;
         Some(Sighting { method, callers, test_lines: matcher.entry_lines(stack, &source.path) })
@@ -157,6 +160,9 @@ fn sight(matcher: &Matcher<'_>, run: &TestRun, source: &TestSource) -> Vec<Sight
 /// Finishes the sentence "It should throw this, but …".
 fn instead(matcher: &Matcher<'_>, run: &TestRun, test: &TestId) -> String {
     let stacks: Vec<Stack> = stacks(run, test).into_iter().flat_map(|(_, stacks)| stacks).collect();
+    if let Some(why) = unmocked(&stacks) {
+        return why;
+    }
     match stacks.last() {
         _ if stacks.iter().any(|stack| matcher.is_made_up(stack)) => {
             "it reports a stack that did not come from running the app's code".to_owned()

@@ -15,6 +15,12 @@ pub struct TestSettings {
     pub reports: Option<String>,
     /// For `gradle`: the test task, such as `testFreeDebugUnitTest`.
     pub task: Option<String>,
+    /// For `gradle`: whether tests under `src/androidTest` run, on the attached devices.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub devices: bool,
+    /// The app's own checkout, if `repo` is one. It is no key of the configuration.
+    #[serde(skip)]
+    pub checkout: Option<PathBuf>,
     /// For one build and test run.
     pub timeout_seconds: u64,
     /// More folders that the sandbox may read.

@@ -1,16 +1,25 @@
 //! Gradle, offline, on the distribution and dependencies that this machine already has.
 
+mod catalog;
+mod frameworks;
+mod layout;
+mod logic;
+mod module;
 mod project;
+mod script;
+mod sdk;
+mod variant;
 
 use std::{env, fs, path::PathBuf};
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
+use crashlane_schema::TestHome;
 
-pub use self::project::build_root;
-use self::project::{Project, Tasks};
+use self::project::Tasks;
+pub use self::{layout::folders_above, project::Project, sdk::unmocked};
 use super::{Invocation, Runner, Selection};
-use crate::{TestSettings, Unavailable, toolchain::Toolchain};
+use crate::{Unavailable, toolchain::Toolchain};
 
 pub struct Gradle {
     project: Project,
@@ -19,11 +28,14 @@ pub struct Gradle {
 
 impl Gradle {
     pub fn find(
-        root: String,
-        settings: &TestSettings,
+        project: Project,
         toolchain: &mut Toolchain,
         files: &Snapshot,
     ) -> Result<Result<Self, Unavailable>> {
+        if let Err(why) = project.equip(files, toolchain)? {
+            return Ok(Err(why));
+        }
+        let root = &project.root;
         let user_home = env::var_os("GRADLE_USER_HOME").map(PathBuf::from);
         let user_home =
             user_home.or_else(|| Some(env::home_dir()?.join(".gradle"))).unwrap_or_default();
@@ -48,11 +60,23 @@ impl Gradle {
             toolchain.readable.push(caches.join("modules-2"));
             toolchain.env.insert("GRADLE_RO_DEP_CACHE".to_owned(), caches.into());
         }
-        Ok(Ok(Self { project: Project::new(root, settings), program }))
+        Ok(Ok(Self { project, program }))
     }
 }
 
 impl Runner for Gradle {
+    fn advice(&self, console: &str) -> Option<&str> {
+        project::advice(console)
+    }
+
+    fn device(&self) -> Option<&str> {
+        self.project.has_devices.then_some("an Android device")
+    }
+
+    fn test_home(&self, files: &Snapshot, path: &str) -> Result<Option<TestHome>> {
+        self.project.test_home(files, path).map(Some)
+    }
+
     fn module_of(&self, files: &Snapshot, path: &str) -> Result<String> {
         self.project.module_of(files, path)
     }

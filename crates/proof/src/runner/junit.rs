@@ -11,9 +11,12 @@ use quick_xml::de::Deserializer;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
+use super::logcat;
 use crate::outcome::{Case, CaseStatus};
 
 const MAX_REPORT_BYTES: u64 = 256 << 20;
+/// Stands for the trace of an empty `<failure/>`.
+pub const NO_TRACE: &str = "The report gives no cause. The process may have died.";
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -47,13 +50,21 @@ pub fn find(checkout: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
 }
 
 impl Report {
+    /// Reads a report, or a device's log that completes the reports read before it.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         ensure!(
             path.metadata()?.len() <= MAX_REPORT_BYTES,
             "it is over {} MiB",
             MAX_REPORT_BYTES >> 20
         );
-        self.add(&String::from_utf8_lossy(&fs::read(path)?))
+        let bytes = fs::read(path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with("logcat-") && name.ends_with(".txt") {
+            logcat::add(self, &text);
+            return Ok(());
+        }
+        self.add(&text)
     }
 
     /// Reads a `<testsuite>` or `<testsuites>` document.
@@ -134,10 +145,11 @@ struct Problem {
 
 impl Problem {
     fn into_trace(self) -> String {
-        if self.text.trim().is_empty() {
-            format!("{}: {}", self.kind, self.message)
-        } else {
-            self.text
+        match (self.text.trim(), self.kind.as_str(), self.message.as_str()) {
+            ("", "", "") => NO_TRACE.to_owned(),
+            ("", "", _) => self.message,
+            ("", kind, message) => format!("{kind}: {message}"),
+            _ => self.text,
         }
     }
 }

@@ -3,6 +3,7 @@
 pub mod command;
 mod gradle;
 pub mod junit;
+mod logcat;
 
 use std::fs;
 
@@ -12,6 +13,7 @@ use crashlane_checkout::Snapshot;
 use crashlane_schema::{TestHome, TestId};
 use serde::Serialize;
 
+pub use self::gradle::unmocked;
 use crate::{RunnerKind, TestRun, TestSettings, Unavailable, site::Site, toolchain::Toolchain};
 
 pub enum Selection<'a> {
@@ -54,7 +56,15 @@ pub trait Runner: Send + Sync {
                 console.push_str(&format!("\n{name} is not a readable JUnit report: {error}\n"));
             }
         }
+        if let Some(advice) = self.advice(&console) {
+            console.push_str(&format!("\n{advice}\n"));
+        }
         Ok(TestRun::new(end, report, console))
+    }
+
+    /// The way out, if the console shows a failure of the machine or the configuration.
+    fn advice(&self, _console: &str) -> Option<&str> {
+        None
     }
 
     /// What the tests run on, such as "a simulator", if that is something no sandbox can hold.
@@ -89,12 +99,33 @@ pub fn choose(
         let runner = command::Command::new(settings)?;
         return Ok(runner.equip(toolchain, files)?.map(|()| Box::new(runner) as _));
     }
-    Ok(match gradle::build_root(files, path)? {
-        Some(root) => gradle::Gradle::find(root, settings, toolchain, files)?
-            .map(|runner| Box::new(runner) as _),
-        None => Err(Unavailable(format!(
-            "no test runner: no Gradle build holds {path}. Set `command` and `reports` in the \
-             app's `tests` table in crashlane.toml"
-        ))),
+    Ok(match gradle::Project::find(files, path, settings)? {
+        Some(project) => {
+            gradle::Gradle::find(project, toolchain, files)?.map(|runner| Box::new(runner) as _)
+        }
+        None => Err(no_known_build(files, path)?),
     })
+}
+
+fn no_known_build(files: &Snapshot, path: &str) -> Result<Unavailable> {
+    const OTHERS: [(&str, &str); 5] = [
+        ("Android.bp", "Soong"),
+        ("Android.mk", "Android's makefiles"),
+        ("build.xml", "Ant"),
+        ("BUILD.bazel", "Bazel"),
+        ("BUCK", "Buck"),
+    ];
+    let mut cause = format!("no build that crashlane knows holds {path}");
+    'search: for folder in gradle::folders_above(path) {
+        for (file, tool) in OTHERS {
+            if files.has_file(&format!("{folder}{file}"))? {
+                cause = format!("{path} is built with {tool}, which crashlane cannot drive");
+                break 'search;
+            }
+        }
+    }
+    Ok(Unavailable(format!(
+        "no toolchain here: {cause}. Set `command` and `reports` in the app's `tests` table in \
+         crashlane.toml"
+    )))
 }
