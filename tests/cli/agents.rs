@@ -17,9 +17,7 @@ fn fix(shop: &Shop) -> Call {
 }
 
 fn outcome(shop: &Shop, model: &FakeModel) -> Value {
-    let outcome = fix(shop).model(model).run().expect(0).json();
-    assert_eq!(model.violations(), [""; 0]);
-    outcome
+    shop.fix(Bug::Coupon, model)
 }
 
 fn read_the_cart(_: &Seen) -> Answer {

@@ -12,6 +12,7 @@ mod marker;
 mod outcome;
 mod process;
 mod prover;
+mod proxy;
 mod reproduction;
 mod rig;
 mod runner;

@@ -15,6 +15,7 @@ use crate::{
     existing_tests,
     fixed::check_fixed,
     gates::{Gates, SOUND},
+    proxy,
     reproduction::{self, Reproduction},
     runner::Selection,
     soundness,
@@ -111,12 +112,25 @@ impl<'a> Prover<'a> {
             return Ok(Reproduction::refused(Verdict::Unsound, faults.join(" ").into()));
         }
         let reproduction =
-            reproduction::attempt(self, change, TestSource::find(change, test)?.as_ref(), test)
-                .await?;
+            self.show(change, TestSource::find(change, test)?.as_ref(), test).await?;
         Ok(match reproduction.silent_test.clone() {
             Some(reason) => Reproduction::refused(Verdict::NotFixed, reason.into()),
             None => reproduction,
         })
+    }
+
+    async fn show(
+        &self,
+        change: &Change,
+        source: Option<&TestSource>,
+        test: &TestId,
+    ) -> Result<Reproduction> {
+        match source {
+            Some(source) if self.triage.crash.kind.is_stall() => {
+                proxy::attempt(self, change, source).await
+            }
+            _ => reproduction::attempt(self, change, source, test).await,
+        }
     }
 
     /// All five gates. `guards` are further tests that must pass with the change.
@@ -160,7 +174,7 @@ impl<'a> Prover<'a> {
         let modules = Selection::ModulesOf(&paths);
         let before = self.run_baseline(&modules).await?;
 
-        let reproduction = reproduction::attempt(self, change, source.as_ref(), test).await?;
+        let reproduction = self.show(change, source.as_ref(), test).await?;
         if reproduction.has_run {
             gates.pass(Gate::Ran, format!("{test} is named in a fresh report."));
         }

@@ -108,6 +108,9 @@ impl Task for WriteTest<'_> {
 
     fn write(&self, TestFile { path, content }: TestFile) -> Result<Result<Snapshot, EditError>> {
         let new = format!("{}\n", content.trim_end());
+        if self.appends_to(&path) {
+            return self.files().appended(&path, &format!("\n{new}"));
+        }
         self.files().edited(&[Edit { path, old: None, new }], |_| false)
     }
 

@@ -13,6 +13,10 @@ pub fn is_patching(seen: &Seen) -> bool {
     seen.texts[2].contains("submit_patch")
 }
 
+pub fn is_cautious(seen: &Seen) -> bool {
+    seen.texts[2].contains("submit_unproven_patch")
+}
+
 pub fn solve(seen: &Seen) -> Answer {
     let about = |exception: &str| seen.texts[1].contains(&format!("java.lang.{exception}"));
     let (test, old, new) = if about("ArrayIndexOutOfBoundsException") {
@@ -32,7 +36,13 @@ pub fn solve(seen: &Seen) -> Answer {
     } else {
         return give_up("architectural", "Carts must not share each other.");
     };
-    if is_patching(seen) { submit_patch(old, new) } else { submit_test(test) }
+    if is_cautious(seen) {
+        give_up("low_confidence", "It takes a test to tell.")
+    } else if is_patching(seen) {
+        submit_patch(old, new)
+    } else {
+        submit_test(test)
+    }
 }
 
 pub fn give_up(cause: &str, reason: &str) -> Answer {
@@ -57,6 +67,27 @@ pub fn submit_patch(old: &str, new: &str) -> Answer {
             "risk": "low",
             "risk_reason": "One expression changes.",
             "rollback": "Reverting brings the crash back.",
+        }),
+    )
+}
+
+/// Each edit is a path, the old text and the new.
+pub fn submit_unproven(confidence: &str, edits: &[(&str, &str, &str)]) -> Answer {
+    let edits =
+        edits.iter().map(|(path, old, new)| json!({ "path": path, "old": old, "new": new }));
+    Answer::call(
+        "submit_unproven_patch",
+        json!({
+            "hypothesis": "Cart crashes because its input is unusual.",
+            "checks": "Only some coupons have a dash.",
+            "confidence": confidence,
+            "edits": Vec::from_iter(edits),
+            "summary": "Handles the unusual input.",
+            "risk": "low",
+            "risk_reason": "One expression changes.",
+            "rollback": "Reverting brings the crash back.",
+            "manual_steps": ["Check out with the coupon WELCOME."],
+            "next_evidence": ["The coupon as it was typed."],
         }),
     )
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use crashlane_testkit::{git::TestRepo, project_root};
+use crashlane_testkit::{git::TestRepo, model::FakeModel, project_root};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -200,6 +200,14 @@ impl Shop {
 
     pub fn call(&self, args: &[&str]) -> Call {
         crashlane(self.folder(), args)
+    }
+
+    /// The outcome of `crashlane fix`.
+    pub fn fix(&self, bug: Bug, model: &FakeModel) -> Value {
+        let call = self.write("report.txt", &bug.report()).call(&["fix", "report.txt", "--json"]);
+        let outcome = call.model(model).run().expect(0).json();
+        assert_eq!(model.violations(), [""; 0]);
+        outcome
     }
 
     pub fn fix_branches(&self) -> Vec<String> {
