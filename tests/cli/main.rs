@@ -5,6 +5,7 @@
 mod agents;
 mod bad_input;
 mod cheats;
+mod delegate;
 mod github;
 mod gradle;
 mod history;

@@ -29,7 +29,7 @@ pub struct Limits {
 }
 
 #[derive(Clone, Copy)]
-pub struct Agent<'a> {
+pub struct Session<'a> {
     pub model: &'a Model,
     pub prompts: &'a Prompts,
     pub limits: &'a Limits,
@@ -64,8 +64,8 @@ struct Said {
     is_malformed: bool,
 }
 
-impl Agent<'_> {
-    pub async fn run<T: Task>(
+impl Session<'_> {
+    pub(crate) async fn run<T: Task>(
         &self,
         briefing: &Briefing<'_>,
         task: &mut T,

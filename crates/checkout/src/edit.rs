@@ -124,7 +124,8 @@ impl Snapshot {
         Ok(plain(text).replace('\n', if votes > 0 { "\r\n" } else { "\n" }).into_bytes())
     }
 
-    fn is_writable(&self, path: &str) -> Result<bool> {
+    /// Whether a regular file can stand at `path`, on every system.
+    pub fn is_writable(&self, path: &str) -> Result<bool> {
         let is_plain = |name: &str| {
             !matches!(name, "" | "." | "..")
                 && name.len() <= 255

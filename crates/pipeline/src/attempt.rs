@@ -1,13 +1,14 @@
 //! One attempt at one crash: which agents run, against which commits.
 
 use anyhow::{Context, Result};
-use crashlane_agent::Agent;
+use crashlane_agent::{Agent, Session, delegate::Delegation};
 use crashlane_checkout::Snapshot;
 use crashlane_classifier::Code;
 use crashlane_patch::Check;
 use crashlane_proof::{Prover, Rig};
 use crashlane_schema::{
-    Findings, Obstacle, Patch, Repro, ReproStatus, ReproTest, Reproduced, Target, Triage, digest,
+    Findings, Obstacle, Patch, Repro, ReproStatus, ReproTest, Reproduced, Stage, Target, Triage,
+    digest,
 };
 use crashlane_store::Journal;
 
@@ -42,7 +43,7 @@ impl Pipeline {
         let Plan { basis, target, approach } = self.plan(triage, hint)?;
         let skip = |why: &str, findings| crashlane_repro::skipped(why, findings, basis.clone());
         let journal = self.journal(triage, &basis);
-        let agent = match (&approach, self.agent(&journal)) {
+        let agent = match (&approach, self.agent(Stage::Repro, &journal)) {
             (Approach::Skip(why), _) => return Ok(skip(why, Findings::by_rules(triage))),
             (Approach::Read(why), None) => return Ok(skip(why, Findings::default())),
             (_, None) => return Ok(skip(NO_MODEL, Findings::default())),
@@ -96,7 +97,11 @@ impl Pipeline {
         if let Approach::Skip(why) | Approach::Analyze(why) = approach {
             return Ok(crashlane_patch::skipped(why));
         }
-        let agent = self.agent(&journal).context(NO_MODEL)?;
+        let agent = match self.agent(Stage::Patch, &journal) {
+            // Repro alone is handed over, so no key has gone missing.
+            None if self.delegate.is_some() => return Ok(crashlane_patch::skipped(NO_MODEL)),
+            agent => agent.context(NO_MODEL)?,
+        };
         let prover = match approach.rig() {
             Ok(rig) => Ok(Prover::new(rig, &journal, triage, &target)?),
             Err(why) => Err(why),
@@ -171,8 +176,15 @@ impl Pipeline {
         self.store.journal(triage.key(), digest(&(basis, &triage.target)))
     }
 
-    fn agent<'a>(&'a self, journal: &'a Journal) -> Option<Agent<'a>> {
+    pub(crate) fn can_repro(&self) -> bool {
+        self.model.is_some() || self.delegate.as_ref().is_some_and(|it| it.takes(Stage::Repro))
+    }
+
+    fn agent<'a>(&'a self, stage: Stage, journal: &'a Journal) -> Option<Agent<'a>> {
         let (prompts, limits) = (&self.prompts, &self.config.settings.limits);
-        self.model.as_ref().map(|model| Agent { model, prompts, limits, journal })
+        Some(match self.delegate.as_ref().filter(|delegate| delegate.takes(stage)) {
+            Some(delegate) => Agent::Delegate(Delegation { delegate, prompts, limits, journal }),
+            None => Agent::Model(Session { model: self.model.as_ref()?, prompts, limits, journal }),
+        })
     }
 }

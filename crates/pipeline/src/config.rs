@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use crashlane_agent::{Limits, provider::ModelSettings};
+use crashlane_agent::{Limits, delegate::DelegateSettings, provider::ModelSettings};
 use crashlane_classifier::ClassTable;
 use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings};
@@ -34,6 +34,7 @@ pub(crate) struct Settings {
     pub top: usize,
     pub prompts: Option<PathBuf>,
     pub model: ModelSettings,
+    pub delegate: DelegateSettings,
     pub limits: Limits,
     pub sandbox: SandboxSettings,
     app_defaults: Table,
@@ -113,6 +114,12 @@ impl Config {
         let ModelSettings { recordings, record_to, .. } = &mut settings.model;
         for path in [&mut settings.prompts, recordings, record_to].into_iter().flatten() {
             *path = folder.join(&path);
+        }
+        settings.delegate.check().with_context(|| format!("{FILE}: delegate"))?;
+        let DelegateSettings { command, readable, .. } = &mut settings.delegate;
+        readable.iter_mut().for_each(|path| *path = absolute(folder, path));
+        if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
+            *program = absolute(folder, Path::new(program)).to_string_lossy().into_owned();
         }
         Ok(Self {
             folder: folder.to_owned(),

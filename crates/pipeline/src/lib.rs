@@ -6,6 +6,7 @@
 mod approach;
 mod attempt;
 mod config;
+mod host;
 mod intake;
 mod issue;
 mod local;

@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use crashlane_agent::{
     Prompts,
+    delegate::Delegate,
     provider::{self, Model},
 };
 use crashlane_queue::Queue;
@@ -23,6 +24,7 @@ use crate::{
     Assets, Config,
     config::{App, FILE},
     env,
+    host::SandboxHost,
     workspace::Workspace,
 };
 
@@ -33,6 +35,7 @@ pub struct Pipeline {
     pub(crate) store: Store,
     pub(crate) prompts: Prompts,
     pub(crate) model: Option<Model>,
+    pub(crate) delegate: Option<Delegate>,
     workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
     has_failed: Cell<bool>,
 }
@@ -63,6 +66,9 @@ impl Pipeline {
         let prompts = Prompts::load(assets.prompts.clone(), config.settings.prompts.as_deref())?;
         let model = provider::connect(&config.settings.model, &env)
             .with_context(|| format!("cannot use the model of {FILE} and the environment"))?;
+        let (settings, host) = (&config.settings, Box::new(SandboxHost::new(&config)));
+        let delegate = Delegate::new(&settings.delegate, settings.model.prices, &env, host)
+            .with_context(|| format!("{FILE}: delegate.env"))?;
         let state = config.state_folder();
         // The folder usually lies in the user's working tree, where git should not see it.
         fs::create_dir_all(&state)
@@ -74,6 +80,7 @@ impl Pipeline {
             store,
             prompts,
             model,
+            delegate,
             workspaces: RefCell::default(),
             has_failed: Cell::new(false),
         })

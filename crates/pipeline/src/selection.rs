@@ -31,9 +31,9 @@ impl Pipeline {
             }
             let will_be_skipped = plan.is_some_and(|plan| match plan.approach {
                 Approach::Skip(_) => true,
-                Approach::Read(_) => self.model.is_none(),
+                Approach::Read(_) => !self.can_repro(),
                 _ => false,
-            }) || (self.model.is_some()
+            }) || (self.can_repro()
                 && self.is_already_proposed(triage).await.unwrap_or(false));
             places -= usize::from(!will_be_skipped);
             selected.push(triage.key());

@@ -120,6 +120,7 @@ impl Pipeline {
             "model": self.model.as_ref().map(|model| json!({ "name": model.name, "recorded": model.recorded })),
             "effort": settings.model.effort,
             "max_output_tokens": settings.model.max_output_tokens,
+            "delegate": self.delegate.as_ref().map(|_| &settings.delegate),
             "prompts": self.prompts.version(),
             "limits": settings.limits,
         })

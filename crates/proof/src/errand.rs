@@ -67,7 +67,10 @@ impl OnlineSandbox {
         let scratch = Scratch::new()?;
         let mut walls = Walls::around(&errand.folder, scratch.path())?;
         toolchain.furnish(&mut walls);
-        walls.readable.extend(errand.readable);
+        // A program from npm loads the packages around it.
+        let above = installed.iter().flat_map(|program| program.ancestors());
+        let packages = above.filter(|folder| folder.ends_with("node_modules")).last();
+        walls.readable.extend(packages.map(PathBuf::from).into_iter().chain(errand.readable));
         walls.writable = errand.writable;
         walls.env.extend(errand.env);
         walls.has_network = true;

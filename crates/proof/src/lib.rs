@@ -32,6 +32,7 @@ pub use process::{End, Finished};
 pub use prover::{Broken, Prover, Refusal, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};
+pub use scratch::Scratch;
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
 pub use source::{change::Change, tests::test_methods};
 pub use unproven::inspect;

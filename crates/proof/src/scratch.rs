@@ -23,6 +23,12 @@ impl Scratch {
     }
 }
 
+impl AsRef<Path> for Scratch {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
 impl Drop for Scratch {
     /// These programs follow no link, and manage any depth of folders.
     fn drop(&mut self) {
