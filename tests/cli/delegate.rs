@@ -275,6 +275,7 @@ fn files_that_cannot_be_taken_go_back_to_the_agent_and_its_key_goes_nowhere() {
     let desk = Desk::new(Shop::new());
     let script = format!(
         r#"
+[ ! -e "${{0%/bin/*}}/report.txt" ]
 if told 'more than 50 files'; then
     echo "{{\"give_up\": {{\"reason\": \"I have \\u006f${{OWN_KEY#o}}\"}}, \"usage\": {{\"usd\": 0.5}}}}"; exit
 elif told 'No file can be written'; then touch src/F{{0..50}}.java
@@ -286,9 +287,16 @@ fi
 echo '{{"submit_analysis": {{}}}}'"#
     );
     let settings = |tries| {
-        format!("agent = \"command\"\ncommand = [\"own\"]\nenv = [\"OWN_KEY\"]\ntries = {tries}")
+        format!(
+            "agent = \"command\"\ncommand = [\"bin/own\"]\nenv = [\"OWN_KEY\"]\ntries = {tries}"
+        )
     };
     desk.configure(&settings(3), ANALYZE).install("own", &script);
+    // A script of the project's own, which must not bring the project's folder with it.
+    for folder in ["bin", "lib"] {
+        fs::create_dir(desk.shop.folder().join(folder)).unwrap();
+    }
+    fs::copy(desk.programs.path().join("own"), desk.shop.folder().join("bin/own")).unwrap();
     let first = desk.fix("", "OWN_KEY").run().expect(0);
     assert_says(&first.json()["repro"]["reason"], "wrote one of its keys into a file");
 

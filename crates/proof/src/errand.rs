@@ -38,17 +38,20 @@ pub struct Errand {
 
 /// Runs errands. They can reach the network, so they must hold nothing that may not leave.
 #[derive(Clone, Debug)]
-pub struct OnlineSandbox(Sandbox);
+pub struct OnlineSandbox {
+    sandbox: Sandbox,
+    private: Vec<PathBuf>,
+}
 
 impl OnlineSandbox {
     /// No errand sees the `private` folders or the user's home, unless it is given a part of them.
     pub fn find(settings: &SandboxSettings, private: &[PathBuf]) -> Result<Self, Unavailable> {
-        Sandbox::find(settings, private).map(Self)
+        Sandbox::find(settings, private).map(|sandbox| Self { sandbox, private: private.to_vec() })
     }
 
     /// False where there is no sandbox and the configuration vouches for the machine.
     pub fn is_enforced(&self) -> bool {
-        self.0.is_enforced()
+        self.sandbox.is_enforced()
     }
 
     /// When this returns or is dropped, every process of the errand has ended.
@@ -67,6 +70,9 @@ impl OnlineSandbox {
         let scratch = Scratch::new()?;
         let mut walls = Walls::around(&errand.folder, scratch.path())?;
         toolchain.furnish(&mut walls);
+        // A project with a `bin` and a `lib` looks like the installation of its own scripts.
+        walls.readable.retain(|shown| !self.private.iter().any(|it| it.starts_with(shown)));
+        walls.readable.extend(installed.clone());
         // A program from npm loads the packages around it.
         let above = installed.iter().flat_map(|program| program.ancestors());
         let packages = above.filter(|folder| folder.ends_with("node_modules")).last();
@@ -76,7 +82,7 @@ impl OnlineSandbox {
         walls.has_network = true;
 
         let program = installed.map_or(errand.program, |path| path.to_string_lossy().into_owned());
-        let mut command = self.0.command(&walls, "", &program)?;
+        let mut command = self.sandbox.command(&walls, "", &program)?;
         command.args(errand.args);
         process::ask(command, errand.input, errand.limit).await
     }
@@ -131,7 +137,10 @@ mod tests {
         let folder = Scratch::new().unwrap();
         let script = "read -r id < <(setsid sh -c 'echo $$; exec sleep 600'); echo $id";
 
-        let ran = OnlineSandbox(Sandbox::Absent).run(bash(folder.path(), script)).await.unwrap();
+        let ran = OnlineSandbox { sandbox: Sandbox::Absent, private: Vec::new() }
+            .run(bash(folder.path(), script))
+            .await
+            .unwrap();
 
         let daemon: u32 = ran.stdout.trim().parse().unwrap();
         assert_eq!(fs::read(format!("/proc/{daemon}/cmdline")).unwrap_or_default(), b"");
