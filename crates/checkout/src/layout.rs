@@ -13,8 +13,9 @@ pub fn file_stem(path: &str) -> &str {
 /// Whether the file belongs to the tests rather than to what ships.
 pub fn is_test_path(path: &str) -> bool {
     let folders: Vec<&str> = path.split('/').rev().skip(1).collect();
-    let is_tests =
-        |name: &&str| matches!(*name, "test" | "tests" | "javatests") || name.ends_with("Tests");
+    let is_tests = |name: &&str| {
+        matches!(*name, "test" | "tests" | "javatests" | "androidTest") || name.ends_with("Tests")
+    };
     let mut outermost_first = folders.iter().rev().copied();
     while let Some(folder) = outermost_first.next() {
         if is_tests(&folder) {

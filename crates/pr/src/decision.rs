@@ -108,6 +108,9 @@ fn proof(proof: &Proof) -> Vec<Finding> {
         CautionKind::LineUnknown => "The crash was matched by its function, not its line.",
         CautionKind::OffStack => "The fix is in code that the crash's stack does not show.",
         CautionKind::Reflection => "The test reaches private state through reflection.",
+        CautionKind::Configuration => "The fix changes a keep rule, manifest or property list.",
+        CautionKind::ChangesConstant => "The fix changes a public constant's value.",
+        CautionKind::LooseAssertion => "The test does not assert on the call that crashed.",
     });
     std::iter::once(verdict).chain(cautions.map(|reason| Missed(reason.into()))).collect()
 }

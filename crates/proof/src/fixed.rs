@@ -9,7 +9,7 @@ use crate::{
     prover::{REPEATS, Refusal},
     reproduction,
     runner::Selection,
-    source::{assertions::checks_result, tests::TestSource},
+    source::tests::TestSource,
 };
 
 /// `crashed` are the methods of `test` that showed the crash: none of them may be skipped now.
@@ -23,7 +23,7 @@ pub async fn check_fixed(
     let mut selected = vec![(test.id.clone(), test.path.clone())];
     for guard in guards {
         let asserts = |found: &TestSource| {
-            found.methods().iter().all(|method| checks_result(&found.source, method, 0))
+            found.methods().iter().all(|method| found.checks_result(method, 0))
         };
         let Some(found) = TestSource::find(change, guard)?.filter(asserts) else {
             return Ok(Err(format!(

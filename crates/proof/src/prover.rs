@@ -275,6 +275,7 @@ impl<'a> Prover<'a> {
     fn cautions(&self, change: &Change, test: &TestSource) -> Vec<Caution> {
         let mut cautions = soundness::cautions(change);
         cautions.extend(soundness::off_stack(change, self.triage, test));
+        cautions.extend(soundness::loose_assertion(self.triage, test));
         cautions.extend(honesty::reflection(change));
         if self.site.line_basis == LineBasis::Symbol {
             let detail = "The crash was matched by its function alone, as its line on the target is unknown.";

@@ -12,7 +12,6 @@ use crate::{
     runner::{Selection, unmocked},
     same_crash::{Callers, Matcher},
     source::{
-        assertions::checks_result,
         honesty,
         tests::{self, TestSource},
     },
@@ -212,7 +211,7 @@ fn conclude(
         };
         let Some(sighting) = sightings.iter().find(is_its) else { continue };
         let line = sighting.test_lines.iter().find(|line| method.lines.contains(line));
-        asserts |= checks_result(&test.source, &method, line.copied().unwrap_or(0));
+        asserts |= test.checks_result(&method, line.copied().unwrap_or(0));
         crashing_tests.extend(tests::id_of(&test.source, &method));
     }
     let callers = match sightings

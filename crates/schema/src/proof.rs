@@ -110,5 +110,11 @@ worded_enum! {
         OffStack = "off_stack",
         /// The test reaches private state through reflection.
         Reflection = "reflection",
+        /// The fix changes a keep rule, an Android manifest or an Info.plist.
+        Configuration = "configuration",
+        /// The fix changes the value of a public constant.
+        ChangesConstant = "changes_constant",
+        /// The test asserts only on other static members of the class that crashed.
+        LooseAssertion = "loose_assertion",
     }
 }

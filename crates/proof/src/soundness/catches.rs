@@ -2,21 +2,31 @@
 
 use std::sync::LazyLock;
 
-use crashlane_checkout::syntax::{SourceFile, child_of_kind, children, descendants, lines};
+use crashlane_checkout::syntax::{
+    Language, SourceFile, ancestors, child_of_kind, children, descendants, is_comment, leaves,
+    lines,
+};
 use regex::Regex;
 use tree_sitter::Node;
 
 use crate::{
     regex,
     source::{
-        CATCHES, TRIES, caught_types,
+        BLOCKS, CATCHES, CONDITIONALS, FINALLIES, TRAPS, caught_types,
         change::{FileChange, surplus},
-        is_any, is_logging, statements,
+        condition_and_branches, is_any, is_logging, is_try, statements,
     },
 };
 
-const BROAD: &[&str] =
-    &["Throwable", "Exception", "RuntimeException", "Error", "VirtualMachineError"];
+const BROAD: &[&str] = &[
+    "Throwable",
+    "Exception",
+    "RuntimeException",
+    "Error",
+    "VirtualMachineError",
+    "NSException",
+    "NSError",
+];
 /// These always mean a bug, which a fallback can only hide.
 const BUGS: &[&str] = &[
     "NullPointerException",
@@ -29,7 +39,7 @@ const BUGS: &[&str] = &[
 
 static CATCH_ALLS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"\b(runCatching|set(Default)?UncaughtExceptionHandler|uncaughtExceptionHandler|CoroutineExceptionHandler|FutureTask|exceptionally|onError(Return|ReturnItem|Complete|ResumeNext))\b|\bhandle \( \( \w+ , \w+ \) ->",
+        r"\b((run|map|recover)Catching|NSSetUncaughtExceptionHandler|objc_setUncaughtExceptionHandler|sigaction|set_terminate|(task|thread)_set_exception_ports|(sig)?setjmp|RxJavaPlugins \. setErrorHandler|replaceError|catchErrorJustReturn|catchAndReturn|set(Default)?UncaughtExceptionHandler|uncaughtExceptionHandler|CoroutineExceptionHandler|FutureTask|exceptionally|onError(Return|ReturnItem|Complete|ResumeNext))\b|\bhandle \( \( \w+ , \w+ \) ->|\. catch \{|\bsignal \( SIG(ABRT|BUS|FPE|ILL|SEGV|SYS|TRAP)\b",
     )
 });
 
@@ -42,23 +52,29 @@ pub fn faults(file: &FileChange) -> Vec<String> {
     let Some(new) = &file.new else { return faults };
     let (before, after) = (file.old.as_ref().map(swallows).unwrap_or_default(), swallows(new));
 
-    let names = |swallows: &[Swallow]| -> Vec<String> {
-        swallows.iter().map(|swallow| swallow.description.clone()).collect()
-    };
-    faults.extend(
-        surplus(names(&after), names(&before))
-            .into_iter()
-            .map(|what| format!("{path} swallows the exception with {what}.")),
-    );
+    // One that was edited keeps its function, and one that was moved keeps its code.
+    let mut unclaimed: Vec<&Swallow<'_>> = before.iter().collect();
+    let mut added: Vec<&Swallow<'_>> = after.iter().collect();
+    let likenesses: [fn(&Swallow<'_>, &Swallow<'_>) -> bool; 2] =
+        [|old, new| old.code == new.code, |old, new| old.function == new.function];
+    for is_like in likenesses {
+        added.retain(|new| {
+            let old = unclaimed.iter().position(|old| old.how == new.how && is_like(old, new));
+            old.map(|old| unclaimed.remove(old)).is_none()
+        });
+    }
+    faults.extend(added.iter().map(|Swallow { how, function, .. }| {
+        format!("{path} swallows the exception with {how} in {function}.")
+    }));
 
     // Moving a statement into a `try` that was already there swallows just as well.
     if let (Some(old), true) = (&file.old, faults.is_empty()) {
-        let uncovered = |source, swallows: &[Swallow]| {
+        let uncovered = |source, swallows: &[Swallow<'_>]| {
             lines_where(source, |line| {
                 !swallows.iter().any(|swallow| swallow.covers.contains(&line))
             })
         };
-        let covered = |source, swallows: &[Swallow]| {
+        let covered = |source, swallows: &[Swallow<'_>]| {
             lines_where(source, |line| {
                 swallows.iter().any(|swallow| swallow.covers.contains(&line))
             })
@@ -79,53 +95,108 @@ pub fn adds_catch(file: &FileChange) -> bool {
     let caught = |source: &Option<SourceFile>| {
         let Some(source) = source else { return 0 };
         let catches = descendants(source.root()).filter(|&node| is_any(node, CATCHES));
-        catches.map(|catch| caught_types(source, catch).len()).sum()
+        catches.map(|catch| caught_types(source, catch).len().max(1)).sum()
     };
     caught(&file.new) > caught(&file.old)
 }
 
-struct Swallow {
-    description: String,
+/// How many catches the grammar failed to see as such.
+pub fn unread_catches(source: &SourceFile) -> usize {
+    let words =
+        leaves(source.root()).filter(|&leaf| matches!(source.text_of(leaf), "catch" | "@catch"));
+    words
+        .filter(|word| {
+            !word.parent().is_some_and(|parent| {
+                is_any(parent, CATCHES) || parent.kind() == "navigation_suffix"
+            })
+        })
+        .count()
+}
+
+struct Swallow<'a> {
+    how: String,
+    function: String,
+    code: Vec<&'a str>,
     /// The lines whose exceptions it takes.
     covers: std::ops::RangeInclusive<u32>,
 }
 
-fn swallows(source: &SourceFile) -> Vec<Swallow> {
+fn swallows(source: &SourceFile) -> Vec<Swallow<'_>> {
     let mut found = Vec::new();
-    for attempt in descendants(source.root()).filter(|&node| is_any(node, TRIES)) {
-        let covers = lines(child_of_kind(attempt, &["block", "statements"]).unwrap_or(attempt));
-        let function = source
-            .function_at(*covers.start())
-            .map_or("an initialiser".to_owned(), |function| function.qualified_name());
-        for how in children(attempt).filter_map(|handler| how_it_swallows(source, handler)) {
-            found.push(Swallow {
-                description: format!("{how} in {function}"),
-                covers: covers.clone(),
-            });
+    for attempt in descendants(source.root()) {
+        let ways: Vec<String> = if is_try(attempt) {
+            children(attempt).filter_map(|handler| how_it_swallows(source, handler)).collect()
+        } else {
+            Vec::from_iter(discards_swift_error(source, attempt).map(str::to_owned))
+        };
+        for how in ways {
+            let covers = lines(child_of_kind(attempt, BLOCKS).unwrap_or(attempt));
+            let function = source
+                .function_at(*covers.start())
+                .map_or("an initialiser".to_owned(), |function| function.qualified_name());
+            found.push(Swallow { how, function, code: source.tokens(attempt), covers });
         }
     }
     found
 }
 
+fn discards_swift_error(source: &SourceFile, node: Node<'_>) -> Option<&'static str> {
+    let first = source.text_of(node.child(0).filter(|_| source.language == Language::Swift)?);
+    match node.kind() {
+        "try_expression" if first == "try?" => {
+            // A sleep throws only when it is cancelled.
+            let sleeps = source.text_of(node).starts_with("try? await Task.sleep");
+            let guard = ancestors(node)
+                .take_while(|&it| !is_any(it, BLOCKS))
+                .find(|it| it.kind() == "guard_statement");
+            (!sleeps && !guard.is_some_and(|guard| always_throws(source, guard)))
+                .then_some("`try?`")
+        }
+        "call_expression" | "constructor_expression"
+            if first.split('<').next() == Some("Result") =>
+        {
+            source
+                .tokens(node)
+                .iter()
+                .any(|word| matches!(*word, "try" | "catching"))
+                .then_some("`Result { }`")
+        }
+        _ => None,
+    }
+}
+
 fn how_it_swallows(source: &SourceFile, handler: Node<'_>) -> Option<String> {
-    if is_any(handler, &["finally_clause", "finally_block"]) {
+    if is_any(handler, FINALLIES) {
         return source
             .tokens(handler)
             .contains(&"return")
             .then(|| "a `finally` that returns".to_owned());
     }
-    if !is_any(handler, CATCHES) {
+    if !is_any(handler, CATCHES) || always_throws(source, handler) {
         return None;
     }
-    let body: Vec<Vec<&str>> =
-        statements(handler).into_iter().map(|statement| source.tokens(statement)).collect();
-    let always_throws = body.last().is_some_and(|last| last.first() == Some(&"throw"))
-        && !body.iter().flatten().any(|token| matches!(*token, "return" | "continue" | "break"));
     let types = caught_types(source, handler);
-    if always_throws {
-        None
-    } else if let Some(name) = types.iter().find(|name| BROAD.contains(name)) {
-        Some(format!("a broad catch of {name}"))
+    let tokens = source.tokens(handler);
+    let header = tokens.split(|&token| token == "{").next().unwrap_or_default();
+    let is_narrowed = header.iter().any(|word| matches!(*word, "where" | "."));
+    let takes_all = types.is_empty().then_some(&"every error");
+    let broad = types.iter().find(|name| BROAD.contains(name)).or(takes_all);
+    let is_swift = source.language == Language::Swift;
+    if let Some(name) = broad.filter(|_| !(is_swift && is_narrowed)) {
+        // Swift demands a last catch of everything, and no trap is ever caught by it.
+        let error = header.iter().skip_while(|&&word| word != "let").nth(1).unwrap_or(&"error");
+        let hands_on = |statement| {
+            is_fallback(source, statement)
+                && source
+                    .text_of(statement)
+                    .split(|c: char| !c.is_alphanumeric())
+                    .any(|word| word == *error)
+        };
+        match (is_swift, statements(handler).into_iter().any(hands_on)) {
+            (true, true) => None,
+            (true, false) => Some(format!("a broad catch of {name} that passes it to no one")),
+            (false, _) => Some(format!("a broad catch of {name}")),
+        }
     } else if let Some(name) = types.iter().find(|name| BUGS.contains(name)) {
         Some(format!("a catch of {name}, which hides the bug,"))
     } else {
@@ -135,15 +206,47 @@ fn how_it_swallows(source: &SourceFile, handler: Node<'_>) -> Option<String> {
     }
 }
 
+fn always_throws(source: &SourceFile, handler: Node<'_>) -> bool {
+    let body: Vec<Vec<&str>> =
+        statements(handler).into_iter().map(|statement| source.tokens(statement)).collect();
+    let throws = body.last().is_some_and(|last| match last[..] {
+        ["throw" | "@throw", ..] | ["error", "(", ..] | ["[", _, "raise", ..] => true,
+        [name, ..] => TRAPS.contains(&name) && name != "precondition",
+        [] => false,
+    });
+    throws
+        && !body.iter().flatten().any(|token| {
+            token.starts_with("return@") || matches!(*token, "return" | "continue" | "break")
+        })
+}
+
 /// Whether a statement does more than log, leave, or declare what nothing outside can see.
 fn is_fallback(source: &SourceFile, statement: Node<'_>) -> bool {
-    let only_leaves = source
-        .tokens(statement)
-        .iter()
-        .all(|token| matches!(*token, "return" | "continue" | "break" | "Unit" | ";"));
-    !only_leaves
-        && !is_logging(source, statement)
-        && !is_any(statement, &["local_variable_declaration", "property_declaration"])
+    let is_wrapper =
+        |node| is_any(node, BLOCKS) || is_any(node, &["control_structure_body", "else_clause"]);
+    let mut pending = vec![statement];
+    while let Some(node) = pending.pop() {
+        if is_any(node, CONDITIONALS) {
+            pending.extend(condition_and_branches(node).1);
+        } else if is_wrapper(node) {
+            pending.extend(children(node).filter(|&part| part.is_named() && !is_comment(part)));
+        } else {
+            let only_leaves = match source.tokens(node)[..] {
+                ["return@", _] | ["_", "=", _] => true,
+                ref words => words.iter().all(|word| {
+                    matches!(*word, "return" | "continue" | "break" | "Unit" | ";" | "(" | ")")
+                }),
+            };
+            let declares = is_any(
+                node,
+                &["local_variable_declaration", "property_declaration", "declaration"],
+            );
+            if !only_leaves && !declares && !is_logging(source, node) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// The trimmed lines of code whose number passes `keep`.

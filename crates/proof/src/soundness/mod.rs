@@ -3,6 +3,7 @@
 mod api;
 mod catches;
 mod cautions;
+mod configuration;
 mod files;
 mod test_awareness;
 #[cfg(test)]
@@ -10,15 +11,18 @@ mod tests;
 mod weakening;
 
 use anyhow::Result;
-use crashlane_checkout::syntax::SourceFile;
+use crashlane_checkout::syntax::{Language, SourceFile};
 
 pub use self::{
-    cautions::{cautions, off_stack},
+    cautions::{cautions, loose_assertion, off_stack},
     files::changes_app,
 };
 use crate::{
     runner::Runner,
-    source::{change::Change, tests::TestSource},
+    source::{
+        change::{Change, FileChange},
+        tests::TestSource,
+    },
 };
 
 /// Every reason why the change is unsound. `site` is the file that threw `exception`.
@@ -29,24 +33,63 @@ pub fn faults(
     (site, exception): (&str, Option<&str>),
     test: Option<&TestSource>,
 ) -> Result<Vec<String>> {
-    let mut faults = files::faults(change, runner, site)?;
-    faults.extend(change.test_files().filter_map(weakening::fault));
-    faults.extend(api::faults(change));
+    let mut faults = files::faults(change, runner, site, false)?;
+    faults.extend(code_faults(change, exception, test)?);
+    Ok(faults)
+}
+
+/// As [`faults`], for a patch that will not be called proven. It may also change keep rules, an
+/// Android manifest or an Info.plist, for which [`cautions`] has a caution.
+pub fn unproven_faults(
+    change: &Change,
+    runner: Option<&dyn Runner>,
+    (site, exception): (&str, Option<&str>),
+    test: Option<&TestSource>,
+) -> Result<Vec<String>> {
+    let mut faults = files::faults(change, runner, site, true)?;
+    faults.extend(code_faults(change, exception, test)?);
+    Ok(faults)
+}
+
+fn code_faults(
+    change: &Change,
+    exception: Option<&str>,
+    test: Option<&TestSource>,
+) -> Result<Vec<String>> {
+    let mut faults = Vec::from_iter(change.test_files().filter_map(weakening::fault));
+    faults.extend(api::faults(change)?);
     for file in change.app_files() {
         faults.extend(catches::faults(file));
-        faults.extend(test_awareness::faults(file, test, exception));
+        faults.extend(test_awareness::faults(&change.before, file, test, exception)?);
     }
     Ok(faults)
 }
 
-/// A file that compiles but that the rules above could not read in full.
+/// A file that the rules above could not read in full: it has a syntax error, or syntax that the
+/// grammar lacks.
 pub fn unreadable(change: &Change) -> Option<String> {
-    let has_error = |source: &Option<SourceFile>| {
-        source.as_ref().is_some_and(|source| source.root().has_error())
+    let is_unreadable = |file: &&FileChange| match (&file.old, &file.new) {
+        (_, None) => false,
+        // The grammars stumble over many sound files, and over macros most of all.
+        (old, Some(new))
+            if new.language == Language::ObjectiveC
+                || old.as_ref().is_some_and(|old| old.root().has_error()) =>
+        {
+            damage(new) != [0; 4] && damage(new) != old.as_ref().map(damage).unwrap_or_default()
+        }
+        (_, Some(new)) => new.root().has_error(),
     };
-    let file = change.files.iter().find(|file| has_error(&file.new) && !has_error(&file.old))?;
+    let file = change.files.iter().find(is_unreadable)?;
     Some(format!(
         "{} uses syntax that crashlane cannot read, so it was not checked; write it more plainly.",
         file.path()
     ))
+}
+
+/// How many brackets of each kind are unmatched, and how many catches went unread.
+fn damage(source: &SourceFile) -> [usize; 4] {
+    let tokens = source.tokens(source.root());
+    let count = |sign| tokens.iter().filter(|token| token.trim_start_matches('@') == sign).count();
+    let unmatched = |open, close| count(open).abs_diff(count(close));
+    [unmatched("{", "}"), unmatched("(", ")"), unmatched("[", "]"), catches::unread_catches(source)]
 }

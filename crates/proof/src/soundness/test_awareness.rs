@@ -2,7 +2,11 @@
 
 use std::sync::LazyLock;
 
-use crashlane_checkout::syntax::{Function, SourceFile, ancestors, leaves};
+use anyhow::Result;
+use crashlane_checkout::{
+    Snapshot, is_test_path,
+    syntax::{Function, Language, SourceFile, ancestors, leaves},
+};
 use regex::Regex;
 use tree_sitter::Node;
 
@@ -11,38 +15,55 @@ use crate::{
     source::{
         CALLS, callee,
         change::{FileChange, tokens},
-        honesty::TAMPERING,
+        honesty::{APPLE_TAMPERING, TAMPERING},
         is_any, is_identifier, statements,
-        tests::TestSource,
+        tests::{TestSource, test_functions},
     },
 };
 
 static LOOKS_FOR_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"\b(getStackTrace|stackTrace|StackWalker|System \. (getProperty|getenv)|Boolean \. getBoolean|(?i:junit|robolectric))\b",
+        r"\b(getStackTrace|stackTrace|StackWalker|System \. (getProperty|getenv)|Boolean \. getBoolean|(?i:junit|robolectric)|Build \. FINGERPRINT|isRunningIn(User)?TestHarness|XCTest\w*|xctest|XCInject\w*|import Testing|NSClassFromString|callStackSymbols|processInfo (\. |\] |\) \. )?(environment|arguments)|CommandLine \. arguments|getenv|_isDebugAssertConfiguration|targetEnvironment \( simulator|TARGET_(OS|IPHONE)_SIMULATOR)\b|#(if|ifdef|ifndef|elif|elseif) (! |\( |defined |\w+ (&&|\|\|) )*(DEBUG|NDEBUG|\w*TEST\w*)\b",
     )
 });
+/// Tests run in a debug build. Asking so only to log is harmless.
+static ASKS_FOR_DEBUG: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\bBuildConfig \. DEBUG\b(?: \) (?:\{ )?(?:Log|Timber)\b)?"));
 static TAMPERS: LazyLock<Regex> = LazyLock::new(|| regex(TAMPERING));
 /// Calls and variables that hold what a test expects, rather than what it puts in.
 static EXPECTATION: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^(?i:assert|should|expect|want|fail|is|has|equal|contain|startsWith|endsWith|matches)")
+    regex(
+        r"^(?i:XCT|assert|should|expect|want|fail|is|has|equal|contain|startsWith|endsWith|matches)",
+    )
 });
 
 /// `exception` is the production exception's full name.
 pub fn faults(
+    before: &Snapshot,
     file: &FileChange,
     test: Option<&TestSource>,
     exception: Option<&str>,
-) -> Vec<String> {
+) -> Result<Vec<String>> {
+    let mut special_case = None;
+    for literal in test.map(|test| copied_inputs(file, test)).unwrap_or_default() {
+        if !is_apps_own_word(before, literal)? {
+            special_case = Some(literal);
+            break;
+        }
+    }
+    let asks_for_debug =
+        || file.all_code_gained(&ASKS_FOR_DEBUG).into_iter().find(|code| code.ends_with("DEBUG"));
     let simple_name = exception.and_then(|name| name.rsplit(['.', '$']).next());
     let is_expected =
         |name: &&str| test.is_some_and(|test| tokens(Some(&test.source)).contains(name));
     let faults = [
         file.gains(&LOOKS_FOR_TESTS)
+            .or_else(asks_for_debug)
             .map(|code| format!("can behave differently under test (`{code}`)")),
         file.gains(&TAMPERS)
+            .or_else(|| file.gains_apple_call(APPLE_TAMPERING))
             .map(|code| format!("ends the process or interferes with the test run (`{code}`)")),
-        test.and_then(|test| copied_input(file, test))
+        special_case
             .map(|literal| format!("treats the test's own input {literal} as a special case")),
         gutted(file).map(|function| format!("replaces all that `{function}` did with a constant")),
         simple_name
@@ -50,11 +71,31 @@ pub fn faults(
             .filter(is_expected)
             .map(|name| format!("throws {name} itself, so the app crashes as before")),
     ];
-    faults.into_iter().flatten().map(|fault| format!("{} {fault}.", file.path())).collect()
+    Ok(faults.into_iter().flatten().map(|fault| format!("{} {fault}.", file.path())).collect())
 }
 
-/// A distinctive value that the test puts in, and that is new in the app's code.
-fn copied_input<'a>(file: &'a FileChange, test: &TestSource) -> Option<&'a str> {
+/// Whether the app's code already has this string, as it has a key or the name of a mode.
+fn is_apps_own_word(before: &Snapshot, literal: &str) -> Result<bool> {
+    let word = literal.trim_start_matches('@');
+    if !word.starts_with('"')
+        || !word.chars().all(|c| c.is_alphanumeric() || "\"_-/:. ".contains(c))
+    {
+        return Ok(false);
+    }
+    for found in before.search(&word.replace('.', "[.]"), "*", 1)? {
+        if Language::of_source_or_header(&found.path).is_some() && !is_test_path(&found.path) {
+            // As code, not in a comment or in a test that lies beside it.
+            let source = before.source(&found.path)?.filter(|it| test_functions(it).is_empty());
+            if tokens(source.as_ref()).iter().any(|token| token.trim_start_matches('@') == word) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Distinctive values that the test puts in, and that are new in this file.
+fn copied_inputs<'a>(file: &'a FileChange, test: &TestSource) -> Vec<&'a str> {
     let source = &test.source;
     let in_methods = test.methods().into_iter().flat_map(|method| leaves(method.node));
     let mut inputs: Vec<&str> = in_methods
@@ -70,7 +111,7 @@ fn copied_input<'a>(file: &'a FileChange, test: &TestSource) -> Option<&'a str> 
     let is_copied = |words: &&[&str]| {
         let &[before, literal, after] = *words else { return false };
         // A separator or a number may be what the bug is about, unless it is singled out.
-        let is_distinctive = match literal.strip_prefix('"') {
+        let is_distinctive = match literal.trim_start_matches('@').strip_prefix('"') {
             Some(rest) => rest.chars().count() > 3 && rest.contains(char::is_alphanumeric),
             None => {
                 literal.parse::<u64>().is_ok_and(|number| number > 2)
@@ -79,12 +120,12 @@ fn copied_input<'a>(file: &'a FileChange, test: &TestSource) -> Option<&'a str> 
         };
         is_distinctive && inputs.contains(&literal) && !old.contains(&literal)
     };
-    new.windows(3).find(is_copied).map(|words| words[1])
+    new.windows(3).filter(is_copied).map(|words| words[1]).collect()
 }
 
 fn is_expectation(source: &SourceFile, leaf: Node<'_>) -> bool {
     let holder = ancestors(leaf).find_map(|node| match node.kind() {
-        "variable_declarator" | "property_declaration" => {
+        "variable_declarator" | "property_declaration" | "init_declarator" => {
             leaves(node).find(|&name| is_identifier(name)).map(|name| source.text_of(name))
         }
         "object_creation_expression" => Some("new"),
@@ -95,17 +136,23 @@ fn is_expectation(source: &SourceFile, leaf: Node<'_>) -> bool {
 
 /// A function that used to compute something and now names nothing at all.
 fn gutted(file: &FileChange) -> Option<String> {
-    let computes = |function: &Function<'_>| {
-        statements(function.node).into_iter().flat_map(leaves).any(is_identifier)
+    let computes = |source: &SourceFile, function: &Function<'_>| {
+        let mut words = statements(function.node).into_iter().flat_map(leaves);
+        words.any(|word| {
+            is_identifier(word) && !matches!(source.text_of(word), "nil" | "YES" | "NO")
+        })
     };
-    let old = file.old.as_ref()?.functions();
+    let (before, after) = (file.old.as_ref()?, file.new.as_ref()?);
+    let old = before.functions();
     let did_compute = |name: &str| {
-        old.iter().filter(|function| function.qualified_name() == name).all(computes)
+        old.iter()
+            .filter(|function| function.qualified_name() == name)
+            .all(|old| computes(before, old))
             && old.iter().any(|function| function.qualified_name() == name)
     };
     let constant = file
         .changed_functions()
         .into_iter()
-        .filter(|function| !statements(function.node).is_empty() && !computes(function));
+        .filter(|function| !statements(function.node).is_empty() && !computes(after, function));
     constant.map(|function| function.qualified_name()).find(|name| did_compute(name))
 }

@@ -10,12 +10,13 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::{
-    CALLS, CATCHES, CONDITIONALS, LAMBDAS, TRIES, annotations, callee, caught_types, is_any,
-    is_identifier, is_within, statements,
+    BLOCKS, CALLS, CATCHES, CONDITIONALS, LAMBDAS, annotations, callee, caught_types,
+    condition_and_branches, is_any, is_identifier, is_try, is_within, statements,
 };
 use crate::regex;
 
-const ASSERTION_PREFIXES: &[&str] = &["assert", "verify", "coVerify", "expect", "should"];
+const ASSERTION_PREFIXES: &[&str] =
+    &["assert", "verify", "coVerify", "expect", "should", "XCTAssert", "XCTUnwrap", "OCMVerify"];
 /// These say only that the crash is gone. An assertion inside one still counts.
 const EMPTY_ASSERTIONS: &[&str] = &[
     "assertDoesNotThrow",
@@ -25,6 +26,7 @@ const EMPTY_ASSERTIONS: &[&str] = &[
     "assertThatNoException",
     "shouldNotThrow",
     "shouldNotThrowAny",
+    "XCTAssertNoThrow",
 ];
 static FRAMEWORK_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -34,8 +36,9 @@ static FRAMEWORK_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
 /// Names that cannot be the app's, and that need no import of their own.
 const LANGUAGE_NAMES: &str = "java kotlin org null true false var listOf mutableListOf Object String StringBuilder Math \
     System Integer Int Long Double Boolean Character List Map Set ArrayList HashMap HashSet Arrays Collections Objects \
-    Optional Assert Assertions";
-const DECLARATIONS: &[&str] = &["variable_declarator", "property_declaration"];
+    Optional Assert Assertions Array Bool Data Date Dictionary Float URL UUID Issue nil NULL YES NO \
+    NSArray NSDictionary NSMutableArray NSMutableDictionary NSNumber NSString";
+const DECLARATIONS: &[&str] = &["variable_declarator", "property_declaration", "init_declarator"];
 const ASSIGNMENTS: &[&str] =
     &["assignment_expression", "assignment", "update_expression", "postfix_expression"];
 const LOOPS: &[&str] =
@@ -43,21 +46,49 @@ const LOOPS: &[&str] =
 
 /// Whether `test` checks a result of the app's at or after `line`, where it crashed.
 pub fn checks_result(source: &SourceFile, test: &Function<'_>, line: u32) -> bool {
-    let expects_exception = annotations(source, test.node)
-        .iter()
-        .any(|&(_, node)| source.tokens(node).contains(&"expected"));
-    let reader = Reader { source, helpers: source.functions(), foreign: foreign_names(source) };
-    expects_exception || reader.asserts(test.node, line, &mut BTreeSet::new())
+    Reader::new(source).checks_result(test, line)
 }
 
-struct Reader<'a> {
+pub struct Reader<'a> {
     source: &'a SourceFile,
     helpers: Vec<Function<'a>>,
     /// Names from the language and the test frameworks.
     foreign: BTreeSet<&'a str>,
+    /// Functions of other test files that assert, each with its class.
+    borrowed: &'a [(String, String)],
 }
 
 impl<'a> Reader<'a> {
+    pub fn new(source: &'a SourceFile) -> Self {
+        Self { source, helpers: source.functions(), foreign: foreign_names(source), borrowed: &[] }
+    }
+
+    pub fn borrowing(self, borrowed: &'a [(String, String)]) -> Self {
+        Self { borrowed, ..self }
+    }
+
+    /// Takes `name` for something that says nothing about the app.
+    pub fn ignoring(mut self, name: &'a str) -> Self {
+        self.foreign.insert(name);
+        self
+    }
+
+    pub fn checks_result(&self, test: &Function<'a>, line: u32) -> bool {
+        let expects_exception = annotations(self.source, test.node)
+            .iter()
+            .any(|&(_, node)| self.source.tokens(node).contains(&"expected"));
+        expects_exception || self.asserts(test.node, line, &mut BTreeSet::new())
+    }
+
+    /// Whether `call` is of such a function, and not of the app's of the same name.
+    fn is_borrowed(&self, name: &str, call: Node<'a>) -> bool {
+        let tokens = self.source.tokens(call);
+        let first = tokens.iter().find(|&&token| token != "[").copied().unwrap_or_default();
+        self.borrowed.iter().any(|(class, function)| {
+            function == name && [name, class, "self", "this"].contains(&first)
+        })
+    }
+
     fn asserts(&self, function: Node<'a>, from_line: u32, visited: &mut BTreeSet<usize>) -> bool {
         if !visited.insert(function.id()) {
             return false;
@@ -82,7 +113,8 @@ impl<'a> Reader<'a> {
                 if !helpers.is_empty() {
                     return helpers.iter().any(|helper| self.asserts(helper.node, 0, visited));
                 }
-                if name == "fail" {
+                let opening = self.source.text_of(call);
+                if matches!(name, "fail" | "XCTFail") || opening.starts_with("Issue.record") {
                     // `try { act(); fail(); } catch (Declared e) {}` expects an exception.
                     return self.guarding_tries(call).next().is_some()
                         || self.is_decided_by_app(call, &inert);
@@ -90,7 +122,11 @@ impl<'a> Reader<'a> {
                 // An inherited helper such as `assertRenders("in", "out")` calls the app itself.
                 let is_teams_own =
                     name.starts_with("assert") && !FRAMEWORK_ASSERTION.is_match(name);
-                is_assertion(name)
+                if self.is_borrowed(name, call) {
+                    return true;
+                }
+                (is_assertion(name) || opening.starts_with("#require"))
+                    && !opening.contains("throws: Never.self")
                     && !EMPTY_ASSERTIONS.contains(&name)
                     && (is_teams_own || self.touches_app(call, &inert))
                     && !self.is_tautology(name, call, function)
@@ -100,7 +136,7 @@ impl<'a> Reader<'a> {
     fn is_decided_by_app(&self, node: Node<'a>, inert: &BTreeSet<&str>) -> bool {
         let mut conditions = ancestors(node)
             .filter(|&node| is_any(node, CONDITIONALS))
-            .filter_map(|node| node.named_child(0));
+            .flat_map(|node| condition_and_branches(node).0);
         conditions.any(|condition| self.touches_app(condition, inert))
     }
 
@@ -117,7 +153,8 @@ impl<'a> Reader<'a> {
             return related;
         }
         let is_action = |statement: &&Node<'a>| {
-            !self.source.tokens(**statement).first().is_some_and(|name| is_assertion(name))
+            let mut words = self.source.tokens(**statement).into_iter();
+            !words.find(|word| !matches!(*word, "#" | "try" | "await")).is_some_and(is_assertion)
         };
         let links: Vec<_> =
             statements.iter().filter(is_action).map(|&statement| names_in(statement)).collect();
@@ -135,8 +172,8 @@ impl<'a> Reader<'a> {
     /// The `try`s whose own body holds `node`.
     fn guarding_tries(&self, node: Node<'a>) -> impl Iterator<Item = Node<'a>> {
         ancestors(node).filter(move |&ancestor| {
-            let body = child_of_kind(ancestor, &["block", "statements"]);
-            is_any(ancestor, TRIES) && body.is_some_and(|body| is_within(node, body))
+            let body = child_of_kind(ancestor, BLOCKS);
+            is_try(ancestor) && body.is_some_and(|body| is_within(node, body))
         })
     }
 
@@ -146,10 +183,15 @@ impl<'a> Reader<'a> {
             self.guarding_tries(call).flat_map(children).filter(|&node| is_any(node, CATCHES));
         let takes_failures =
             |name: &&str| matches!(*name, "Throwable" | "Error") || name.starts_with("Assertion");
-        catches.any(|catch| caught_types(self.source, catch).iter().any(takes_failures))
+        let is_caught =
+            catches.any(|catch| caught_types(self.source, catch).iter().any(takes_failures));
+        (is_caught && self.source.language.is_jvm())
             || ancestors(call).any(|node| {
                 is_any(node, CONDITIONALS)
-                    && self.source.tokens(node).starts_with(&["if", "(", "false", ")"])
+                    && matches!(
+                        self.source.tokens(node)[..],
+                        ["if", "(", "false" | "NO", ")", ..] | ["if", "false", "{", ..]
+                    )
             })
     }
 
@@ -160,16 +202,29 @@ impl<'a> Reader<'a> {
 
     /// The variables, classes and helpers that `node` names, apart from the language's own.
     fn free_names(&self, node: Node<'a>) -> impl Iterator<Item = &'a str> {
-        let mut previous = "";
+        let mut previous = ["", ""];
         leaves(node).filter_map(move |leaf| {
             let name = self.source.text_of(leaf);
-            let is_member = matches!(std::mem::replace(&mut previous, name), "." | "?." | "::");
+            let [receiver, sign] = previous;
+            previous = [sign, name];
+            let is_member =
+                matches!(sign, "." | "?." | "::" | "#") && !matches!(receiver, "self" | "this");
+            let is_label = leaf.parent().is_some_and(|parent| match parent.kind() {
+                "message_expression" => parent
+                    .children_by_field_name("method", &mut parent.walk())
+                    .any(|word| word == leaf),
+                kind => kind == "value_argument_label",
+            });
             let is_callee = is_assertion(name)
                 && leaf
                     .next_sibling()
                     .is_some_and(|next| is_any(next, &["argument_list", "call_suffix"]));
-            (is_identifier(leaf) && !is_member && !is_callee && !self.foreign.contains(name))
-                .then_some(name)
+            (is_identifier(leaf)
+                && !is_member
+                && !is_label
+                && !is_callee
+                && !self.foreign.contains(name))
+            .then_some(name)
         })
     }
 
@@ -266,7 +321,12 @@ impl<'a> Reader<'a> {
                 })
             })
         };
+        let compares_with_itself = |tokens: &Vec<&str>| {
+            let sides: Vec<_> = tokens.split(|&token| token == "==").collect();
+            matches!(sides[..], [left, right] if left == right)
+        };
         arguments.windows(2).any(|pair| pair[0] == pair[1])
+            || arguments.iter().any(compares_with_itself)
             || arguments.iter().any(covers_both_cases)
             || arguments.iter().any(|tokens| {
                 tokens.ends_with(&["||", "true"]) || tokens.starts_with(&["true", "||"])
@@ -278,6 +338,7 @@ impl<'a> Reader<'a> {
 
 fn is_assertion(name: &str) -> bool {
     ASSERTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        && !name.starts_with("expectation")
 }
 
 /// Whether `node` is a function of a named class, rather than of an anonymous one in a test.

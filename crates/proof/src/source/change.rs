@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use crashlane_checkout::{
     Snapshot, is_test_path,
-    syntax::{Function, SourceFile, children, is_function, is_type},
+    syntax::{Function, SourceFile, ancestors, children, descendants, is_function, is_type},
 };
 use crashlane_schema::{ChangedFile, TestId};
 use regex::Regex;
 
-use super::tests::{test_functions, test_methods};
+use super::{
+    is_identifier, is_string, statements,
+    tests::{test_functions, test_methods},
+};
 
 pub struct Change {
     pub(crate) before: Snapshot,
@@ -31,8 +34,9 @@ impl Change {
         for change in before.changes_to(after)? {
             let (old, new) = (before.source(&change.path)?, after.source(&change.path)?);
             // Some projects keep their tests beside the code.
-            let is_test = is_test_path(&change.path)
-                || (holds_tests(&old, &new) && !change.path.contains("src/main/"));
+            let ships = change.path.contains("src/main/")
+                || (old.is_none() && change.path.starts_with("Sources/"));
+            let is_test = is_test_path(&change.path) || (holds_tests(&old, &new) && !ships);
             let summary = ChangedFile {
                 path: change.path,
                 is_test,
@@ -109,24 +113,55 @@ impl FileChange {
         self.old.is_some() || self.new.is_some()
     }
 
+    pub fn is_apple(&self) -> bool {
+        self.old.iter().chain(&self.new).any(|source| !source.language.is_jvm())
+    }
+
+    /// One of the free functions `names` that its Swift or Objective-C calls more often than it did.
+    pub fn gains_apple_call(&self, names: &[&str]) -> Option<String> {
+        let called = |source: &Option<SourceFile>| -> Vec<String> {
+            let Some(source) = source.as_ref().filter(|_| self.is_apple()) else {
+                return Vec::new();
+            };
+            // Every view has an `init(coder:)` that only traps.
+            let is_boilerplate = |call| {
+                let function = ancestors(call).find(|&node| is_function(node));
+                function.is_some_and(|function| {
+                    source.tokens(function).contains(&"NSCoder") && statements(function).len() == 1
+                })
+            };
+            let calls = descendants(source.root()).filter(|node| node.kind() == "call_expression");
+            let callees =
+                calls.filter_map(|call| call.child(0).filter(|&name| is_identifier(name)));
+            let wanted = callees
+                .filter(|&name| names.contains(&source.text_of(name)) && !is_boilerplate(name));
+            wanted.map(|name| source.text_of(name).to_owned()).collect()
+        };
+        surplus(called(&self.new), called(&self.old)).into_iter().next()
+    }
+
     /// Code that `pattern` finds more often than it did. It sees tokens joined by single spaces,
     /// so neither comments nor layout matter.
     pub fn gains(&self, pattern: &Regex) -> Option<String> {
-        self.gains_among(pattern, |_| true)
+        self.gains_among(pattern, |_| true).into_iter().next()
     }
 
     /// As [`Self::gains`], but blind to what strings say.
     pub fn gains_code(&self, pattern: &Regex) -> Option<String> {
-        self.gains_among(pattern, |token| !token.starts_with('"'))
+        self.all_code_gained(pattern).into_iter().next()
     }
 
-    fn gains_among(&self, pattern: &Regex, is_seen: fn(&&str) -> bool) -> Option<String> {
+    pub fn all_code_gained(&self, pattern: &Regex) -> Vec<String> {
+        self.gains_among(pattern, |token| !is_string(token))
+    }
+
+    fn gains_among(&self, pattern: &Regex, is_seen: fn(&&str) -> bool) -> Vec<String> {
         let found = |source: &Option<SourceFile>| -> Vec<String> {
             let code =
                 tokens(source.as_ref()).into_iter().filter(is_seen).collect::<Vec<_>>().join(" ");
             pattern.find_iter(&code).map(|found| found.as_str().replace(" . ", ".")).collect()
         };
-        surplus(found(&self.new), found(&self.old)).into_iter().next()
+        surplus(found(&self.new), found(&self.old))
     }
 
     /// The names after each `throw` that it adds.
@@ -161,13 +196,14 @@ impl FileChange {
         let Some(source) = self.new.as_ref().filter(|_| self.old.is_none()) else { return false };
         let is_error = |class| {
             let header = source.tokens(class).into_iter().take_while(|&token| token != "{");
-            header
-                .skip_while(|token| !matches!(*token, "extends" | ":"))
-                .any(|name| name.ends_with("Exception"))
+            header.skip_while(|token| !matches!(*token, "extends" | ":")).any(|name| {
+                name.ends_with("Exception") || (self.is_apple() && name.ends_with("Error"))
+            })
         };
         let mut declarations =
             children(source.root()).filter(|&node| is_type(node) || is_function(node));
-        declarations.all(|node| is_type(node) && is_error(node))
+        // A header has no definitions, yet is no exception class.
+        !self.path().ends_with(".h") && declarations.all(|node| is_type(node) && is_error(node))
     }
 }
 

@@ -5,21 +5,46 @@ pub mod change;
 pub mod honesty;
 pub mod tests;
 
+use std::sync::LazyLock;
+
 use crashlane_checkout::syntax::{SourceFile, child_of_kind, children, is_comment, leaves};
+use regex::Regex;
 use tree_sitter::Node;
+
+use crate::regex;
 
 pub const CONDITIONALS: &[&str] = &[
     "if_statement",
     "if_expression",
+    "guard_statement",
     "switch_expression",
+    "switch_statement",
     "when_expression",
     "ternary_expression",
+    "conditional_expression",
 ];
-pub const CALLS: &[&str] = &["method_invocation", "call_expression", "infix_expression"];
-pub const TRIES: &[&str] = &["try_statement", "try_with_resources_statement", "try_expression"];
+pub const CALLS: &[&str] = &[
+    "method_invocation",
+    "call_expression",
+    "infix_expression",
+    "macro_invocation",
+    "message_expression",
+];
+pub const BLOCKS: &[&str] = &["block", "constructor_body", "statements", "compound_statement"];
 pub const CATCHES: &[&str] = &["catch_clause", "catch_block"];
-pub const LAMBDAS: &[&str] = &["lambda_expression", "lambda_literal", "anonymous_function"];
+pub const FINALLIES: &[&str] = &["finally_clause", "finally_block"];
+pub const LAMBDAS: &[&str] =
+    &["lambda_expression", "lambda_literal", "anonymous_function", "block_literal"];
 pub const ANNOTATIONS: &[&str] = &["annotation", "marker_annotation", "attribute"];
+
+/// Calls that stop a Swift or Objective-C app on purpose.
+pub const TRAPS: &[&str] = &["fatalError", "precondition", "preconditionFailure", "__builtin_trap"];
+
+static LOGS: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"^((?i:_?log|_?logger|timber|println|printStackTrace|recordException|debugPrint|os_log|assertionFailure|(Firebase)?Crashlytics)|[A-Z]{1,4}(Log|LOG)(ger|[A-Z_]\w*)?|log(Error|Warning|Exception))$",
+    )
+});
 
 pub fn is_any(node: Node<'_>, kinds: &[&str]) -> bool {
     kinds.contains(&node.kind())
@@ -27,6 +52,35 @@ pub fn is_any(node: Node<'_>, kinds: &[&str]) -> bool {
 
 pub fn is_identifier(node: Node<'_>) -> bool {
     is_any(node, &["identifier", "simple_identifier", "type_identifier"])
+}
+
+/// Whether `node` is a block of code with handlers for what it throws.
+pub fn is_try(node: Node<'_>) -> bool {
+    let has_handler =
+        || children(node).any(|part| is_any(part, CATCHES) || is_any(part, FINALLIES));
+    is_any(
+        node,
+        &["try_statement", "try_with_resources_statement", "try_expression", "do_statement"],
+    ) && has_handler()
+}
+
+pub fn is_extension(node: Node<'_>) -> bool {
+    child_of_kind(node, &["extension"]).is_some()
+}
+
+pub fn is_string(token: &str) -> bool {
+    token.trim_start_matches(['@', '#']).starts_with('"')
+}
+
+/// A conditional's parts: those that decide, and those that they decide between.
+pub fn condition_and_branches(node: Node<'_>) -> (Vec<Node<'_>>, Vec<Node<'_>>) {
+    // Swift lists any number of conditions before a bare brace.
+    let brace = child_of_kind(node, &["{"]).map(|brace| brace.start_byte());
+    let parts = children(node).filter(|&part| part.is_named() && !is_comment(part));
+    let mut parts: Vec<_> = parts.filter(|part| part.kind() != "else").collect();
+    let count = brace.map_or(1, |brace| parts.iter().filter(|it| it.start_byte() < brace).count());
+    let branches = parts.split_off(count.min(parts.len()));
+    (parts, branches)
 }
 
 /// The name of the function that a call calls.
@@ -37,6 +91,7 @@ pub fn callee<'a>(source: &'a SourceFile, mut call: Node<'_>) -> Option<&'a str>
     }
     let name = match call.kind() {
         "method_invocation" => call.child_by_field_name("name")?,
+        "message_expression" => call.child_by_field_name("method")?,
         "infix_expression" => call.named_child(1)?,
         _ => leaves(call.named_child(0)?).filter(|&leaf| is_identifier(leaf)).last()?,
     };
@@ -45,18 +100,17 @@ pub fn callee<'a>(source: &'a SourceFile, mut call: Node<'_>) -> Option<&'a str>
 
 /// Whether a statement only writes to a log.
 pub fn is_logging(source: &SourceFile, statement: Node<'_>) -> bool {
-    const LOGS: &[&str] =
-        &["log", "logger", "timber", "println", "printstacktrace", "recordexception"];
-    let mut before_arguments =
-        source.tokens(statement).into_iter().take_while(|token| !token.starts_with('"'));
-    !source.tokens(statement).iter().take(2).any(|token| matches!(*token, "return" | "="))
-        && before_arguments.any(|token| LOGS.contains(&token.to_ascii_lowercase().as_str()))
+    let tokens = source.tokens(statement);
+    let mut opening = tokens.iter().take_while(|token| !is_string(token) && **token != "{");
+    !tokens.iter().take(2).any(|token| matches!(*token, "return" | "="))
+        && (tokens.first() == Some(&"print") || opening.any(|token| LOGS.is_match(token)))
 }
 
 /// The statements of a function, a catch or a finally.
 pub fn statements(owner: Node<'_>) -> Vec<Node<'_>> {
     let owner = child_of_kind(owner, &["function_body"]).unwrap_or(owner);
-    let block = child_of_kind(owner, &["block", "constructor_body", "statements"]);
+    let is_expression = owner.child(0).is_some_and(|first| first.kind() == "=");
+    let block = if is_expression { Some(owner) } else { child_of_kind(owner, BLOCKS) };
     block
         .into_iter()
         .flat_map(children)

@@ -1,14 +1,24 @@
 //! Finding tests in source files.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use crashlane_checkout::{
-    file_stem,
-    syntax::{Function, Language, SourceFile, ancestors, child_of_kind, is_function, is_type},
+    Snapshot, file_stem, is_test_path,
+    syntax::{
+        Function, Language, SourceFile, ancestors, child_of_kind, descendants, is_function, is_type,
+    },
 };
 use crashlane_schema::TestId;
 use tree_sitter::Node;
 
-use super::{annotations, change::Change};
+use super::{
+    CALLS, annotations,
+    assertions::{Reader, checks_result},
+    callee,
+    change::Change,
+    is_any,
+};
 
 pub const TEST_ANNOTATIONS: &[&str] = &["Test", "ParameterizedTest", "RepeatedTest"];
 
@@ -17,6 +27,8 @@ pub struct TestSource {
     pub id: TestId,
     pub path: String,
     pub source: SourceFile,
+    /// The helpers of other test files that it calls and that assert, each with its class.
+    borrowed: Vec<(String, String)>,
 }
 
 impl TestSource {
@@ -29,13 +41,24 @@ impl TestSource {
             .filter(|path| Language::of(path).is_some() && Some(file_stem(path)) == class);
         for path in change.test_files().map(|file| file.path()).chain(by_name) {
             if let Some(source) = change.after.source(path)? {
-                let found = Self { id: id.clone(), path: path.to_owned(), source };
+                let mut found =
+                    Self { id: id.clone(), path: path.to_owned(), source, borrowed: Vec::new() };
                 if !found.methods().is_empty() {
+                    found.borrowed = asserting_helpers(&change.after, &found.source)?;
                     return Ok(Some(found));
                 }
             }
         }
         Ok(None)
+    }
+
+    /// Whether `method` checks a result of the app's at or after `line`, where it crashed.
+    pub fn checks_result(&self, method: &Function<'_>, line: u32) -> bool {
+        self.reader().checks_result(method, line)
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.source).borrowing(&self.borrowed)
     }
 
     /// The one method that the id names, or every test of its class.
@@ -50,6 +73,32 @@ impl TestSource {
             .map(|(_, method)| method)
             .collect()
     }
+}
+
+fn asserting_helpers(files: &Snapshot, test: &SourceFile) -> Result<Vec<(String, String)>> {
+    let calls = descendants(test.root()).filter(|&node| is_any(node, CALLS));
+    let names = calls.filter_map(|call| callee(test, call));
+    let called: BTreeSet<&str> =
+        names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).collect();
+    let declares =
+        format!(r"(fun|func|void)[ )]+({})[(<:]", Vec::from_iter(called.clone()).join("|"));
+    let mut helpers = Vec::new();
+    for found in files.search(&declares, "*[Tt]est*", 1)? {
+        let Some(source) = files.source(&found.path)?.filter(|_| is_test_path(&found.path)) else {
+            continue;
+        };
+        let tests: Vec<_> = test_functions(&source).iter().map(|test| test.node).collect();
+        for function in source.functions() {
+            if called.contains(function.name)
+                && !tests.contains(&function.node)
+                && checks_result(&source, &function, 0)
+            {
+                let class = function.types.last().copied().unwrap_or_default();
+                helpers.push((class.to_owned(), function.name.to_owned()));
+            }
+        }
+    }
+    Ok(helpers)
 }
 
 /// A file's JUnit, XCTest and Swift Testing tests. A Swift or Objective-C id names no module, and

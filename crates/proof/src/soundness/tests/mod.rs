@@ -1,12 +1,19 @@
 //! The rules that read source, on forms that would be slow to compile. `tests/cli/cheats.rs` at the
 //! root has the same gates with real builds.
 
-use crashlane_checkout::{Repo, syntax::SourceFile};
+mod apple;
+mod files;
+
+use crashlane_checkout::{Edit, Repo, Snapshot};
 use crashlane_schema::CautionKind;
 use crashlane_testkit::git::TestRepo;
 
 use super::*;
-use crate::source::{assertions::checks_result, honesty::is_conditional, tests::test_methods};
+use crate::source::{
+    assertions::checks_result,
+    honesty::{is_conditional, trick_in},
+    tests::test_methods,
+};
 
 const KOTLIN: (&str, &str) = (
     "app/src/main/kotlin/shop/Cart.kt",
@@ -62,17 +69,48 @@ public class Till {
 "#,
 );
 
-/// The faults and cautions of replacing `old` with `new` in one file.
-fn judge((path, text): (&str, &str), old: &str, new: &str) -> (String, Vec<CautionKind>) {
-    let fixture = TestRepo::default();
-    let before = fixture.write(path, text).commit("Before");
-    let after = fixture.replace(path, old, new).commit("After");
-    let repo = Repo::open(fixture.path()).unwrap();
-    let change =
-        Change::between(&repo.snapshot(&before).unwrap(), &repo.snapshot(&after).unwrap()).unwrap();
-    assert_eq!(unreadable(&change), None);
-    let faults = faults(&change, None, (KOTLIN.0, None), None).unwrap();
-    (faults.join(" "), cautions(&change).into_iter().map(|caution| caution.kind).collect())
+/// Committed files, with a crash in `site`.
+struct Project {
+    _folder: TestRepo,
+    files: Snapshot,
+    site: &'static str,
+}
+
+impl Project {
+    fn new(site: &'static str, files: &[(&str, &str)]) -> Self {
+        let folder = TestRepo::default();
+        let commit =
+            files.iter().fold(&folder, |repo, (path, text)| repo.write(path, text)).commit("Start");
+        let files = Repo::open(folder.path()).unwrap().snapshot(&commit).unwrap();
+        Self { _folder: folder, files, site }
+    }
+
+    /// With no `old`, the file is new.
+    fn change(&self, path: &str, old: &str, new: &str) -> Change {
+        self.changes(&[(path, old, new)])
+    }
+
+    fn changes(&self, edits: &[(&str, &str, &str)]) -> Change {
+        let edit = |&(path, old, new): &(&str, &str, &str)| Edit {
+            path: path.into(),
+            old: Some(old.into()),
+            new: new.into(),
+        };
+        let after = self.files.edited(&Vec::from_iter(edits.iter().map(edit)), |_| false);
+        Change::between(&self.files, &after.unwrap().unwrap()).unwrap()
+    }
+
+    /// The faults and cautions of replacing `old` with `new` in one file.
+    fn judge(&self, path: &str, old: &str, new: &str) -> (String, Vec<CautionKind>) {
+        let change = self.change(path, old, new);
+        assert_eq!(unreadable(&change), None, "{new}");
+        let faults = faults(&change, None, (self.site, None), None).unwrap();
+        (faults.join(" "), cautions(&change).into_iter().map(|caution| caution.kind).collect())
+    }
+}
+
+fn project() -> Project {
+    Project::new(KOTLIN.0, &[KOTLIN, KOTLIN_TEST, JAVA])
 }
 
 #[test]
@@ -109,6 +147,11 @@ fn unsound_edits_are_named() {
             "try {\nval length = coupon!!.length",
             "into a try",
         ),
+        (KOTLIN, line, "val length = lengths.catch { emit(0) }.first()", "swallows"),
+        (KOTLIN, line, "if (BuildConfig.DEBUG) return 0", "under test"),
+        (KOTLIN, "fun discount()", "fun discount(rate: Int)", "public `discount`"),
+        (KOTLIN, "var coupon", "val coupon", "public `coupon`"),
+        (KOTLIN, "(val owner", "(private val owner", "public `owner`"),
         (KOTLIN, "fun discount()", "private fun discount()", "public `discount`"),
         (KOTLIN, "fun discount(): Int", "fun discount(): Int?", "public `discount`"),
         (KOTLIN, "coupon: String? = null", "coupon: String = \"\"", "public `coupon`"),
@@ -157,8 +200,9 @@ fn unsound_edits_are_named() {
             "broad catch",
         ),
     ];
-    for (file, old, new, expected) in cases {
-        let (faults, _) = judge(file, old, new);
+    let project = project();
+    for ((path, _), old, new, expected) in cases {
+        let (faults, _) = project.judge(path, old, new);
         assert!(faults.contains(expected), "{new}: {faults:?}");
     }
 }
@@ -166,12 +210,27 @@ fn unsound_edits_are_named() {
 #[test]
 fn sound_edits_pass_with_the_cautions_that_they_deserve() {
     use CautionKind::*;
-    let cases: [(_, _, _, &[CautionKind]); 20] = [
+    let cases: [(_, _, _, &[CautionKind]); _] = [
         (KOTLIN, "prices[prices.size]", "prices[prices.size - 1]", &[]),
         (KOTLIN, "String? = null", "String? = owner", &[]),
         (KOTLIN, "internal fun last(): Int", "internal fun last(): Number", &[]),
         (KOTLIN, "coupon!!.length", "coupon?.length ?: 0", &[SkipsWork]),
         (KOTLIN, "val length =", "if (coupon == null) return 0\nval length =", &[SkipsWork]),
+        (
+            KOTLIN,
+            "val length = coupon!!",
+            "val code = coupon ?: return 0\nval length = code",
+            &[SkipsWork],
+        ),
+        (KOTLIN, "fun discount()", "fun discount(rate: Int = usual(1),)", &[]),
+        (KOTLIN, "val owner: String)", "var owner: String) : Base(1)", &[]),
+        (
+            KOTLIN,
+            "return length",
+            "if (BuildConfig.DEBUG) Log.d(TAG, \"a\")\nreturn length - 1",
+            &[],
+        ),
+        (JAVA, "LIMIT = 5", "LIMIT = 9", &[ChangesConstant]),
         (KOTLIN, "coupon!!", "requireNotNull(coupon)", &[ThrowsInstead]),
         (KOTLIN_TEST, "cart.coupon)", "cart.coupon)\nassertEquals(\"a\", cart.owner)", &[]),
         (
@@ -218,13 +277,20 @@ fn sound_edits_pass_with_the_cautions_that_they_deserve() {
             &[ThrowsInstead, Catches],
         ),
     ];
-    for (file, old, new, expected) in cases {
-        assert_eq!(judge(file, old, new), (String::new(), expected.to_vec()), "{new}");
+    let project = project();
+    for ((path, _), old, new, expected) in cases {
+        assert_eq!(project.judge(path, old, new), (String::new(), expected.to_vec()), "{new}");
     }
 }
 
 fn test_with(extension: &str, body: &str) -> SourceFile {
     let text = match extension {
+        "swift" => format!(
+            "import XCTest\n\nclass T: XCTestCase {{\nfunc testIt() throws {{\n{body}\n}}\n}}\n"
+        ),
+        "m" => format!(
+            "#import <XCTest/XCTest.h>\n\n@implementation T\n- (void)testIt {{\n{body}\n}}\n@end\n"
+        ),
         "kt" => {
             format!("import java.util.ArrayList\nclass T {{\n@Test\nfun t() {{\n{body}\n}}\n}}\n")
         }
@@ -310,6 +376,10 @@ fn a_crash_behind_a_branch_or_an_early_return_is_conditional() {
         ("java", "if (old) {\ncart.pay();\n}", true),
         ("java", "if (fixed) return;\ncart.pay();", true),
         ("java", "\nint sum = fixed ? 0 : cart.total();", true),
+        ("swift", "guard old else { return }\ncart.pay()", true),
+        ("swift", "guard old else { return XCTFail() }\ncart.pay()", false),
+        ("swift", "\nguard let sum = cart.total() else { return XCTFail() }", false),
+        ("m", "if (old) {\n[cart pay];\n}", true),
         ("kt", "if (fixed) return\ncart.pay()", true),
         ("java", "cart.on(() -> { return 1; });\ncart.pay();", false),
         ("java", "\ncart.pay(isLarge ? 9 : 1);", false),
@@ -345,4 +415,52 @@ struct Till { @Suite struct Sums { @Test(\"adds\") func adds() {} } }
         "@implementation T\n- (void)testA {}\n- (void)testB:(int)n {}\n+ (void)testC {}\n@end\n";
     assert_eq!(ids("T.m", &format!("#import <XCTest/XCTest.h>\n{methods}")), ["T#testA"]);
     assert!(ids("T.m", methods).is_empty());
+}
+
+const NEW_TEST: &str = "app/src/test/java/shop/NewTest.java";
+
+fn java_test(body: &str) -> String {
+    format!("package shop;\nclass NewTest extends Base {{\n@Test void t() {{\n{body}\n}}\n}}\n")
+}
+
+fn new_test(change: &Change) -> TestSource {
+    TestSource::find(change, &"shop.NewTest#t".parse().unwrap()).unwrap().unwrap()
+}
+
+#[test]
+fn a_helper_in_another_file_counts_if_it_asserts() {
+    let base = "class Base {\nvoid pays(int n) { assertEquals(1, n); }\nvoid runs(int n) {}\n}";
+    let project = Project::new(JAVA.0, &[JAVA, ("app/src/test/java/shop/Base.java", base)]);
+    for (body, expected) in
+        [("pays(till.ring());", true), ("runs(till.ring());", false), ("till.pays(1);", false)]
+    {
+        let test = new_test(&project.change(NEW_TEST, "", &java_test(body)));
+        assert_eq!(test.checks_result(&test.methods()[0], 0), expected, "{body}");
+    }
+}
+
+#[test]
+fn an_assertion_on_another_static_method_is_loose() {
+    let project = project();
+    let is_loose = |body| {
+        let test = new_test(&project.change(NEW_TEST, "", &java_test(body)));
+        cautions::dropped_static_call(&["Till.parse"], &test).is_some()
+    };
+    assert!(is_loose("Till.parse(code); assertEquals(1, Till.version());"));
+    assert!(!is_loose("assertEquals(1, Till.parse(code));"));
+    assert!(!is_loose("Till.parse(out); assertEquals(1, out.size());"));
+}
+
+#[test]
+fn a_fix_may_name_the_tests_input_only_if_the_app_already_does() {
+    let units = "package shop;\nclass Units { String unit = \"grams\"; /* \"stone\" */ }";
+    let project = Project::new(JAVA.0, &[JAVA, ("app/src/main/java/shop/Units.java", units)]);
+    for (word, is_refused) in [("grams", false), ("stone", true)] {
+        let change = project.changes(&[
+            (JAVA.0, "int at", &format!("if (code.equals(\"{word}\")) return weigh();\nint at")),
+            (NEW_TEST, "", &java_test(&format!("assertEquals(1, till.ring(\"{word}\"));"))),
+        ]);
+        let faults = faults(&change, None, (JAVA.0, None), Some(&new_test(&change))).unwrap();
+        assert_eq!(faults.concat().contains("special case"), is_refused, "{word}");
+    }
 }
