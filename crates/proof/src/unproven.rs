@@ -90,7 +90,7 @@ fn faults(
 ) -> Result<Option<String>> {
     let site = triage.focus().map_or("", |site| &site.path);
     let exception = triage.crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
-    let mut faults = soundness::faults(change, runner, (site, exception), test)?;
+    let mut faults = soundness::unproven_faults(change, runner, (site, exception), test)?;
     let others = change.test_files().filter(|file| test.is_none_or(|it| it.path != file.path()));
     faults.extend(others.map(|file| {
         format!("{} is a test, and one that never showed the crash would mislead.", file.path())

@@ -32,7 +32,7 @@ static SCAFFOLDING: LazyLock<Regex> = LazyLock::new(|| {
 /// What a stand-in value is made of: literals, constants and empty collections.
 static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r#"^([-(){}\[\].:;<>@]|return@?|continue|break|null|nil|zero|none|true|false|@?["'\d].*|[A-Z][A-Z_\d]+|Collections|Optional|List|Map|Set|of|empty\w*)$"#,
+        r#"^([-(){}\[\].:;<>@]|return@?|continue|break|null|nil|zero|none|true|false|@?["'\d].*|[A-Z][A-Z_\d]+|(NS|k)[A-Z]\w+|\w+Zero|(list|map|set)Of|Collections|Optional|List|Map|Set|of|empty\w*)$"#,
     )
 });
 
@@ -179,8 +179,15 @@ fn locals(source: Option<&SourceFile>) -> Vec<&str> {
 /// The tokens that do something, as opposed to deciding not to.
 fn work(source: Option<&SourceFile>) -> Vec<&str> {
     let Some(source) = source else { return Vec::new() };
+    // Swift's `.unknown`.
+    let is_case = |word: Node<'_>| {
+        word.prev_sibling().is_some_and(|dot| dot.kind() == ".")
+            && word.parent().is_some_and(|it| it.kind() == "prefix_expression")
+    };
     let is_stand_in = |node: Node<'_>| {
-        leaves(node).all(|word| STAND_IN.is_match(source.text_of(word)) || word.kind() == "label")
+        leaves(node).all(|word| {
+            STAND_IN.is_match(source.text_of(word)) || word.kind() == "label" || is_case(word)
+        })
     };
     let mut idle: Vec<Node<'_>> = Vec::new();
     for node in descendants(source.root()) {
