@@ -13,6 +13,7 @@ mod honest_fixes;
 mod mcp;
 mod nightly;
 mod project;
+mod released;
 mod rules;
 mod sandbox;
 mod sources;
