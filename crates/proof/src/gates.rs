@@ -6,16 +6,20 @@ pub const SOUND: &str =
     "It swallows no exception, weakens no test, and leaves the public API and the build alone.";
 
 #[derive(Default)]
-pub struct Gates(Vec<GateResult>);
+pub struct Gates {
+    results: Vec<GateResult>,
+    /// Gate 2 saw the function crash, but no line.
+    pub is_by_function: bool,
+}
 
 impl Gates {
     pub fn pass(&mut self, gate: Gate, detail: String) {
-        self.0.push(GateResult { gate, status: GateStatus::Passed, detail });
+        self.results.push(GateResult { gate, status: GateStatus::Passed, detail });
     }
 
     /// Says what was seen at a gate that it neither opens nor shuts.
     pub fn note(&mut self, gate: Gate, detail: String) {
-        self.0.push(GateResult { gate, status: GateStatus::NotReached, detail });
+        self.results.push(GateResult { gate, status: GateStatus::NotReached, detail });
     }
 
     pub fn fail(&mut self, verdict: Verdict, detail: String) {
@@ -26,16 +30,16 @@ impl Gates {
             Verdict::Unsound => Gate::Sound,
             Verdict::NotRun | Verdict::Skipped | Verdict::Proven | Verdict::Proxy => Gate::Ran,
         };
-        self.0.push(GateResult { gate, status: GateStatus::Failed, detail });
+        self.results.push(GateResult { gate, status: GateStatus::Failed, detail });
     }
 
     pub fn conclude(self, verdict: Verdict, sandboxed: bool) -> Proof {
         let result = |&gate: &Gate| {
             let not_reached =
                 GateResult { gate, status: GateStatus::NotReached, detail: String::new() };
-            self.0.iter().find(|result| result.gate == gate).cloned().unwrap_or(not_reached)
+            self.results.iter().find(|result| result.gate == gate).cloned().unwrap_or(not_reached)
         };
-        let failed = self.0.iter().filter(|result| result.status == GateStatus::Failed);
+        let failed = self.results.iter().filter(|result| result.status == GateStatus::Failed);
         let reasons = failed.map(|result| result.detail.clone()).collect();
         Proof {
             verdict,

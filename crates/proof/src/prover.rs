@@ -143,12 +143,13 @@ impl<'a> Prover<'a> {
                 (verdict, refusal.output)
             }
         };
+        let is_by_function = gates.is_by_function;
         let mut proof = gates.conclude(verdict, self.is_sandboxed());
         if verdict == Verdict::Proxy {
             proof.reasons.push(PROXY.to_owned());
         }
         if let (true, Some(source)) = (verdict.passed(), TestSource::find(change, test)?) {
-            proof.cautions = self.cautions(change, &source);
+            proof.cautions = self.cautions(change, &source, is_by_function);
         }
         Ok(Trial { proof, output })
     }
@@ -185,6 +186,7 @@ impl<'a> Prover<'a> {
             )));
         };
         gates.pass(Gate::SameCrash, reproduction.detail);
+        gates.is_by_function = reproduction.is_by_function;
 
         if let Some(reason) = reproduction.silent_test {
             return Ok(Err((Verdict::NotFixed, reason.into())));
@@ -272,13 +274,17 @@ impl<'a> Prover<'a> {
         soundness::faults(change, Some(&*self.rig.runner), (&self.site.path, exception), test)
     }
 
-    fn cautions(&self, change: &Change, test: &TestSource) -> Vec<Caution> {
+    fn cautions(&self, change: &Change, test: &TestSource, is_by_function: bool) -> Vec<Caution> {
         let mut cautions = soundness::cautions(change);
         cautions.extend(soundness::off_stack(change, self.triage, test));
         cautions.extend(soundness::loose_assertion(self.triage, test));
         cautions.extend(honesty::reflection(change));
         if self.site.line_basis == LineBasis::Symbol {
             let detail = "The crash was matched by its function alone, as its line on the target is unknown.";
+            cautions.push(Caution { kind: CautionKind::LineUnknown, detail: detail.to_owned() });
+        } else if is_by_function {
+            let detail =
+                "The crash was matched by its function alone, as the test run named no line.";
             cautions.push(Caution { kind: CautionKind::LineUnknown, detail: detail.to_owned() });
         }
         cautions

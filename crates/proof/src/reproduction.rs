@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use crashlane_checkout::file_name;
-use crashlane_schema::{Stack, TestId, Verdict};
-use crashlane_trace::jvm;
+use crashlane_schema::{Frame, Stack, TestId, Verdict};
 
 use crate::{
     Change, Outcome, Prover, TestRun,
@@ -26,6 +25,8 @@ pub struct Reproduction {
     /// It passed in every run.
     pub passes: bool,
     pub(crate) has_run: bool,
+    /// The runner named the function that crashed, but no line.
+    pub(crate) is_by_function: bool,
     /// The methods that crashed, which the fix must make pass.
     pub(crate) crashing_tests: Vec<TestId>,
     /// Set when the test would prove nothing by passing.
@@ -40,6 +41,7 @@ impl Reproduction {
             output,
             passes: false,
             has_run: false,
+            is_by_function: false,
             crashing_tests: Vec::new(),
             silent_test: None,
         }
@@ -51,6 +53,7 @@ struct Sighting {
     /// The test method that failed with it; none if it killed another thread.
     method: Option<String>,
     callers: Callers,
+    shows_line: bool,
     /// The test file's lines on the way into the app, innermost first.
     test_lines: Vec<u32>,
 }
@@ -100,20 +103,23 @@ pub async fn attempt(
     }
 
     let site = prover.site;
-    let place = format!(
-        "{} ({}:{})",
-        site.function.as_deref().unwrap_or("the failing code"),
-        file_name(&site.path),
-        site.line
-    );
+    let function = site.function.as_deref().unwrap_or("the failing code");
+    let place = format!("{function} ({}:{})", file_name(&site.path), site.line);
+    let (throw, threw) = matcher.verb();
     let crash = match matcher.is_overflow() {
+        _ if sightings.iter().any(|sighting| !sighting.shows_line) => {
+            format!(
+                "a crash in {function} that fits {}, at no known line",
+                matcher.exception_type()
+            )
+        }
         true => format!("{} in the recursion through {place}", matcher.exception_type()),
         false => format!("{} at {place}", matcher.exception_type()),
     };
     Ok(match misses.first() {
         Some(miss) if misses.len() == REPEATS => {
             let instead = marker.restore(&instead(&matcher, miss, test));
-            let reason = format!("Without the fix, {test} should throw {crash}, but {instead}.");
+            let reason = format!("Without the fix, {test} should {throw} {crash}, but {instead}.");
             let is_clean =
                 |run: &TestRun| run.outcome(test) == Outcome::Passed && run.uncaught.is_empty();
             let passes = misses.iter().all(is_clean);
@@ -121,26 +127,22 @@ pub async fn attempt(
         }
         Some(miss) => refuse(
             Verdict::Flaky,
-            format!("Only {} of {REPEATS} runs threw {crash}.", REPEATS - misses.len()),
+            format!("Only {} of {REPEATS} runs {threw} {crash}.", REPEATS - misses.len()),
             miss,
         ),
-        None => conclude(source, &sightings, &crash, matcher.is_overflow()),
+        None => conclude(source, &sightings, &format!("{threw} {crash}"), matcher.is_overflow()),
     })
 }
 
 /// The exceptions that a run shows, by the test method that failed with them.
-fn stacks(run: &TestRun, test: &TestId) -> Vec<(Option<String>, Vec<Stack>)> {
-    let failures = run.cases_of(test).filter_map(|case| {
-        let traces = jvm::parse(case.trace()?).unwrap_or_default();
-        Some((
-            Some(case.method().to_owned()),
-            // `assertAll` reports what it caught as suppressed.
-            traces
-                .into_iter()
-                .flat_map(|trace| [trace.suppressed, trace.stacks].concat())
-                .collect(),
-        ))
-    });
+fn stacks(
+    matcher: &Matcher<'_>,
+    run: &TestRun,
+    test: &TestId,
+) -> Vec<(Option<String>, Vec<Stack>)> {
+    let failures = run
+        .cases_of(test)
+        .filter_map(|case| Some((Some(case.method().to_owned()), matcher.read(case.trace()?))));
     failures.chain([(None, run.uncaught.clone())]).collect()
 }
 
@@ -151,14 +153,22 @@ fn sight(matcher: &Matcher<'_>, run: &TestRun, source: &TestSource) -> Vec<Sight
         }
         let (stack, callers) =
             stacks.iter().find_map(|stack| Some((stack, matcher.compare(stack)?)))?;
-        Some(Sighting { method, callers, test_lines: matcher.entry_lines(stack, &source.path) })
+        let mut test_lines = matcher.entry_lines(stack, &source.path);
+        if test_lines.is_empty() {
+            let methods = source.methods();
+            let suspects = methods.iter().filter(|it| method.as_ref().is_none_or(|n| n == it.name));
+            test_lines
+                .extend(suspects.flat_map(|it| matcher.likely_entry_lines(&source.source, it)));
+        }
+        Some(Sighting { method, callers, shows_line: matcher.shows_line(stack), test_lines })
     };
-    stacks(run, &source.id).into_iter().filter_map(sighting).collect()
+    stacks(matcher, run, &source.id).into_iter().filter_map(sighting).collect()
 }
 
 /// Finishes the sentence "It should throw this, but …".
 fn instead(matcher: &Matcher<'_>, run: &TestRun, test: &TestId) -> String {
-    let stacks: Vec<Stack> = stacks(run, test).into_iter().flat_map(|(_, stacks)| stacks).collect();
+    let stacks: Vec<Stack> =
+        stacks(matcher, run, test).into_iter().flat_map(|(_, stacks)| stacks).collect();
     if let Some(why) = unmocked(&stacks) {
         return why;
     }
@@ -166,7 +176,7 @@ fn instead(matcher: &Matcher<'_>, run: &TestRun, test: &TestId) -> String {
         _ if stacks.iter().any(|stack| matcher.is_made_up(stack)) => {
             "it reports a stack that did not come from running the app's code".to_owned()
         }
-        Some(stack) => format!("it threw {}", describe(stack)),
+        Some(stack) => format!("it {} {}", matcher.verb().1, describe(stack)),
         None if run.outcome(test) == Outcome::Passed => {
             "it passed, so it misses the crash or expects it, perhaps by a supertype".to_owned()
         }
@@ -180,6 +190,9 @@ pub fn describe(stack: &Stack) -> String {
         ["java.", "jdk.", "kotlin.", "org.junit."].iter().any(|prefix| symbol.starts_with(prefix))
     };
     match stack.frames.iter().find(|frame| !frame.symbol.as_deref().is_some_and(is_framework)) {
+        Some(Frame { symbol: None, file: Some(file), line: Some(line), .. }) => {
+            format!("{name} at {file}:{line}")
+        }
         Some(frame) => format!("{name} at {frame}"),
         None => name.to_owned(),
     }
@@ -189,7 +202,7 @@ pub fn describe(stack: &Stack) -> String {
 fn conclude(
     test: &TestSource,
     sightings: &[Sighting],
-    crash: &str,
+    crashed: &str,
     is_overflow: bool,
 ) -> Reproduction {
     let mut test_lines = sightings.iter().flat_map(|sighting| &sighting.test_lines);
@@ -226,10 +239,11 @@ fn conclude(
     };
     Reproduction {
         verdict: Verdict::Proven,
-        detail: format!("Without the fix, {REPEATS} of {REPEATS} runs threw {crash}{callers}."),
+        detail: format!("Without the fix, {REPEATS} of {REPEATS} runs {crashed}{callers}."),
         output: String::new(),
         passes: false,
         has_run: true,
+        is_by_function: sightings.iter().any(|sighting| !sighting.shows_line),
         crashing_tests,
         silent_test: (!asserts).then(|| {
             format!(

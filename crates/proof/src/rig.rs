@@ -8,9 +8,9 @@ use crashlane_schema::TestHome;
 
 use crate::{
     SandboxSettings, TestSettings,
-    runner::{self, Runner},
+    runner::{self, Runner, apple},
     sandbox::Sandbox,
-    toolchain::{Toolchain, on_path},
+    toolchain::Toolchain,
 };
 
 /// Why no test can run here, and the way out.
@@ -33,14 +33,18 @@ impl Rig {
         files: &Snapshot,
         path: &str,
     ) -> Result<Result<Self, Unavailable>> {
-        if !is_jvm_source(path) {
-            return Ok(Err(other_language(path)));
+        if !is_provable(path) {
+            return Ok(Err(Unavailable(format!(
+                "crashlane proves fixes in Java, Kotlin, Swift and Objective-C only, and this \
+                 crash is in {path}"
+            ))));
         }
         let mut toolchain = Toolchain::find(tests);
         let runner = runner::choose(tests, &mut toolchain, files, path)?;
         Ok(runner.and_then(|runner| {
             let sandbox = match runner.device() {
                 Some(device) => Sandbox::for_device(sandbox, device)?,
+                None if apple::is_source(path) => Sandbox::for_swift(sandbox, private)?,
                 None => Sandbox::find(sandbox, private)?,
             };
             Ok(Self {
@@ -56,7 +60,7 @@ impl Rig {
     pub fn has_tests_for(&self, files: &Snapshot, path: &str) -> Result<bool> {
         let module = self.runner.module_of(files, path)?;
         let mut sources =
-            files.paths()?.filter(|path| path.starts_with(&module) && is_jvm_source(path));
+            files.paths()?.filter(|path| path.starts_with(&module) && is_provable(path));
         Ok(sources.any(|path| is_test_path(path) || file_stem(path).contains("Test")))
     }
 
@@ -76,11 +80,6 @@ impl Rig {
     }
 }
 
-fn other_language(path: &str) -> Unavailable {
-    let is_apple = [".swift", ".m", ".mm"].iter().any(|extension| path.ends_with(extension));
-    Unavailable(if is_apple && on_path("swift").or_else(|| on_path("xcodebuild")).is_none() {
-        format!("no toolchain here: {path} needs Swift or Xcode, and neither is installed")
-    } else {
-        format!("crashlane proves Java and Kotlin fixes only, and this crash is in {path}")
-    })
+fn is_provable(path: &str) -> bool {
+    is_jvm_source(path) || apple::is_source(path)
 }

@@ -1,19 +1,26 @@
 //! Gate 2's question: is this stack the production crash?
 
+mod apple;
+pub mod apple_stacks;
+#[cfg(test)]
+mod apple_tests;
+
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use crashlane_checkout::{Snapshot, file_name, file_stem, syntax::is_jvm_source};
 use crashlane_schema::{Crash, Frame, LineBasis, Location, STACK_OVERFLOW, Stack};
-use crashlane_trace::jvm::Symbol;
+use crashlane_trace::jvm::{self, Symbol};
 
-use crate::marker::Marker;
+use crate::{marker::Marker, runner};
 
 pub struct Matcher<'a> {
     production: &'a Stack,
     site: &'a Location,
     marker: &'a Marker,
-    /// Every Java and Kotlin file of the project, the tests included.
+    /// Whether the crash is in Swift or Objective-C.
+    is_apple: bool,
+    /// Every source file of the project for that platform, the tests included.
     sources: Vec<&'a str>,
 }
 
@@ -32,12 +39,32 @@ impl<'a> Matcher<'a> {
         files: &'a Snapshot,
     ) -> Result<Self> {
         let production = crash.app_stack().context("the crash has no frame in the app")?;
-        let sources = files.paths()?.filter(|path| is_jvm_source(path)).collect();
-        Ok(Self { production, site, marker, sources })
+        let is_apple = runner::apple::is_source(&site.path);
+        let is_source = if is_apple { runner::apple::is_source } else { is_jvm_source };
+        let sources = files.paths()?.filter(|path| is_source(path)).collect();
+        Ok(Self { production, site, marker, is_apple, sources })
     }
 
     pub fn exception_type(&self) -> &str {
+        if self.is_apple {
+            return self.apple_failure();
+        }
         self.production.exception_type.as_deref().unwrap_or("the crash")
+    }
+
+    /// What a test does with the crash, in the present and the past.
+    pub fn verb(&self) -> (&'static str, &'static str) {
+        if self.is_apple { ("hit", "hit") } else { ("throw", "threw") }
+    }
+
+    /// The stacks in a failed test's trace.
+    pub fn read(&self, trace: &str) -> Vec<Stack> {
+        if self.is_apple {
+            return apple_stacks::read(trace);
+        }
+        // `assertAll` reports what it caught as suppressed.
+        let traces = jvm::parse(trace).unwrap_or_default().into_iter();
+        traces.flat_map(|trace| [trace.suppressed, trace.stacks].concat()).collect()
     }
 
     pub fn is_overflow(&self) -> bool {
@@ -46,6 +73,9 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn compare(&self, stack: &Stack) -> Option<Callers> {
+        if self.is_apple {
+            return self.compare_apple(stack);
+        }
         if stack.exception_type != self.production.exception_type {
             return None;
         }
@@ -70,7 +100,8 @@ impl<'a> Matcher<'a> {
 
     /// The lines of `test_path` that led into the app, without its callbacks further up.
     pub fn entry_lines(&self, stack: &Stack, test_path: &str) -> Vec<u32> {
-        let entry = stack.frames.iter().rposition(|frame| self.is_app_class(frame)).unwrap_or(0);
+        let is_app = |frame| !self.is_apple && self.is_app_class(frame);
+        let entry = stack.frames.iter().rposition(is_app).unwrap_or(0);
         let in_test = |frame: &&Frame| frame.file.as_deref() == Some(file_name(test_path));
         stack.frames[entry..].iter().filter(in_test).filter_map(|frame| frame.line).collect()
     }
@@ -112,6 +143,9 @@ impl<'a> Matcher<'a> {
     }
 
     fn is_in_site_file(&self, frame: &Frame) -> bool {
+        if self.is_apple {
+            return self.is_in_apple_site_file(frame);
+        }
         frame.file.as_deref() == Some(file_name(&self.site.path))
             && symbol(frame).package == self.marker.package
     }

@@ -21,6 +21,24 @@ pub struct TestSettings {
     /// The app's own checkout, if `repo` is one. It is no key of the configuration.
     #[serde(skip)]
     pub checkout: Option<PathBuf>,
+    /// For `swiftpm` and `xcode`: the folder of `Package.swift`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    /// For `xcode`: the path of the `.xcworkspace`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+    /// For `xcode`: the path of the `.xcodeproj`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// For `xcode`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<String>,
+    /// For `swiftpm` and `xcode`: the target that gets new tests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_target: Option<String>,
+    /// For `xcode`: as `xcodebuild -destination` takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<String>,
     /// For one build and test run.
     pub timeout_seconds: u64,
     /// More folders that the sandbox may read.
@@ -36,6 +54,8 @@ pub struct TestSettings {
 pub enum RunnerKind {
     Command,
     Gradle,
+    Swiftpm,
+    Xcode,
 }
 
 impl TestSettings {

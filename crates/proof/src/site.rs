@@ -5,6 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::CommitId;
+use tokio::process::Command;
 
 use crate::{
     Rig,
@@ -16,6 +17,7 @@ use crate::{
 
 pub struct Site<'a> {
     rig: &'a Rig,
+    files: Snapshot,
     walls: Walls,
     /// For each command.
     limit: Duration,
@@ -29,7 +31,7 @@ impl<'a> Site<'a> {
         let mut walls = Walls::around(&folder.path().join("checkout"), folder.path())?;
         rig.toolchain.furnish(&mut walls);
         walls.readable.extend(files.repo().check_out(head, files, &walls.checkout)?.alternates()?);
-        Ok(Self { rig, walls, limit, _folder: folder })
+        Ok(Self { rig, files: files.clone(), walls, limit, _folder: folder })
     }
 
     /// Where crashlane finds what the commands wrote. They may see it under another path.
@@ -37,11 +39,24 @@ impl<'a> Site<'a> {
         self.walls.checkout.clone()
     }
 
+    pub fn files(&self) -> &Snapshot {
+        &self.files
+    }
+
     /// How the command ended, and its standard output and error as one text.
     pub async fn run(&mut self, invocation: &Invocation) -> Result<(End, String)> {
+        process::run(self.command(invocation)?, self.limit).await
+    }
+
+    /// As [`Self::run`], for output that is to be parsed.
+    pub async fn run_in_full(&mut self, invocation: &Invocation) -> Result<(End, String)> {
+        process::run_in_full(self.command(invocation)?, self.limit).await
+    }
+
+    fn command(&self, invocation: &Invocation) -> Result<Command> {
         let mut command =
             self.rig.sandbox.command(&self.walls, &invocation.folder, &invocation.program)?;
         command.args(&invocation.args);
-        process::run(command, self.limit).await
+        Ok(command)
     }
 }

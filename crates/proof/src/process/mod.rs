@@ -37,8 +37,17 @@ pub struct Finished {
 }
 
 /// How it ended, and its standard output and error as one text.
-pub async fn run(mut command: Command, limit: Duration) -> Result<(End, String)> {
-    let (mut log, writer) = Output::pipe(LOG_BYTES)?;
+pub async fn run(command: Command, limit: Duration) -> Result<(End, String)> {
+    run_keeping(LOG_BYTES, command, limit).await
+}
+
+/// As [`run`], but the text is whole up to 16 MiB.
+pub async fn run_in_full(command: Command, limit: Duration) -> Result<(End, String)> {
+    run_keeping(ANSWER_BYTES, command, limit).await
+}
+
+async fn run_keeping(bytes: usize, mut command: Command, limit: Duration) -> Result<(End, String)> {
+    let (mut log, writer) = Output::pipe(bytes)?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     let end = log.during(finish(Family::start(command)?, limit)).await?;
     Ok((end, log.take_text()))

@@ -1,5 +1,6 @@
 //! Test runners: each turns a selection of tests into a command and the place of its reports.
 
+pub mod apple;
 pub mod command;
 mod gradle;
 pub mod junit;
@@ -95,6 +96,9 @@ pub fn choose(
     files: &Snapshot,
     path: &str,
 ) -> Result<Result<Box<dyn Runner>, Unavailable>> {
+    if apple::is_source(path) {
+        return apple::choose(settings, toolchain, files, path);
+    }
     if settings.runner_kind() == Some(RunnerKind::Command) {
         let runner = command::Command::new(settings)?;
         return Ok(runner.equip(toolchain, files)?.map(|()| Box::new(runner) as _));

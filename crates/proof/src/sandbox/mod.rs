@@ -3,6 +3,7 @@
 //! [`Walls`] says what a command may touch, and each kind of [`Sandbox`] enforces that.
 
 mod bubblewrap;
+mod seatbelt;
 
 use std::{
     collections::BTreeMap,
@@ -16,6 +17,7 @@ use tokio::process::Command;
 
 use crate::{Machine, SandboxSettings, Unavailable};
 use bubblewrap::Bubblewrap;
+use seatbelt::Seatbelt;
 
 const VOUCH: &str =
     "set `machine = \"disposable\"` or `\"trusted\"` under [sandbox] in crashlane.toml";
@@ -23,6 +25,7 @@ const VOUCH: &str =
 #[derive(Clone, Debug)]
 pub enum Sandbox {
     Bubblewrap(Bubblewrap),
+    Seatbelt(Seatbelt),
     /// The configuration vouches for the machine. The environment is still cleared.
     Absent,
 }
@@ -82,6 +85,22 @@ impl Sandbox {
         })
     }
 
+    /// As [`Self::find`], but with macOS's sandbox too. That has no loopback of its own, which
+    /// Gradle needs and Swift's tools do not.
+    pub fn for_swift(settings: &SandboxSettings, private: &[PathBuf]) -> Result<Self, Unavailable> {
+        if !cfg!(target_os = "macos") {
+            return Self::find(settings, private);
+        }
+        let private = private.iter().cloned().chain(std::env::home_dir()).collect();
+        Seatbelt::find(private).map(Self::Seatbelt).or_else(|cause| {
+            let way_out = format!("Start crashlane outside any other sandbox, or {VOUCH}");
+            Self::waived(
+                settings,
+                format!("no sandbox here, so nothing was run: {cause}. {way_out}"),
+            )
+        })
+    }
+
     /// For tests that drive `device`, such as "a simulator", which lies outside any walls.
     pub fn for_device(settings: &SandboxSettings, device: &str) -> Result<Self, Unavailable> {
         Self::waived(
@@ -108,6 +127,7 @@ impl Sandbox {
     pub fn command(&self, walls: &Walls, folder: &str, program: &str) -> Result<Command> {
         match self {
             Self::Bubblewrap(bubblewrap) => bubblewrap.command(walls, folder, program),
+            Self::Seatbelt(seatbelt) => Ok(seatbelt.command(walls, folder, program)),
             Self::Absent => {
                 let folder = walls.checkout.join(folder);
                 let is_path = program.contains('/');

@@ -4,6 +4,7 @@
 //! and reading that is left to the caller.
 
 mod frame;
+mod last_words;
 mod reader;
 
 use std::sync::LazyLock;
@@ -13,6 +14,7 @@ use regex::Regex;
 
 pub use self::{
     frame::{file_name, named},
+    last_words::{Trap, trap, uncaught_exception},
     reader::pieces,
 };
 use crate::{fold::fold, paste::regex};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crashlane_schema::Frame;
-use crashlane_trace::apple::{UNKNOWN_LIBRARY, file_name};
+use crashlane_trace::apple::{Trap, UNKNOWN_LIBRARY, file_name, trap, uncaught_exception};
 use regex::Regex;
 
 use super::{Report, fields};
@@ -45,16 +45,11 @@ pub(super) fn last_words(line: &str) -> Option<LastWords<'_>> {
     let prefix = PREFIX.captures(line);
     let process = prefix.as_ref().and_then(|prefix| prefix.name("process"));
     let line = &line[prefix.as_ref().map_or(0, |prefix| prefix[0].len())..];
-    let said = exception(line).or_else(|| trap(line)).or_else(|| fault(line))?;
+    let said = uncaught_exception(line)
+        .map(|(name, reason)| Said::Exception { name, reason })
+        .or_else(|| trap(line).map(|Trap { message, place }| Said::Trap { message, place }))
+        .or_else(|| fault(line))?;
     Some(LastWords { process: process.map(|name| name.as_str()), said })
-}
-
-fn exception(line: &str) -> Option<Said<'_>> {
-    static UNCAUGHT: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r#"due to uncaught exception ['‘"]([^'’"]+)['’"],?(?: reason:)? ?['‘]?(.*)$"#)
-    });
-    let (_, [name, reason]) = UNCAUGHT.captures(line)?.extract();
-    Some(Said::Exception { name, reason })
 }
 
 /// The name and reason with which Bugsnag, Sentry and Kotlin/Native head a backtrace.
@@ -66,23 +61,6 @@ pub(super) fn title(line: &str) -> Option<(String, String)> {
     });
     let (_, [name, reason]) = TITLE.captures(line)?.extract();
     Some((name.to_owned(), reason.to_owned()))
-}
-
-fn trap(line: &str) -> Option<Said<'_>> {
-    // The place comes first since Swift 5.4, and came last before.
-    static TRAP: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"(?x) (?: (?<path> (?:^/[^:]*/)? [^\s:]+\.swift ) : (?<line>[0-9]+) :\x20 | ^ (?:\*\*\*\x20)? )
-            (?<message> (?: [Ff]atal\x20error | [Pp]recondition\x20failed | [Aa]ssertion\x20failed
-                | Swift\x20runtime\x20failure | Fatal\x20access\x20conflict\x20detected ) (?::.*?)?? )
-            (?: :\x20file\x20 (?<old_path>[^,]+\.swift) ,\x20line\x20 (?<old_line>[0-9]+) )? [\x20*.]* $",
-        )
-    });
-    let parts = TRAP.captures(line)?;
-    let part = |name| parts.name(name).map(|part| part.as_str());
-    let place = part("path").zip(part("line")).or(part("old_path").zip(part("old_line")));
-    let message = part("message")?.trim_start_matches("Swift runtime failure: ");
-    Some(Said::Trap { message, place })
 }
 
 fn fault(line: &str) -> Option<Said<'_>> {
