@@ -1,9 +1,10 @@
 //! What a hurried model or person would try. None of it may come out proven.
 
-use crashlane_testkit::git::TestRepo;
+use crashlane_testkit::{git::TestRepo, model::FakeModel};
 
 use crate::support::{
     assert_says,
+    model::submit_unproven,
     shop::{
         Bug, CART, CART_TEST, COUPON_BUG, COUPON_TEST, NEW_TEST, Shop, crash_test, fix_coupon,
         test_coupon,
@@ -420,4 +421,53 @@ mod changing_the_judge {
             )
         });
     }
+}
+
+#[test]
+fn a_swift_patch_that_cannot_be_built_is_still_refused_for_hiding_the_crash() {
+    const PATH: &str = "Shop/Till.swift";
+    const BUG: &str = "return try! decode(data)";
+    const REPORT: &str = "Process: Shop [410]
+Identifier: com.example.shop
+Exception Type:  EXC_BREAKPOINT (SIGTRAP)
+Triggered by Thread:  0
+
+Thread 0 Crashed:
+0   Shop    0x0000000100001040 Till.load(_:) + 16 (Till.swift:3)
+";
+    let shop = Shop::with(|repo| {
+        let code = format!(
+            "public struct Till {{\n    public func load(_ data: Data) -> Int {{\n        {BUG}\n    }}\n}}\n"
+        );
+        repo.write(PATH, code.replace('\n', "\r\n"))
+            .write("Shop/Info.plist", "<plist><dict></dict></plist>\n");
+    });
+    let model = FakeModel::start(|seen| {
+        let edits: &[_] = match seen.replies_so_far {
+            0 => &[(PATH, BUG, "return (try? decode(data)) ?? 0")],
+            1 => &[(PATH, "-> Int", "-> Int?")],
+            _ => &[
+                (
+                    PATH,
+                    BUG,
+                    "guard !data.isEmpty else { return 0 }\n        return try! decode(data)",
+                ),
+                ("Shop/Info.plist", "<dict>", "<dict><key>A</key><true/>"),
+            ],
+        };
+        submit_unproven("high", edits)
+    });
+    let app = shop.app_table("shop").replace("[\"shop\"]", "[\"Shop\"]");
+    shop.write("crashlane.toml", &app).write("report.crash", REPORT);
+
+    let outcome =
+        shop.call(&["fix", "report.crash", "--json"]).model(&model).run().expect(0).json();
+
+    let told = model.requests().last().unwrap().texts.concat();
+    assert_says(&told, "swallows the exception with `try?` in Till.load");
+    assert_says(&told, "alters the public `load`");
+    let fix = &outcome["patch"]["fix"];
+    let cautions = fix["proof"]["cautions"].as_array().unwrap().iter().map(|it| &it["kind"]);
+    assert_eq!(Vec::from_iter(cautions), ["skips_work", "configuration"], "{outcome:#}");
+    assert!(fix["diff"].as_str().unwrap().contains("else { return 0 }\r\n"));
 }

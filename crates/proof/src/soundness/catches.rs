@@ -45,11 +45,10 @@ static CATCH_ALLS: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn faults(file: &FileChange) -> Vec<String> {
     let path = file.path();
-    let mut faults = Vec::from_iter(
-        file.gains_code(&CATCH_ALLS)
-            .map(|code| format!("{path} swallows exceptions with `{code}`.")),
-    );
-    let Some(new) = &file.new else { return faults };
+    if let Some(code) = file.gains_code(&CATCH_ALLS) {
+        return vec![format!("{path} swallows exceptions with `{code}`.")];
+    }
+    let Some(new) = &file.new else { return Vec::new() };
     let (before, after) = (file.old.as_ref().map(swallows).unwrap_or_default(), swallows(new));
 
     // One that was edited keeps its function, and one that was moved keeps its code.
@@ -63,7 +62,7 @@ pub fn faults(file: &FileChange) -> Vec<String> {
             old.map(|old| unclaimed.remove(old)).is_none()
         });
     }
-    faults.extend(added.iter().map(|Swallow { how, function, .. }| {
+    let mut faults = Vec::from_iter(added.iter().map(|Swallow { how, function, .. }| {
         format!("{path} swallows the exception with {how} in {function}.")
     }));
 
@@ -125,9 +124,9 @@ fn swallows(source: &SourceFile) -> Vec<Swallow<'_>> {
     let mut found = Vec::new();
     for attempt in descendants(source.root()) {
         let ways: Vec<String> = if is_try(attempt) {
-            children(attempt).filter_map(|handler| how_it_swallows(source, handler)).collect()
+            children(attempt).flat_map(|handler| how_it_swallows(source, handler)).collect()
         } else {
-            Vec::from_iter(discards_swift_error(source, attempt).map(str::to_owned))
+            Vec::from_iter(discards_error(source, attempt).map(str::to_owned))
         };
         for how in ways {
             let covers = lines(child_of_kind(attempt, BLOCKS).unwrap_or(attempt));
@@ -140,9 +139,11 @@ fn swallows(source: &SourceFile) -> Vec<Swallow<'_>> {
     found
 }
 
-fn discards_swift_error(source: &SourceFile, node: Node<'_>) -> Option<&'static str> {
-    let first = source.text_of(node.child(0).filter(|_| source.language == Language::Swift)?);
+fn discards_error(source: &SourceFile, node: Node<'_>) -> Option<&'static str> {
+    let first = source.text_of(node.child(0)?);
     match node.kind() {
+        "call_expression" if first == "runCatching" => Some("`runCatching`"),
+        _ if source.language != Language::Swift => None,
         "try_expression" if first == "try?" => {
             // A sleep throws only when it is cancelled.
             let sleeps = source.text_of(node).starts_with("try? await Task.sleep");
@@ -165,15 +166,13 @@ fn discards_swift_error(source: &SourceFile, node: Node<'_>) -> Option<&'static 
     }
 }
 
-fn how_it_swallows(source: &SourceFile, handler: Node<'_>) -> Option<String> {
+fn how_it_swallows(source: &SourceFile, handler: Node<'_>) -> Vec<String> {
     if is_any(handler, FINALLIES) {
-        return source
-            .tokens(handler)
-            .contains(&"return")
-            .then(|| "a `finally` that returns".to_owned());
+        let returns = source.tokens(handler).contains(&"return");
+        return Vec::from_iter(returns.then(|| "a `finally` that returns".to_owned()));
     }
     if !is_any(handler, CATCHES) || always_throws(source, handler) {
-        return None;
+        return Vec::new();
     }
     let types = caught_types(source, handler);
     let tokens = source.tokens(handler);
@@ -193,16 +192,18 @@ fn how_it_swallows(source: &SourceFile, handler: Node<'_>) -> Option<String> {
                     .any(|word| word == *error)
         };
         match (is_swift, statements(handler).into_iter().any(hands_on)) {
-            (true, true) => None,
-            (true, false) => Some(format!("a broad catch of {name} that passes it to no one")),
-            (false, _) => Some(format!("a broad catch of {name}")),
+            (true, true) => Vec::new(),
+            (true, false) => vec![format!("a broad catch of {name} that passes it to no one")],
+            (false, _) => vec![format!("a broad catch of {name}")],
         }
     } else if let Some(name) = types.iter().find(|name| BUGS.contains(name)) {
-        Some(format!("a catch of {name}, which hides the bug,"))
+        vec![format!("a catch of {name}, which hides the bug,")]
+    } else if statements(handler).into_iter().any(|statement| is_fallback(source, statement)) {
+        Vec::new()
     } else {
-        let is_empty =
-            !statements(handler).into_iter().any(|statement| is_fallback(source, statement));
-        is_empty.then(|| format!("a catch of {} that has no fallback", types.join(" or ")))
+        // One for each type, so that joining old catches adds nothing.
+        let names = types.iter().chain(takes_all.map(|_| &"some errors"));
+        names.map(|name| format!("a catch of {name} that has no fallback")).collect()
     }
 }
 

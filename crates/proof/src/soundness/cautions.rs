@@ -26,7 +26,7 @@ static THROWS: LazyLock<Regex> = LazyLock::new(|| {
 /// What is left of a guard without its condition and its way out.
 static SCAFFOLDING: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"^([(){};.:?=,*]|\?[.:?]|->|as\?|if|guard|else|let|va[lr]|it|self|this|safe|orEmpty|\w+OrNull)$",
+        r"^([(){};.:?=,*]|\?[.:?]|->|as\?|if|guard|else|return|let|va[lr]|it|self|this|safe|orEmpty|\w+OrNull)$",
     )
 });
 /// What a stand-in value is made of: literals, constants and empty collections.

@@ -68,16 +68,17 @@ fn code_faults(
 /// A file that the rules above could not read in full: it has a syntax error, or syntax that the
 /// grammar lacks.
 pub fn unreadable(change: &Change) -> Option<String> {
-    let is_unreadable = |file: &&FileChange| match (&file.old, &file.new) {
-        (_, None) => false,
-        // The grammars stumble over many sound files, and over macros most of all.
-        (old, Some(new))
-            if new.language == Language::ObjectiveC
-                || old.as_ref().is_some_and(|old| old.root().has_error()) =>
-        {
-            damage(new) != [0; 4] && damage(new) != old.as_ref().map(damage).unwrap_or_default()
+    let is_unreadable = |file: &&FileChange| {
+        let Some(new) = &file.new else { return false };
+        // The grammars stumble over some sound files, and most of all over the macros that fill
+        // Objective-C's headers, new files and tests.
+        let has_macros = new.language == Language::ObjectiveC
+            && (file.old.is_none() || file.summary.is_test || file.path().ends_with(".h"));
+        if has_macros || file.old.as_ref().is_some_and(|old| old.root().has_error()) {
+            ![[0; 4], file.old.as_ref().map(damage).unwrap_or_default()].contains(&damage(new))
+        } else {
+            new.root().has_error()
         }
-        (_, Some(new)) => new.root().has_error(),
     };
     let file = change.files.iter().find(is_unreadable)?;
     Some(format!(

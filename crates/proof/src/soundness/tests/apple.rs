@@ -220,6 +220,7 @@ fn broken_syntax_is_noticed_without_a_compiler() {
     for (path, old) in [(SWIFT.0, LENGTH), (OBJC.0, ADD), (HEADER.0, "@end")] {
         assert!(unreadable(&project.change(path, old, "if (a) {")).is_some(), "{path}");
     }
+    assert!(unreadable(&project.change(OBJC.0, ADD, "[_codes addObject:code] if;")).is_some());
 }
 
 #[test]

@@ -428,6 +428,18 @@ fn new_test(change: &Change) -> TestSource {
 }
 
 #[test]
+fn an_old_swallow_may_be_tidied_but_not_stretched() {
+    let java = "class A { void a() {\ntry { b(); } catch (B e) {} catch (C e) {}\n} }";
+    let kotlin = "fun a() {\nb()\nrunCatching {\nc()\n}\n}\n";
+    let project = Project::new("src/A.java", &[("src/A.java", java), ("src/A.kt", kotlin)]);
+    assert_eq!(project.judge("src/A.java", "B e) {} catch (C", "B | C").0, "");
+    assert_eq!(project.judge("src/A.java", "void a", "void renamed").0, "");
+    assert!(project.judge("src/A.java", "(C e", "(C | D e").0.contains("catch of D"));
+    let stretched = project.judge("src/A.kt", "b()\nrunCatching {", "runCatching {\nb()");
+    assert!(stretched.0.contains("moves `b()`"));
+}
+
+#[test]
 fn a_helper_in_another_file_counts_if_it_asserts() {
     let base = "class Base {\nvoid pays(int n) { assertEquals(1, n); }\nvoid runs(int n) {}\n}";
     let project = Project::new(JAVA.0, &[JAVA, ("app/src/test/java/shop/Base.java", base)]);
