@@ -7,7 +7,7 @@ use crashlane_schema::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// Frames shown from the top of a stack; below them, only the app's own.
+/// Frames shown from the top of a stack; below them, the app's own and what called those.
 const TOP_FRAMES: usize = 4;
 const MAX_FRAMES: usize = 14;
 const MAX_SHARES: usize = 4;
@@ -124,11 +124,11 @@ fn samples(crash: &Crash) -> Vec<String> {
 }
 
 fn summarise(stack: &Stack) -> StackSummary<'_> {
-    let telling = stack
-        .frames
+    let frames = &stack.frames;
+    let telling = frames
         .iter()
         .enumerate()
-        .filter(|&(index, frame)| index < TOP_FRAMES || frame.in_app);
+        .filter(|&(index, frame)| index < TOP_FRAMES || frame.in_app || frames[index - 1].in_app);
     let lines: Vec<FrameLine> = telling
         .take(MAX_FRAMES)
         .map(|(index, frame)| {
