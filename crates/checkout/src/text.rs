@@ -9,6 +9,8 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 pub struct TextFile {
     encoding: &'static Encoding,
     mark: Vec<u8>,
+    /// Its lines end in a bare CR, as on the classic Mac, and are held with LF.
+    has_cr_endings: bool,
     body: Vec<u8>,
 }
 
@@ -17,12 +19,16 @@ impl TextFile {
     pub fn open(bytes: &[u8]) -> Option<Self> {
         let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
         let (mark, rest) = bytes.split_at(mark_length);
-        let body: Vec<u8> = if encoding == UTF_8 {
+        let mut body: Vec<u8> = if encoding == UTF_8 {
             rest.to_vec()
         } else {
             encoding.decode_without_bom_handling_and_without_replacement(rest)?.bytes().collect()
         };
-        (!body.contains(&0)).then(|| Self { encoding, mark: mark.to_vec(), body })
+        let has_cr_endings = body.contains(&b'\r') && !body.contains(&b'\n');
+        if has_cr_endings {
+            swap(&mut body, b'\r', b'\n');
+        }
+        (!body.contains(&0)).then(|| Self { encoding, mark: mark.to_vec(), has_cr_endings, body })
     }
 
     /// What a reader sees: plain line breaks, and U+FFFD for bytes that are not UTF-8.
@@ -85,7 +91,10 @@ impl TextFile {
         self.body.split_inclusive(|&byte| byte == b'\n').map(Line::new)
     }
 
-    fn encode(&self, body: Vec<u8>) -> Vec<u8> {
+    fn encode(&self, mut body: Vec<u8>) -> Vec<u8> {
+        if self.has_cr_endings {
+            swap(&mut body, b'\n', b'\r');
+        }
         if self.encoding == UTF_8 {
             return body;
         }
@@ -94,9 +103,13 @@ impl TextFile {
     }
 }
 
-/// `text` with no byte order mark, and LF for CRLF.
+fn swap(bytes: &mut [u8], from: u8, to: u8) {
+    bytes.iter_mut().filter(|byte| **byte == from).for_each(|byte| *byte = to);
+}
+
+/// `text` with no byte order mark, and LF for every line ending.
 pub fn plain(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 struct Line<'a> {

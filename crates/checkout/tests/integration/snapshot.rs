@@ -22,7 +22,8 @@ fn assert_round_trip(before: &Snapshot, after: &Snapshot) {
 
 #[test]
 fn an_edit_and_its_diff_keep_line_endings_and_encoding() {
-    let cases: [(&[u8], &[u8]); 5] = [
+    let cases: [(&[u8], &[u8]); 6] = [
+        (b"a\rb\rc\r", b"a\rB\rmore\rc\r"),
         (b"a\r\nb\r\nc\r\n", b"a\r\nB\r\nmore\r\nc\r\n"),
         (b"caf\xe9\nb\nc\n", b"caf\xe9\nB\nmore\nc\n"),
         (b"caf\xe9\r\nb\r\nc", b"caf\xe9\r\nB\r\nmore\r\nc"),

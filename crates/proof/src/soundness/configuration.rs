@@ -60,7 +60,7 @@ impl Configuration {
 /// Other options could read and write files, or switch shrinking off.
 fn rules_fault(old: &str, new: &str) -> Option<String> {
     let rules = |text: &str| -> Vec<String> {
-        let code = text.lines().filter_map(|line| line.split('#').next());
+        let code = text.split(['\r', '\n']).filter_map(|line| line.split('#').next());
         let code = code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
         let rules = RULE.find_iter(&code).map(|rule| rule.as_str());
         let parts = rules.chain(RULE.split(&code)).map(str::trim);
