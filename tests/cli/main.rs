@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
 mod agents;
+mod android;
 mod apple;
 mod bad_input;
 mod cheats;

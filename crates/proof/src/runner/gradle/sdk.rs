@@ -12,8 +12,7 @@ use crate::toolchain::Toolchain;
 
 const VARIABLES: [&str; 2] = ["ANDROID_HOME", "ANDROID_SDK_ROOT"];
 const IN_HOME: [&str; 2] = ["Android/Sdk", "Library/Android/sdk"];
-const IN_SYSTEM: [&str; 3] =
-    ["/usr/local/lib/android/sdk", "/usr/lib/android-sdk", "/opt/android-sdk"];
+const IN_SYSTEM: [&str; 2] = ["/usr/lib/android-sdk", "/opt/android-sdk"];
 /// Only these are mounted, since people also keep signing keys in that folder.
 const PARTS: &[&str] = &[
     "add-ons",
