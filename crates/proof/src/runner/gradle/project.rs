@@ -181,13 +181,20 @@ impl Project {
         let module = self.module(files, path)?;
         let target = module.target(path, &self.site).or_else(|| module.target("", &self.site));
         let target = target.unwrap_or(Target::Jvm);
-        let unit_task = self.task.clone().unwrap_or_else(|| target.unit_task());
+        let Place { folder, path: mut project, .. } = module.place.clone();
+        let mut unit_task = self.task.clone().unwrap_or_else(|| target.unit_task());
+        // A whole path is for settings that compute a project's name.
+        if let Some((named, name)) = self.task.as_deref().and_then(|task| task.rsplit_once(':')) {
+            if folder == self.module_of(files, &self.site)? {
+                named.clone_into(&mut project);
+            }
+            name.clone_into(&mut unit_task);
+        }
         // A configured unit-test task also names the variant for the device.
         let variant = unit_task.strip_prefix("test").and_then(|name| name.strip_suffix("UnitTest"));
         let target = variant.map_or(target, |variant| Target::Android(variant.to_owned()));
         let device_task =
             target.device_task().filter(|_| self.has_devices && module.is_device_test(path));
-        let Place { folder, path: project, .. } = module.place;
         Ok(Task {
             folder,
             project,

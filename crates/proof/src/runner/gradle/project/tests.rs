@@ -133,6 +133,8 @@ fn the_crashs_source_set_decides_the_variant_and_the_tests_folder() {
 
     build.settings = settings(json!({ "task": "testMine" }));
     assert_eq!(build.plan(site), ":app:testMine app/src/testFree/java/");
+    build.settings = settings(json!({ "task": ":shop-app:testMine" }));
+    assert_eq!(build.plan(site), ":shop-app:testMine app/src/testFree/java/");
 }
 
 #[test]
