@@ -60,7 +60,7 @@ pub fn equip(toolchain: &mut Toolchain, build: Option<PathBuf>) -> bool {
 
 fn sdk_dir(properties: &str) -> Option<String> {
     let line =
-        pattern!(r"(?m)^[\s\u{feff}]*sdk\.dir[ \t]*[=:](.*)").captures_iter(properties).last()?;
+        pattern!(r"(?mR)^[\s\u{feff}]*sdk\.dir[ \t]*[=:](.*)").captures_iter(properties).last()?;
     Some(pattern!(r"\\(.)").replace_all(line[1].trim(), "$1").into_owned())
 }
 
