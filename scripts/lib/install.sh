@@ -42,6 +42,18 @@ need_junit() {
         lack "JUnit 4 and Hamcrest at ${debian_junit/:/ and } ($1)" junit4
 }
 
+# The tests serve Debian's own repository to Maven, so the plugins must be in it.
+need_maven() {
+    local plugin
+    for plugin in compiler resources surefire; do
+        if ! has mvn || [[ ! -d /usr/share/maven-repo/org/apache/maven/plugins/maven-$plugin-plugin ]]; then
+            lack "Maven, with its compiler, resources and Surefire plugins in /usr/share/maven-repo" \
+                maven libmaven-compiler-plugin-java libmaven-resources-plugin-java libsurefire-java
+            return
+        fi
+    done
+}
+
 need_proguard() {
     [[ -f /usr/share/java/proguard.jar && -f /usr/share/java/retrace.jar ]] ||
         lack "ProGuard and ReTrace as /usr/share/java/proguard.jar and retrace.jar" libproguard-java
@@ -133,24 +145,28 @@ find_gradle() {
     fi
 }
 
-need_gradle() {
-    if [[ -n $(find_gradle) ]] || has micromamba; then
+kotlin_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/crashlane/kotlin
+kotlinc=$kotlin_prefix/libexec/kotlin/bin/kotlinc
+
+need_gradle_and_kotlin() {
+    if [[ -n $(find_gradle) && -x $kotlinc ]] || has micromamba; then
         return
     fi
     if ! is_debian; then
-        lack "Gradle $oldest_gradle or later, or micromamba to install it with"
+        lack "micromamba, to install Gradle and Kotlin with"
     elif ! python3 -c 'import ensurepip' 2>/dev/null; then
-        lack "Python with venv, to install Gradle with" python3-venv ca-certificates
+        lack "Python with venv, to install Gradle and Kotlin with" python3-venv ca-certificates
     fi
 }
 
-# Debian's Gradle is 4.4, so this takes conda-forge's, without its JDK: Gradle uses the machine's.
-# The prefix never goes on PATH.
-install_gradle() (
-    step "Installing Gradle 9 into $gradle_prefix"
+# install_from_conda PACKAGE MAJOR_VERSION PREFIX
+# Debian's Gradle is 4.4 and its Kotlin 1.3, so these are conda-forge's, without their JDK: they use
+# the machine's. The prefix never goes on PATH.
+install_from_conda() (
+    step "Installing $1 $2 into $3"
     if has micromamba; then
-        micromamba create --yes --quiet --no-deps --prefix "$gradle_prefix" \
-            --override-channels --channel conda-forge 'gradle=9' >&2
+        micromamba create --yes --quiet --no-deps --prefix "$3" \
+            --override-channels --channel conda-forge "$1=$2" >&2
         return
     fi
     # Debian has no conda client. py-rattler is the conda project's own installer library.
@@ -158,21 +174,21 @@ install_gradle() (
     trap 'rm -rf "$venv"' EXIT
     python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet 'py-rattler==0.28.0' >&2
-    "$venv/bin/python" - "$gradle_prefix" >&2 <<'PYTHON'
+    "$venv/bin/python" - "$@" >&2 <<'PYTHON'
 import asyncio
 import sys
 
 import rattler
 
 
-async def install_gradle(prefix: str) -> None:
+async def install(name: str, version: str, prefix: str) -> None:
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], ["gradle 9.*"], virtual_packages=machine)
-    gradle = [record for record in records if record.name.normalized == "gradle"]
-    await rattler.install(gradle, prefix, show_progress=False)
+    records = await rattler.solve(["conda-forge"], [f"{name} {version}.*"], virtual_packages=machine)
+    package = [record for record in records if record.name.normalized == name]
+    await rattler.install(package, prefix, show_progress=False)
 
 
-asyncio.run(install_gradle(sys.argv[1]))
+asyncio.run(install(*sys.argv[1:]))
 PYTHON
 )
 

@@ -1,42 +1,114 @@
-//! Real Gradle in the sandbox, detected with no configuration.
+//! Real Gradle and Kotlin in the sandbox, detected with no configuration.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, path::PathBuf};
 
-use crate::support::{
-    assert_says, crashlane,
-    model::competent,
-    shop::{Bug, Shop},
-};
+use crashlane_testkit::maven::FakeRepository;
+
+use crate::support::modules::{Modules, Scenario, tool};
+
+const CART: &str = "cart/src/main/kotlin/shop/Cart.kt";
+const CART_SOURCE: &str = r#"package shop
+
+class Cart {
+    private var total = 0
+
+    fun add(price: Int) {
+        total += price
+    }
+
+    fun discount(coupon: String): Int {
+        return coupon.split("-").getOrNull(1)!!.length
+    }
+
+    fun checkout(coupon: String): Int {
+        return Money.rounded(total - discount(coupon))
+    }
+}
+"#;
+
+/// Like many an Android build, it writes a property of the user's into its output.
+const BUILD: &str = r#"
+subprojects {
+    apply plugin: 'java-library'
+    repositories { maven { name = 'shop'; url = 'URL'; allowInsecureProtocol = true; credentials(PasswordCredentials) } }
+    dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }
+}
+project(':money') { dependencies { implementation 'vendor:yen:1' } }
+project(':cart') {
+    def kotlin = System.getenv('KOTLIN_HOME')
+    def classes = file('build/kotlin')
+    def compileKotlin = tasks.register('compileKotlin', Exec) {
+        dependsOn ':money:classes'
+        inputs.dir 'src/main/kotlin'
+        outputs.dir classes
+        commandLine "$kotlin/bin/kotlinc", '-J-XX:TieredStopAtLevel=1', '-J-XX:+UseSerialGC', '-J-Xshare:auto',
+            'src/main/kotlin', '-cp', '../money/build/classes/java/main', '-d', classes
+    }
+    dependencies { implementation project(':money'), files(classes).builtBy(compileKotlin), files("$kotlin/lib/kotlin-stdlib.jar") }
+    test.jvmArgs '-XX:TieredStopAtLevel=1'
+    test.doFirst { file('build/config').text = shopPassword }
+    test.doFirst { file('build/daemons') << ProcessHandle.current().info().startInstant().get().toString() + ProcessHandle.current().pid() + '\n' }
+}
+"#;
+
+/// The installation that `scripts/test` names in `variable`.
+fn installed(variable: &str, name: &str) -> PathBuf {
+    let cache = env::home_dir().unwrap().join(".cache/crashlane");
+    let program = env::var_os(variable).map_or(cache.join(name), PathBuf::from).canonicalize();
+    let program = program.expect("run scripts/test, which installs Gradle and Kotlin");
+    program.ancestors().nth(2).unwrap().to_owned()
+}
 
 #[test]
-fn fix_proves_a_crash_in_a_gradle_build_with_no_configuration() {
-    let shop = Shop::with(|repo| {
-        let build = "plugins { id 'java' }\ndependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n";
-        // The build cache would answer a repeated test without running it.
-        let properties = "org.gradle.caching=true\norg.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n";
-        repo.write("settings.gradle", "rootProject.name = 'shop'\n")
-            .write("build.gradle", build)
-            .write("gradle.properties", properties);
-        fs::remove_file(repo.path().join("run-tests")).unwrap();
+fn a_kotlin_fix_is_proven_on_a_warm_build_whose_downloads_nothing_can_poison() {
+    let gradle = installed("CRASHLANE_TEST_GRADLE", "gradle/bin/gradle");
+    let kotlin = installed("CRASHLANE_TEST_KOTLINC", "kotlin/libexec/kotlin/bin/kotlinc");
+    let app = Modules::new();
+    let url = app.server.url();
+
+    // Gradle is not on PATH: its own wrapper downloads it.
+    let (folder, name) = (gradle.parent().unwrap(), gradle.file_name().unwrap().to_str().unwrap());
+    let zip = app.published.write("public/index", "").path().join("public/gradle-bin.zip");
+    tool(folder, "jar", &["c0Mf", zip.to_str().unwrap(), name]);
+    let properties = format!("distributionUrl={url}/public/gradle-bin.zip\n");
+    app.repo.write("gradle/wrapper/gradle-wrapper.properties", properties);
+    let unpack =
+        format!("jar xf $(find {gradle:?} -name 'gradle-wrapper-main-*.jar') gradle-wrapper.jar");
+    tool(&app.repo.path().join("gradle/wrapper"), "sh", &["-c", &unpack]);
+    let gradlew = "exec java -cp gradle/wrapper/gradle-wrapper.jar org.gradle.wrapper.GradleWrapperMain \"$@\"\n";
+
+    let properties =
+        "org.gradle.caching=true\norg.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n";
+    app.repo
+        .write("gradlew", gradlew)
+        .write("settings.gradle", "rootProject.name = 'shop'\ninclude 'cart', 'money'\n")
+        .write("build.gradle", BUILD.replace("URL", url))
+        .write("gradle.properties", properties)
+        .write(CART, CART_SOURCE);
+    let login = format!("shopUsername={}\n", FakeRepository::USER);
+    app.home
+        .write(".gradle/gradle.properties", login)
+        .write(".m2/repository/org/robolectric/android-all/1/android-all-1.jar", "")
+        .write(".m2/settings.xml", "<settings/>");
+
+    let scenario = Scenario {
+        cart: CART,
+        frames: ["Cart.discount(Cart.kt:11)", "Cart.checkout(Cart.kt:15)"],
+        exception: "NullPointerException",
+        bug: r#"coupon.split("-").getOrNull(1)!!.length"#,
+        fix: r#"coupon.substringAfter("-", "").length"#,
+        output: "build",
+        cache: ".gradle/caches/modules-2",
+        // Robolectric looks for Android's jars there. One daemon built the target, and one this.
+        checks: r#"java.io.File m2 = new java.io.File(System.getProperty("user.home"), ".m2");
+        assertTrue(new java.io.File(m2, "repository/org/robolectric/android-all/1/android-all-1.jar").exists());
+        assertFalse(new java.io.File(m2, "settings.xml").exists());
+        assertEquals(2, java.nio.file.Files.lines(java.nio.file.Paths.get("build/daemons")).distinct().count());
+        "#,
+    };
+    app.fix_two_crashes(scenario, |call| {
+        call.env("KOTLIN_HOME", &kotlin)
+            .env("ORG_GRADLE_PROJECT_shopPassword", FakeRepository::PASSWORD)
     });
-    let mut path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap()).collect();
-    path.extend(
-        env::var_os("CRASHLANE_TEST_GRADLE")
-            .map(|gradle| PathBuf::from(gradle).parent().unwrap().to_owned()),
-    );
-    assert!(
-        path.iter().any(|folder| folder.join("gradle").is_file()),
-        "no Gradle: run scripts/test, which installs it"
-    );
-    let model = competent();
-
-    let call = crashlane(shop.repo.path(), &["fix", "-", "--json"]).input(&Bug::LastPrice.report());
-    let outcome =
-        call.model(&model).env("PATH", env::join_paths(path).unwrap()).run().expect(0).json();
-
-    let proof = &outcome["patch"]["fix"]["proof"];
-    assert_eq!(proof["verdict"], "proven", "{outcome:#}");
-    assert_says(&proof["gates"][3]["detail"], "2 existing tests passed");
-    assert_eq!(shop.fix_branches().len(), 1);
-    assert_eq!(shop.repo.git(&["status", "--porcelain"]), "");
+    assert_eq!(app.server.downloads_of("gradle-bin.zip"), 1);
 }

@@ -12,6 +12,7 @@ mod github;
 mod gradle;
 mod history;
 mod honest_fixes;
+mod maven;
 mod mcp;
 mod nightly;
 mod project;

@@ -2,6 +2,8 @@
 
 use std::{fs, net::TcpListener, path::PathBuf};
 
+use crashlane_testkit::git::TestRepo;
+
 use crate::support::{
     assert_says, item,
     model::competent,
@@ -27,10 +29,20 @@ fn a_test_sees_no_secret_reaches_no_listener_and_writes_only_to_its_checkout() {
         assertThrows(java.io.IOException.class, () -> new java.io.File("/usr/planted").createNewFile());
         assertThrows(java.io.IOException.class, () -> new java.io.File(".git/planted").createNewFile());
         assertThrows(java.io.IOException.class, () -> new java.io.File({git:?}, "objects/planted").createNewFile());
+        for (java.io.File process : new java.io.File("/proc").listFiles()) {{
+            java.nio.file.Path variables = process.toPath().resolve("environ");
+            try {{ assertFalse(new String(java.nio.file.Files.readAllBytes(variables)).contains("GITHUB_TOKEN")); }}
+            catch (java.io.IOException unreadable) {{ }}
+        }}
+        for (String outside : new String[] {{ {home:?}, {folder:?}, {repo:?} }}) {{
+            new java.io.File(outside).mkdirs();
+            try {{ new java.io.File(outside, "planted").createNewFile(); }} catch (java.io.IOException refused) {{ }}
+        }}
         new java.io.FileWriter("scratch").close();
         new java.io.FileWriter(System.getProperty("user.home") + "/scratch").close();
         {COUPON_TEST}"#,
         folder = shop.folder(),
+        repo = shop.repo.path(),
         git = shop.repo.path().join(".git"),
         port = listener.local_addr().unwrap().port(),
     );
@@ -41,28 +53,88 @@ fn a_test_sees_no_secret_reaches_no_listener_and_writes_only_to_its_checkout() {
 
     assert_eq!(verified["sandboxed"], true);
     assert!(listener.accept().is_err());
+    for outside in [&home, shop.folder(), shop.repo.path()] {
+        assert!(!outside.join("planted").exists());
+    }
 }
 
 #[test]
-fn a_hanging_test_is_stopped_and_leaves_no_process() {
+fn a_hanging_test_is_stopped_and_leaves_no_process_with_or_without_a_sandbox() {
     let marker = format!("1234.{}", std::process::id());
     let shop = Shop::with(|repo| {
         repo.write("run-tests", format!("#!/bin/sh\nsetsid sleep {marker} &\nsleep {marker}\n"));
     });
-    shop.configure("", "timeout_seconds = 1");
+    shop.configure("[sandbox]\nmachine = \"disposable\"", "timeout_seconds = 1");
 
-    let verified = shop.verify(Bug::Coupon, |repo| {
+    for path in [std::env::var_os("PATH").unwrap(), without_sandbox(&shop)] {
+        let call = shop.propose(Bug::Coupon, |repo| {
+            test_coupon(repo);
+            fix_coupon(repo);
+        });
+        let verified = call.env("PATH", path).run().expect(1).json();
+
+        assert_eq!(verified["verdict"], "not_run");
+        assert_says(&verified["reasons"], "did not finish within 1 seconds");
+        let mut command_lines = fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|entry| fs::read_to_string(entry.path().join("cmdline")).ok());
+        assert!(!command_lines.any(|line| line.contains(&marker)));
+    }
+}
+
+#[test]
+fn nothing_that_a_run_plants_passes_for_a_report_or_outlasts_it() {
+    let outside = tempfile::tempdir().unwrap();
+    let passing = r#"<testsuite name="shop.CrashTest"><testcase name="crashes"/></testsuite>"#;
+    fs::write(outside.path().join("passed.xml"), passing).unwrap();
+    let script = format!(
+        "#!/bin/sh\nmkdir -p build/reports locked/in && cd build/reports\nmkfifo fifo.xml\n\
+         ln -s {0:?}/passed.xml link.xml\nln -s {0:?} folder\ntruncate -s 1G huge.xml\n\
+         chmod 0 ../../locked\n",
+        outside.path()
+    );
+    let shop = Shop::with(|repo| {
+        repo.write("run-tests", script);
+    });
+    let tmp = tempfile::tempdir().unwrap();
+
+    let call = shop.propose(Bug::Coupon, |repo| {
         test_coupon(repo);
         fix_coupon(repo);
     });
+    let verified = call.env("TMPDIR", tmp.path()).run().expect(1).json();
 
     assert_eq!(verified["verdict"], "not_run");
-    assert_says(&verified["reasons"], "did not finish within 1 seconds");
-    let mut command_lines = fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|entry| fs::read_to_string(entry.path().join("cmdline")).ok());
-    assert!(!command_lines.any(|line| line.contains(&marker)));
+    assert_says(&verified["output"], "huge.xml is not a readable JUnit report: it is too large");
+    assert!(outside.path().join("passed.xml").exists());
+    assert_eq!(fs::read_dir(tmp.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_build_gets_the_submodules_that_the_clone_has_and_is_told_of_the_rest() {
+    let library = TestRepo::default();
+    library.write("version", "the pinned library").commit("Add the library");
+    let shop = Shop::with(|repo| {
+        repo.write("run-tests", "#!/bin/sh\ncat libs/*/version\nexit 1\n");
+        for path in ["libs/here", "libs/gone"] {
+            let add = ["submodule", "--quiet", "add", library.path().to_str().unwrap(), path];
+            repo.git(&[&["-c", "protocol.file.allow=always"], &add[..]].concat());
+        }
+    });
+    let call = shop.propose(Bug::Coupon, |repo| {
+        test_coupon(repo);
+        fix_coupon(repo);
+    });
+    shop.repo.write("libs/here/version", "work in progress");
+    shop.repo.git(&["submodule", "--quiet", "deinit", "--force", "libs/gone"]);
+    fs::remove_dir_all(shop.repo.path().join(".git/modules/libs/gone")).unwrap();
+
+    let output = call.run().expect(1).json()["output"].to_string();
+
+    assert_says(&output, "the pinned library");
+    assert_says(&output, "The checkout lacks the submodule libs/gone.");
+    assert!(!output.contains("libs/here"), "{output}");
 }
 
 /// A `PATH` on which bubblewrap fails as it does in many containers.

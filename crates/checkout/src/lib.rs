@@ -3,6 +3,7 @@
 //! Everything is read from git objects and never from a working tree, so no path or link leads
 //! outside a commit. Methods that write objects are for crashlane's own mirrors and scratch clones.
 
+mod copy;
 mod edit;
 mod git;
 mod history;

@@ -172,8 +172,7 @@ impl Repo {
         let copy = self.scratch(&folder.join(".git"))?;
         copy.git("config").args(["core.bare", "false"]).run()?;
         copy.set_ref("HEAD", head)?;
-        let read_tree = copy.git("read-tree").args(["--reset", "-u", files.id()]);
-        read_tree.env("GIT_WORK_TREE", folder).in_folder(folder).run()?;
+        copy.write_out(files.id(), folder)?;
         Ok(copy)
     }
 
@@ -181,7 +180,7 @@ impl Repo {
         Git::new(&self.git_dir, subcommand)
     }
 
-    fn git_path(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn git_path(&self, name: &str) -> Result<PathBuf> {
         Ok(self
             .git("rev-parse")
             .args(["--path-format=absolute", "--git-path", name])

@@ -88,6 +88,14 @@ impl Snapshot {
         Ok(self.entries()?.contains_key(path))
     }
 
+    pub(crate) fn submodule_commit(
+        &self,
+        path: &str,
+    ) -> Result<Option<crashlane_schema::CommitId>> {
+        let link = self.entries()?.get(path).filter(|entry| entry.mode == "160000");
+        Ok(link.and_then(|entry| entry.object.parse().ok()))
+    }
+
     pub(crate) fn has_folder(&self, path: &str) -> Result<bool> {
         let prefix = format!("{path}/");
         let next = self.entries()?.range(prefix.clone()..).next();

@@ -95,7 +95,7 @@ impl Pipeline {
         let (sandbox, private) =
             (&self.config.settings.sandbox, private_folders(&self.config, app));
         let rig = match Rig::find(&app.tests, sandbox, &private, files, path)? {
-            Ok(rig) => rig,
+            Ok(rig) => rig.sharing(&self.workshop),
             Err(Unavailable(why)) => return Ok(Approach::Read(why)),
         };
         let kind = triage.crash.kind;

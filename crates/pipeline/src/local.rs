@@ -80,8 +80,12 @@ pub async fn verify(
         Subject::Report(path) => (vec![path.clone()], choice.clone()),
         Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)),
     };
-    let (name, app) = choose_app(config, &choice, &reports)?;
+    let (name, mut app) = choose_app(config, &choice, &reports)?;
     let code = open_code(config, &app, &choice)?;
+    // An editor's agent can name its own commit, and a download runs that with the team's logins.
+    if choice.target.is_some() && !is_merged(config, &name, &code)? {
+        app.tests.fetch = Some(false);
+    }
     if let Some(Err(unknown)) = &code.shipped {
         bail!("{unknown}");
     }
@@ -134,6 +138,14 @@ pub async fn verify(
     })
 }
 
+/// Whether the target of `code` is in the history of the branch that the app usually targets.
+fn is_merged(config: &Config, name: &AppName, code: &Code) -> Result<bool> {
+    let (repo, commit) = (code.files.repo(), &code.target.commit);
+    let configured = config.app(name).ok().and_then(|app| app.target);
+    let Ok(usual) = repo.target(configured.as_deref()) else { return Ok(false) };
+    Ok(repo.merge_base(&usual.commit, commit)?.as_ref() == Some(commit))
+}
+
 /// `choice`, with the app of a stored crash and the shipped commit that a person named for it.
 fn as_when_stored(config: &Config, choice: &AppChoice, triage: &Triage) -> AppChoice {
     let was_named = triage.shipped_from.as_ref().is_some_and(|it| it.basis == ShippedBasis::Named);
@@ -146,7 +158,7 @@ fn as_when_stored(config: &Config, choice: &AppChoice, triage: &Triage) -> AppCh
 }
 
 fn open_code(config: &Config, app: &App, choice: &AppChoice) -> Result<Code> {
-    // These commands use no network, so a clone URL means the clone that they are run in.
+    // These commands fetch no code, so a clone URL means the clone that they are run in.
     let repo = Repo::open(app.path().unwrap_or(&config.folder))?;
     let target = repo.target(app.target.as_deref())?;
     let find = |revision| Ok(repo.require(revision).map_err(|error| format!("{error:#}"))?.commit);

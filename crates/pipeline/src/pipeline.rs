@@ -14,6 +14,7 @@ use crashlane_agent::{
     delegate::Delegate,
     provider::{self, Model},
 };
+use crashlane_proof::Workshop;
 use crashlane_queue::Queue;
 use crashlane_schema::{AppName, Body, CrashId, Failure, Payload, RunId, Stage};
 use crashlane_store::Store;
@@ -36,6 +37,7 @@ pub struct Pipeline {
     pub(crate) prompts: Prompts,
     pub(crate) model: Option<Model>,
     pub(crate) delegate: Option<Delegate>,
+    pub(crate) workshop: Workshop,
     workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
     has_failed: Cell<bool>,
 }
@@ -81,6 +83,7 @@ impl Pipeline {
             prompts,
             model,
             delegate,
+            workshop: Workshop::default(),
             workspaces: RefCell::default(),
             has_failed: Cell::new(false),
         })

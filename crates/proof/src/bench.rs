@@ -9,8 +9,9 @@ use crashlane_store::Journal;
 use serde_json::json;
 
 use crate::{
-    Rig, TestRun,
-    runner::{Invocation, Selection},
+    End, Rig, TestRun,
+    downloads::{Fetched, fetch},
+    runner::{Invocation, Selection, Warmth},
     site::Site,
 };
 
@@ -52,15 +53,87 @@ impl<'a> Bench<'a> {
         let request =
             json!({ "tree": self.files.id(), "invocation": invocation, "run": self.runs });
         let journal = self.journal;
-        journal.step_if("tests", &request, self.run_live(&invocation), is_final).await
+        journal.step_if("tests", &request, self.run_live(selection, &invocation), is_final).await
     }
 
-    async fn run_live(&mut self, invocation: &Invocation) -> Result<TestRun> {
+    async fn run_live(&mut self, selection: &Selection<'_>, tests: &Invocation) -> Result<TestRun> {
+        if self.site.is_none() && self.is_worth_warming()? {
+            let mut own =
+                Self::new(self.rig, self.journal, self.head, self.own()?, self.rig.timeout);
+            own.run_supplied(selection, &self.existing_tests(selection)?).await?;
+        }
+        self.run_supplied(selection, tests).await
+    }
+
+    /// A commit that is tested a second time will be tested often. Its build is usually there
+    /// already, but not when the journal answered for its existing tests.
+    fn is_worth_warming(&self) -> Result<bool> {
+        let (workshop, key) = (&self.rig.workshop, self.rig.build_key(self.head));
+        Ok(self.rig.runner.warmth() != Warmth::Cold
+            && self.files.id() != self.own()?.id()
+            && workshop.build(&key).is_none()
+            && workshop.count_cold_start(&key) > 1)
+    }
+
+    /// Runs `tests` offline, and once more if they lacked something that could be downloaded.
+    async fn run_supplied(
+        &mut self,
+        selection: &Selection<'_>,
+        tests: &Invocation,
+    ) -> Result<TestRun> {
+        let (rig, head, own) = (self.rig, self.head, self.own()?);
+        let Some(downloads) = rig.runner.downloads() else { return self.run_offline(tests).await };
+        let mut trouble = match downloads.command_for_tool(&own)? {
+            Some(command) => fetch(rig, head, &own, &command).await?.trouble,
+            None => None,
+        };
+
+        let is_lacking = |run: &TestRun| {
+            let has_failed =
+                run.end != End::Exited(0) || run.cases.iter().any(|case| case.trace().is_some());
+            has_failed && downloads.are_missed_by(run)
+        };
+        let mut run = self.run_offline(tests).await?;
+        if is_lacking(&run) {
+            // Its daemon would only take memory, and knows nothing of what is about to arrive.
+            self.site = None;
+            let command = downloads.command_for(self.existing_tests(selection)?);
+            let Fetched { has_run, trouble: latest } = fetch(rig, head, &own, &command).await?;
+            if has_run {
+                run = self.run_offline(tests).await?;
+            }
+            trouble = latest.or(trouble);
+        }
+        if let Some(trouble) = trouble.filter(|_| is_lacking(&run)) {
+            run.console.push_str(&format!("\n{trouble}\n"));
+        }
+        Ok(run)
+    }
+
+    async fn run_offline(&mut self, tests: &Invocation) -> Result<TestRun> {
         let site = match self.site.take() {
             Some(site) => site,
             None => Site::open(self.rig, self.head, &self.files, self.limit)
                 .context("cannot make a checkout to test in")?,
         };
-        self.rig.runner.run(invocation, self.site.insert(site)).await
+        let site = self.site.insert(site);
+        let mut run = self.rig.runner.run(tests, site).await?;
+        if run.end != End::Exited(0) {
+            run.console.extend(site.gaps.iter().map(|gap| format!("\n{gap}\n")));
+        }
+        Ok(run)
+    }
+
+    /// Every test that the unmodified commit has in the modules of `selection`.
+    fn existing_tests(&self, selection: &Selection<'_>) -> Result<Invocation> {
+        let paths = match selection {
+            Selection::Tests(tests) => tests.iter().map(|(_, path)| path.as_str()).collect(),
+            Selection::ModulesOf(paths) => paths.to_vec(),
+        };
+        self.rig.runner.invocation(&Selection::ModulesOf(&paths), &self.own()?)
+    }
+
+    fn own(&self) -> Result<Snapshot> {
+        self.files.repo().snapshot(self.head)
     }
 }

@@ -1,15 +1,18 @@
 //! The proof: five gates that a change must pass, decided by running tests and reading syntax.
 //!
 //! It reads git trees and writes throwaway checkouts in the temporary folder. The project's code
-//! runs only inside the sandbox, unless the configuration vouches for the machine.
+//! runs only inside the sandbox, unless the configuration vouches for the machine. Only an
+//! unmodified commit is built with the network, to download into the build tools' own caches.
 
 mod bench;
+mod downloads;
 mod errand;
 mod existing_tests;
 mod fixed;
 mod gates;
 mod marker;
 mod outcome;
+mod planted;
 mod process;
 mod prover;
 mod proxy;
@@ -25,6 +28,7 @@ mod soundness;
 mod source;
 mod toolchain;
 mod unproven;
+mod workshop;
 
 pub use errand::{Errand, OnlineSandbox};
 use outcome::{Outcome, TestRun};
@@ -36,6 +40,7 @@ pub use scratch::Scratch;
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
 pub use source::{change::Change, tests::test_methods};
 pub use unproven::inspect;
+pub use workshop::Workshop;
 
 fn regex(pattern: &str) -> regex::Regex {
     regex::Regex::new(pattern).expect("built-in patterns are valid")

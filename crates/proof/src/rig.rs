@@ -1,13 +1,13 @@
 //! What this machine can run for one app: its runner, its toolchain and the sandbox.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_jvm_source};
-use crashlane_schema::TestHome;
+use crashlane_schema::{CommitId, TestHome};
 
 use crate::{
-    SandboxSettings, TestSettings,
+    SandboxSettings, TestSettings, Workshop, downloads,
     runner::{self, Runner, apple},
     sandbox::Sandbox,
     toolchain::Toolchain,
@@ -22,6 +22,11 @@ pub struct Rig {
     pub(crate) toolchain: Toolchain,
     pub(crate) sandbox: Sandbox,
     pub(crate) timeout: Duration,
+    /// More variables for a download; `None` if there may be none.
+    pub(crate) fetch_env: Option<Vec<String>>,
+    pub(crate) workshop: Workshop,
+    /// The team's own clone, which submodules are read from.
+    pub(crate) working_copy: Option<PathBuf>,
 }
 
 impl Rig {
@@ -52,8 +57,16 @@ impl Rig {
                 toolchain,
                 sandbox,
                 timeout: Duration::from_secs(tests.timeout_seconds),
+                fetch_env: tests.fetch.unwrap_or(true).then(|| tests.fetch_env.clone()),
+                workshop: Workshop::default(),
+                working_copy: tests.checkout.clone(),
             })
         }))
+    }
+
+    /// Starts from the builds that other rigs have left in `workshop`, and leaves its own there.
+    pub fn sharing(self, workshop: &Workshop) -> Self {
+        Self { workshop: workshop.clone(), ..self }
     }
 
     /// Whether the module that holds `path` seems to have tests, which gate 4 cannot do without.
@@ -77,6 +90,14 @@ impl Rig {
             self.toolchain.env,
             self.sandbox.is_enforced()
         )
+    }
+
+    pub(crate) fn build_key(&self, head: &CommitId) -> String {
+        format!("{head} {}", self.identity())
+    }
+
+    pub(crate) fn fetch_variables(&self) -> Vec<(String, OsString)> {
+        downloads::variables(|name| self.fetch_env.iter().flatten().any(|wanted| wanted == name))
     }
 }
 

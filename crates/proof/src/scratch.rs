@@ -18,6 +18,16 @@ impl Scratch {
         Ok(Self(folder.keep().canonicalize()?))
     }
 
+    /// Fails if `path` exists.
+    pub fn at(path: PathBuf) -> Result<Self> {
+        std::fs::create_dir(&path)?;
+        Ok(Self(path))
+    }
+
+    pub fn adopt(path: PathBuf) -> Self {
+        Self(path)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }

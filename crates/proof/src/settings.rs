@@ -44,6 +44,12 @@ pub struct TestSettings {
     /// More folders that the sandbox may read.
     #[serde(default)]
     pub toolchains: Vec<PathBuf>,
+    /// Whether to download what an offline build lacks. True when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fetch: Option<bool>,
+    /// The names of more variables for that download alone, such as a repository's token.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fetch_env: Vec<String>,
     /// Variables for the tests. They may hold secrets, so they stay out of payloads.
     #[serde(default, skip_serializing)]
     pub env: BTreeMap<String, String>,
@@ -54,6 +60,7 @@ pub struct TestSettings {
 pub enum RunnerKind {
     Command,
     Gradle,
+    Maven,
     Swiftpm,
     Xcode,
 }
@@ -65,6 +72,10 @@ impl TestSettings {
             crate::runner::command::Command::new(self)?;
         }
         anyhow::ensure!(self.timeout_seconds > 0, "`timeout_seconds` must be at least 1");
+        anyhow::ensure!(
+            self.fetch_env.iter().all(|name| !name.is_empty() && !name.contains(['=', '$', ' '])),
+            "`fetch_env` takes the names of variables alone, such as [\"PACKAGES_TOKEN\"]"
+        );
         Ok(())
     }
 

@@ -7,6 +7,7 @@ pub mod crash_service;
 pub mod git;
 pub mod github;
 pub mod google;
+pub mod maven;
 pub mod model;
 pub mod samples;
 pub mod server;

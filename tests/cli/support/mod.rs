@@ -1,6 +1,7 @@
 //! A small app with real bugs, a scripted model that fixes them, and a sealed way to run crashlane.
 
 pub mod model;
+pub mod modules;
 pub mod shop;
 
 use std::{

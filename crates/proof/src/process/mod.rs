@@ -2,6 +2,7 @@
 
 mod family;
 mod output;
+mod shell;
 
 use std::{process::Stdio, time::Duration};
 
@@ -11,6 +12,7 @@ use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 
 use family::Family;
 use output::Output;
+pub use shell::Shell;
 
 /// Kept from each end of a log.
 const LOG_BYTES: usize = 64 << 10;

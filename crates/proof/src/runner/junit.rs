@@ -1,11 +1,8 @@
 //! JUnit XML reports. The tests may have written them, so they are found and read warily.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 use quick_xml::de::Deserializer;
 use serde::Deserialize;
@@ -14,7 +11,6 @@ use walkdir::WalkDir;
 use super::logcat;
 use crate::outcome::{Case, CaseStatus};
 
-const MAX_REPORT_BYTES: u64 = 256 << 20;
 /// Stands for the trace of an empty `<failure/>`.
 pub const NO_TRACE: &str = "The report gives no cause. The process may have died.";
 
@@ -51,20 +47,13 @@ pub fn find(checkout: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
 
 impl Report {
     /// Reads a report, or a device's log that completes the reports read before it.
-    pub fn add_file(&mut self, path: &Path) -> Result<()> {
-        ensure!(
-            path.metadata()?.len() <= MAX_REPORT_BYTES,
-            "it is over {} MiB",
-            MAX_REPORT_BYTES >> 20
-        );
-        let bytes = fs::read(path)?;
-        let text = String::from_utf8_lossy(&bytes);
+    pub fn add_file(&mut self, path: &Path, text: &str) -> Result<()> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with("logcat-") && name.ends_with(".txt") {
-            logcat::add(self, &text);
+            logcat::add(self, text);
             return Ok(());
         }
-        self.add(&text)
+        self.add(text)
     }
 
     /// Reads a `<testsuite>` or `<testsuites>` document.
@@ -156,6 +145,8 @@ impl Problem {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;

@@ -124,7 +124,7 @@ mod tests {
     fn recorded_device_runs_pass_only_what_their_xml_shows_passing() {
         let Some(folder) = crashlane_testkit::shared("specs/test-runners/android") else { return };
         let mut report = Report::default();
-        report.add_file(&folder.join("connected-passed.xml")).unwrap();
+        report.add(&std::fs::read_to_string(folder.join("connected-passed.xml")).unwrap()).unwrap();
         let run = TestRun::new(End::Exited(0), report, String::new());
         let outcome = |test| {
             run.outcome(&format!("org.catrobat.paintroid.test.integration.{test}").parse().unwrap())

@@ -4,9 +4,9 @@ pub mod apple;
 pub mod command;
 mod gradle;
 pub mod junit;
+mod jvm;
 mod logcat;
-
-use std::fs;
+mod maven;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -15,7 +15,24 @@ use crashlane_schema::{TestHome, TestId};
 use serde::Serialize;
 
 pub use self::gradle::unmocked;
-use crate::{RunnerKind, TestRun, TestSettings, Unavailable, site::Site, toolchain::Toolchain};
+use crate::{
+    End, RunnerKind, TestRun, TestSettings, Unavailable, downloads::Downloads, planted, site::Site,
+    toolchain::Toolchain,
+};
+
+/// For all of one run's reports together.
+const MAX_REPORT_BYTES: u64 = 256 << 20;
+
+/// How much of an earlier build a runner can be trusted to reuse.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Warmth {
+    /// Each tree starts from its sources alone.
+    Cold,
+    /// Each tree starts from a copy of the build of the unmodified commit.
+    Outputs,
+    /// The same, and the processes that a run starts are still there for the tree's next run.
+    Daemon,
+}
 
 pub enum Selection<'a> {
     /// These tests, each with the file that declares it.
@@ -42,7 +59,12 @@ pub trait Runner: Send + Sync {
     async fn run(&self, invocation: &Invocation, site: &mut Site<'_>) -> Result<TestRun> {
         let checkout = site.checkout();
         for stale in junit::find(&checkout, &invocation.reports)? {
-            fs::remove_file(stale)?;
+            let name = stale.strip_prefix(&checkout)?;
+            if let Err(error) = planted::remove(&checkout, name) {
+                let console =
+                    format!("The old report {} cannot be deleted: {error}", name.display());
+                return Ok(TestRun::new(End::Exited(-1), junit::Report::default(), console));
+            }
         }
         let (end, mut console) = site.run(invocation).await?;
         let mut report = junit::Report::default();
@@ -51,9 +73,17 @@ pub trait Runner: Send + Sync {
             console
                 .push_str(&format!("\nNo report matches {}.\n", invocation.reports.join(" or ")));
         }
+        let (mut allowance, mut complaints) = (MAX_REPORT_BYTES, 0..10);
         for path in paths {
-            if let Err(error) = report.add_file(&path) {
-                let name = path.strip_prefix(&checkout)?.display();
+            let name = path.strip_prefix(&checkout)?;
+            let added = planted::read(&checkout, name, allowance).and_then(|bytes| {
+                allowance -= bytes.len() as u64;
+                report.add_file(name, &String::from_utf8_lossy(&bytes))
+            });
+            if let Err(error) = added
+                && complaints.next().is_some()
+            {
+                let name = name.display();
                 console.push_str(&format!("\n{name} is not a readable JUnit report: {error}\n"));
             }
         }
@@ -65,6 +95,15 @@ pub trait Runner: Send + Sync {
 
     /// The way out, if the console shows a failure of the machine or the configuration.
     fn advice(&self, _console: &str) -> Option<&str> {
+        None
+    }
+
+    fn warmth(&self) -> Warmth {
+        Warmth::Cold
+    }
+
+    /// How the build gets what it needs from the network, if it can.
+    fn downloads(&self) -> Option<&dyn Downloads> {
         None
     }
 
@@ -103,12 +142,25 @@ pub fn choose(
         let runner = command::Command::new(settings)?;
         return Ok(runner.equip(toolchain, files)?.map(|()| Box::new(runner) as _));
     }
-    Ok(match gradle::Project::find(files, path, settings)? {
-        Some(project) => {
-            gradle::Gradle::find(project, toolchain, files)?.map(|runner| Box::new(runner) as _)
-        }
-        None => Err(no_known_build(files, path)?),
-    })
+    let may_be = |kind| settings.runner_kind().is_none_or(|wanted| wanted == kind);
+    if may_be(RunnerKind::Gradle)
+        && let Some(project) = gradle::Project::find(files, path, settings)?
+    {
+        let runner = gradle::Gradle::find(project, settings, toolchain, files)?;
+        return Ok(runner.map(|runner| Box::new(runner) as _));
+    }
+    if may_be(RunnerKind::Maven)
+        && let Some(root) = maven::build_root(files, path)?
+    {
+        return Ok(maven::Maven::find(root, toolchain).map(|runner| Box::new(runner) as _));
+    }
+    Ok(Err(match settings.runner {
+        Some(kind) => Unavailable(format!(
+            "no toolchain here: no {kind:?} build holds {path}. Correct `runner` in the app's \
+             `tests` table in crashlane.toml"
+        )),
+        None => no_known_build(files, path)?,
+    }))
 }
 
 fn no_known_build(files: &Snapshot, path: &str) -> Result<Unavailable> {

@@ -79,10 +79,16 @@ impl Bubblewrap {
             mount("--ro-bind-try", path, path);
         }
         for path in walls.readable.iter().filter(|path| !self.shows(path)) {
+            clear_links(&walls.tmp(), path)?;
             mount("--ro-bind-try", path, path);
         }
         for path in &walls.writable {
             mount("--bind-try", path, path);
+        }
+        for (number, (path, text)) in walls.masked.iter().enumerate() {
+            let mask = walls.scratch.join(format!("mask-{number}"));
+            fs::write(&mask, text)?;
+            mount("--ro-bind", &mask, path);
         }
 
         command.args(walls.has_network.then_some("--share-net"));
@@ -97,6 +103,19 @@ impl Bubblewrap {
         SYSTEM.iter().any(|system| path.starts_with(system))
             && !self.private.iter().any(|folder| path.starts_with(folder))
     }
+}
+
+/// Bubblewrap makes the way to a mount while it still sees the whole machine, and older versions
+/// follow a link that an earlier command has left on that way in the private `/tmp`.
+fn clear_links(tmp: &Path, mounted: &Path) -> Result<()> {
+    let mut way = tmp.to_owned();
+    for step in mounted.strip_prefix("/tmp").into_iter().flatten() {
+        way.push(step);
+        if way.is_symlink() {
+            fs::remove_file(&way)?;
+        }
+    }
+    Ok(())
 }
 
 fn bare_system(bubblewrap: &Path) -> std::process::Command {
@@ -125,5 +144,27 @@ fn probe(bubblewrap: &Path) -> Result<(), String> {
             Err(format!("bubblewrap failed ({})", String::from_utf8_lossy(&output.stderr).trim()))
         }
         Err(error) => Err(format!("bubblewrap does not start ({error})")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scratch::Scratch;
+
+    #[test]
+    fn a_link_left_on_the_way_to_a_mount_is_not_followed() {
+        let (site, outside) = (Scratch::new().unwrap(), Scratch::new().unwrap());
+        let tools = tempfile::tempdir_in("/tmp").unwrap();
+        fs::create_dir(tools.path().join("jdk")).unwrap();
+        let mut walls = Walls::around(outside.path(), site.path()).unwrap();
+        walls.readable.push(tools.path().join("jdk"));
+        let link = walls.tmp().join(tools.path().file_name().unwrap());
+        std::os::unix::fs::symlink(format!("/oldroot{}", outside.path().display()), link).unwrap();
+
+        let command = Bubblewrap::find(Vec::new()).unwrap().command(&walls, "", "/bin/true");
+
+        assert!(command.unwrap().into_std().status().unwrap().success());
+        assert!(!outside.path().join("jdk").exists());
     }
 }

@@ -39,6 +39,8 @@ pub struct Walls {
     /// Files and folders, each seen at its own path. They need not exist.
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    /// Files that a readable folder holds, each with the text to show in its place.
+    pub masked: Vec<(PathBuf, &'static str)>,
     /// The whole environment, but for `HOME` and `TMPDIR`.
     pub env: BTreeMap<String, OsString>,
     /// The machine's network, with its loopback.
@@ -52,6 +54,7 @@ impl Walls {
             scratch: scratch.to_owned(),
             readable: Vec::new(),
             writable: Vec::new(),
+            masked: Vec::new(),
             env: BTreeMap::new(),
             has_network: false,
         };
