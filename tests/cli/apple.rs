@@ -1,6 +1,12 @@
 //! The example Swift app, proven through scripted stand-ins for Apple's tools.
 
-use std::{env, fs, process::Command};
+use std::{
+    env, fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    process::Command,
+    thread,
+};
 
 use crashlane_testkit::{
     git::TestRepo,
@@ -74,6 +80,20 @@ impl Pantry {
         crashlane(self.folder.path(), args).env("PATH", path)
     }
 
+    /// Adds a dependency, whose server answers one download and then goes away.
+    fn depend_on_a_package(&self) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/kit.git", listener.local_addr().unwrap());
+        let added =
+            format!("dependencies: [.package(url: {url:?}, from: \"1.0.0\")],\n    targets:");
+        self.repo.replace("Package.swift", "targets:", &added).commit("Use a package");
+        thread::spawn(move || {
+            let (mut client, _) = listener.accept().unwrap();
+            BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+            client.write_all(b"HTTP/1.0 200 OK\r\n\r\n{}").unwrap();
+        });
+    }
+
     /// The proof of a branch that adds `test` at `path` and makes `edit` to the layout.
     fn verify(&self, path: &str, test: &str, edit: (&str, &str)) -> Value {
         self.repo.git(&["checkout", "--quiet", "-B", "work", "main"]);
@@ -107,6 +127,7 @@ fn assert_verdict(proof: &Value, verdict: &str, words: &str) {
 #[test]
 fn fix_proves_a_trap_in_a_swift_package_with_no_configuration() {
     let pantry = Pantry::new();
+    pantry.depend_on_a_package();
     let model = FakeModel::start(|seen| {
         if is_patching(seen) {
             let patch = json!({
@@ -159,6 +180,7 @@ fn a_swift_change_that_shows_nothing_or_breaks_a_test_is_refused() {
 #[test]
 fn a_simulator_runs_tests_only_on_a_machine_that_is_vouched_for() {
     let pantry = Pantry::new();
+    pantry.depend_on_a_package();
     pantry.configure("", "runner = \"xcode\"");
     assert_verdict(&pantry.verify(NEW_TEST, &swift_testing(), FIX), "skipped", "need a simulator");
 

@@ -11,6 +11,7 @@ import sys
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 LAYOUT = Path("Sources/Pantry/StoreLayout.swift")
 NIL = "Unexpectedly found nil while unwrapping an Optional value"
@@ -66,7 +67,20 @@ def declared() -> list[Test]:
     return tests
 
 
-def build(product: Path) -> int:
+def resolve(packages: Path) -> int:
+    """Downloads the one dependency from the address in the manifest."""
+    for url in re.findall(r'url: "(.*?)"', Path("Package.swift").read_text()):
+        with build_opener(ProxyHandler({})).open(url) as reply:
+            (packages / "workspace-state.json").write_bytes(reply.read())
+    return 0
+
+
+def build(product: Path, packages: Path) -> int:
+    manifest = Path("Package.swift")
+    needs_package = manifest.exists() and "url:" in manifest.read_text()
+    if needs_package and not (packages / "workspace-state.json").exists():
+        print("error: Failed to clone repository")
+        return 1
     for path in [*Path("Sources").rglob("*.swift"), *Path("Tests").rglob("*.swift")]:
         if path.read_text().count("(") != path.read_text().count(")"):
             print(f"{path.resolve()}:1:1: error: expected ')' in expression list")
@@ -110,7 +124,9 @@ def values(args: list[str], option: str) -> list[str]:
 
 def swift(args: list[str]) -> int:
     if args[:2] == ["build", "--build-tests"]:
-        return build(Path(".build"))
+        return build(Path(".build"), Path(".build"))
+    if args[:2] == ["package", "resolve"]:
+        return resolve(Path(values(args, "--scratch-path")[0]))
     assert args[:2] == ["test", "--skip-build"] and Path(".build").is_dir()
 
     def is_chosen(test: Test) -> bool:
@@ -127,12 +143,14 @@ def xcodebuild(args: list[str]) -> int:
     if args == ["-list", "-json"]:
         print(json.dumps({"workspace": {"schemes": ["Pantry", "Pantry-Package"]}}))
         return 0
+    if args[0] == "-resolvePackageDependencies":
+        return resolve(Path(values(args, "-clonedSourcePackagesDirPath")[0]))
     assert values(args, "-scheme") in (["Pantry-Package"], ["PantryTests"])
     destinations = [f"platform=iOS Simulator,id={SIMULATOR}", "platform=macOS"]
     assert values(args, "-destination")[0] in destinations
     product = Path(values(args, "-derivedDataPath")[0], "Build/Products/Debug/PantryTests.xctest")
     if args[0] == "build-for-testing":
-        return 65 * build(product)
+        return 65 * build(product, product.parents[3] / "SourcePackages")
     assert args[0] == "test-without-building" and product.is_dir()
     bundle = Path(values(args, "-resultBundlePath")[0])
     bundle.mkdir()

@@ -62,6 +62,10 @@ impl Seatbelt {
                         (deny file-write-unlink (literal PATH))";
             profile.add("WRITE", &format!("{rule} {on_the_way}"), path);
         }
+        // No other text can be shown in a file's place here.
+        for (path, _) in &walls.masked {
+            profile.add("HIDDEN", "(deny file-read* (subpath PATH))", path);
+        }
         profile.add("KEPT", "(deny file-write* (subpath PATH))", &walls.checkout.join(".git"));
 
         let mut command = Command::new(&self.program);

@@ -1,5 +1,6 @@
 //! Swift and Objective-C: `swift test` for a package, and `xcodebuild` for the rest.
 
+mod dependencies;
 mod names;
 mod openstep;
 mod package;
@@ -61,8 +62,8 @@ pub fn choose(
     Ok(Ok(match detect(settings, files, path)? {
         Ok(Build::SwiftPm(_)) if !has("swift") => return lacking("Swift 6 or later on PATH"),
         Ok(Build::Xcode(_)) if !has("xcodebuild") => return lacking("Xcode 16 or later"),
-        Ok(Build::SwiftPm(runner)) => Box::new(runner),
-        Ok(Build::Xcode(plan)) => Box::new(Xcode(plan)),
+        Ok(Build::SwiftPm(runner)) => Box::new(runner.with_dependencies(files)?),
+        Ok(Build::Xcode(plan)) => Box::new(Xcode::new(plan, files)?),
         Err(cause) => return Ok(Err(Unavailable(format!("no test runner: {cause}")))),
     }))
 }
@@ -103,7 +104,7 @@ fn detect(settings: &TestSettings, files: &Snapshot, path: &str) -> Result<Resul
     };
     let wants_xcode = settings.scheme.is_some() || settings.destination.is_some();
     let test_target = settings.test_target.clone();
-    let by_swiftpm = |package: Package| Build::SwiftPm(SwiftPm { root: package.root, test_target });
+    let by_swiftpm = |package: Package| Build::SwiftPm(SwiftPm::new(package.root, test_target));
     Ok(match (settings.runner, package) {
         (Some(RunnerKind::Swiftpm), Some(package)) => Ok(by_swiftpm(package)),
         (Some(RunnerKind::Swiftpm), None) => Err(format!(

@@ -1,17 +1,18 @@
 //! `swift build --build-tests`, then `swift test`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{TestHome, TestId};
 
 use super::{
-    command, failed_build, is_build_code, names::Names, not_compiled, package::Package,
-    transcript::Transcript,
+    command, dependencies::Dependencies, failed_build, is_build_code, names::Names, not_compiled,
+    package::Package, transcript::Transcript,
 };
 use crate::{
     TestRun,
-    runner::{Invocation, Runner, Selection},
+    downloads::Downloads,
+    runner::{Invocation, Runner, Selection, Warmth},
     site::Site,
 };
 
@@ -21,14 +22,21 @@ const FILTER: &str = "--filter";
 
 pub struct SwiftPm {
     /// The package's folder: empty, or ending in `/`.
-    pub root: String,
-    pub test_target: Option<String>,
+    root: String,
+    test_target: Option<String>,
+    dependencies: Option<Dependencies>,
 }
 
 impl SwiftPm {
-    fn package(&self, files: &Snapshot) -> Result<Package> {
-        let missing = || format!("this commit has no {}Package.swift", self.root);
-        Package::read(files, &self.root)?.with_context(missing)
+    pub fn new(root: String, test_target: Option<String>) -> Self {
+        Self { root, test_target, dependencies: None }
+    }
+
+    pub fn with_dependencies(self, files: &Snapshot) -> Result<Self> {
+        let resolve = ["package", "resolve", "--disable-sandbox", "--scratch-path"];
+        let resolve = command(&self.root, "swift", resolve);
+        let dependencies = Dependencies::new(files, format!("{}.build", self.root), resolve)?;
+        Ok(Self { dependencies, ..self })
     }
 
     fn swift<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> Invocation {
@@ -42,9 +50,10 @@ impl Runner for SwiftPm {
         // One at a time, so that a crash belongs to the test that started last.
         let mut run = self.swift(["test", "--skip-build", "--no-parallel"]);
         if let Selection::Tests(tests) = selection {
-            let package = self.package(files)?;
+            let package = Package::read(files, &self.root)?;
             for (test, path) in *tests {
-                match package.tester(None, path).filter(|target| target.compiles(path)) {
+                let tester = package.as_ref().and_then(|package| package.tester(None, path));
+                match tester.filter(|target| target.compiles(path)) {
                     Some(target) => {
                         run.args.extend([FILTER.to_owned(), filter(&target.module(), test)]);
                     }
@@ -65,9 +74,18 @@ impl Runner for SwiftPm {
         Ok(transcript.into_run(tests.args.iter().any(|arg| arg == FILTER)))
     }
 
+    fn warmth(&self) -> Warmth {
+        Warmth::Outputs
+    }
+
+    fn downloads(&self) -> Option<&dyn Downloads> {
+        self.dependencies.as_ref().map(|dependencies| dependencies as _)
+    }
+
     fn test_home(&self, files: &Snapshot, path: &str) -> Result<Option<TestHome>> {
-        let package = self.package(files)?;
-        package.tester(self.test_target.as_deref(), path).map_or(Ok(None), |it| it.home(files))
+        let package = Package::read(files, &self.root)?;
+        let tester = package.as_ref().and_then(|it| it.tester(self.test_target.as_deref(), path));
+        tester.map_or(Ok(None), |it| it.home(files))
     }
 
     fn module_of(&self, _: &Snapshot, _: &str) -> Result<String> {

@@ -8,7 +8,9 @@ use crashlane_checkout::Snapshot;
 use crashlane_schema::{TestHome, TestId};
 
 use super::{
-    Target, as_folder, command, failed_build, is_build_code, join, json_in,
+    Target, as_folder, command,
+    dependencies::Dependencies,
+    failed_build, is_build_code, join, json_in,
     names::Names,
     no_tests, not_compiled,
     scheme::Scheme,
@@ -18,9 +20,10 @@ use super::{
 };
 use crate::{
     TestRun,
+    downloads::Downloads,
     outcome::Case,
     process::End,
-    runner::{Invocation, Runner, Selection},
+    runner::{Invocation, Runner, Selection, Warmth},
     site::Site,
 };
 
@@ -32,17 +35,21 @@ const ALLOWANCE: u64 = 120;
 const ONLY: &str = "-only-testing:";
 
 /// Xcode's own sandboxes cannot start inside another, and the tests need no team's certificate.
-const BUILD_OPTIONS: [&str; 7] = [
+const BUILD_OPTIONS: [&str; 8] = [
     "-IDEPackageSupportDisableManifestSandbox=YES",
     "-IDEPackageSupportDisablePluginExecutionSandbox=YES",
     "-skipPackagePluginValidation",
     "-skipMacroValidation",
+    "-skipPackageUpdates",
     "OTHER_SWIFT_FLAGS=$(inherited) -disable-sandbox",
     "ENABLE_USER_SCRIPT_SANDBOXING=NO",
     "CODE_SIGNING_ALLOWED=NO",
 ];
 
-pub struct Xcode(pub Plan);
+pub struct Xcode {
+    pub plan: Plan,
+    dependencies: Option<Dependencies>,
+}
 
 /// What only this machine can say.
 struct Setup {
@@ -53,23 +60,28 @@ struct Setup {
 }
 
 impl Xcode {
+    pub fn new(plan: Plan, files: &Snapshot) -> Result<Self> {
+        let mut args = vec!["-resolvePackageDependencies", BUILD_OPTIONS[0]];
+        args.extend(plan.container.options());
+        args.extend(plan.scheme.iter().flat_map(|scheme| ["-scheme", &scheme.name]));
+        args.push("-clonedSourcePackagesDirPath");
+        let resolve = command(plan.folder(), "xcodebuild", args);
+        let place = format!("{DERIVED_DATA}/SourcePackages");
+        Ok(Self { dependencies: Dependencies::new(files, place, resolve)?, plan })
+    }
+
     fn tool<'a>(&self, program: &str, args: impl IntoIterator<Item = &'a str>) -> Invocation {
-        command(self.0.folder(), program, args)
+        command(self.plan.folder(), program, args)
     }
 
     /// The way from where the tools start to `name` in the checkout's root.
     fn at_root(&self, name: &str) -> String {
-        "../".repeat(self.0.folder().matches('/').count()) + name
+        "../".repeat(self.plan.folder().matches('/').count()) + name
     }
 
     fn xcodebuild(&self, action: &str, setup: &Setup) -> Invocation {
         let derived_data = self.at_root(DERIVED_DATA);
-        let mut args = vec![action];
-        match &self.0.container {
-            Container::Project { workspace: Some(path), .. } => args.extend(["-workspace", path]),
-            Container::Project { path, .. } => args.extend(["-project", path]),
-            Container::Package(_) => {}
-        }
+        let mut args = [vec![action], self.plan.container.options()].concat();
         args.extend(["-scheme", &setup.scheme.name, "-destination", &setup.destination]);
         args.extend(setup.scheme.test_plan.iter().flat_map(|plan| ["-testPlan", plan]));
         args.extend(["-derivedDataPath", &derived_data]);
@@ -77,7 +89,7 @@ impl Xcode {
     }
 
     async fn set_up(&self, site: &mut Site<'_>) -> Result<Result<Setup, String>> {
-        let scheme = match &self.0.scheme {
+        let scheme = match &self.plan.scheme {
             Some(scheme) => scheme.clone(),
             None => {
                 let listing =
@@ -88,7 +100,7 @@ impl Xcode {
                 }
             }
         };
-        let (destination, simulator) = match &self.0.destination {
+        let (destination, simulator) = match &self.plan.destination {
             Destination::Given(destination) => (destination.clone(), None),
             Destination::Bundle => (MAC.to_owned(), None),
             Destination::Simulator(platform) => {
@@ -112,7 +124,7 @@ impl Xcode {
         names: &Names,
         site: &mut Site<'_>,
     ) -> Result<TestRun> {
-        let target = self.0.test_target.as_deref().unwrap_or_default();
+        let target = self.plan.test_target.as_deref().unwrap_or_default();
         let bundle =
             format!("{DERIVED_DATA}/Build/Products/{}/{target}.xctest", setup.scheme.configuration);
         let module = Target { name: target.to_owned(), ..Target::default() }.module();
@@ -181,17 +193,17 @@ impl Runner for Xcode {
         match selection {
             Selection::Tests(tests) => {
                 for (test, path) in *tests {
-                    match self.0.tester(files, path)?.filter(|target| target.compiles(path)) {
+                    match self.plan.tester(files, path)?.filter(|target| target.compiles(path)) {
                         Some(target) => chosen.push(identifier(&target.name, test, path, files)?),
                         None => return Ok(not_compiled(path)),
                     }
                 }
             }
-            Selection::ModulesOf(_) => chosen.extend(self.0.test_target.clone()),
+            Selection::ModulesOf(_) => chosen.extend(self.plan.test_target.clone()),
         }
         chosen.sort();
         chosen.dedup();
-        Ok(command(self.0.folder(), "xcodebuild", chosen.iter().map(|id| format!("{ONLY}{id}"))))
+        Ok(command(self.plan.folder(), "xcodebuild", chosen.iter().map(|id| format!("{ONLY}{id}"))))
     }
 
     async fn run(&self, tests: &Invocation, site: &mut Site<'_>) -> Result<TestRun> {
@@ -204,15 +216,15 @@ impl Runner for Xcode {
         if let Some(failed) = failed_build(&build, tests, site).await? {
             return Ok(failed);
         }
-        let names = Names::of(site.files(), self.0.folder())?;
-        match self.0.destination {
+        let names = Names::of(site.files(), self.plan.folder())?;
+        match self.plan.destination {
             Destination::Bundle => self.run_bundle(&tests.args, &setup, &names, site).await,
             _ => self.run_on_destination(&tests.args, &setup, &names, site).await,
         }
     }
 
     fn device(&self) -> Option<&str> {
-        match &self.0.destination {
+        match &self.plan.destination {
             Destination::Bundle => None,
             Destination::Simulator(_) => Some("a simulator"),
             Destination::Given(given) if given == MAC => Some("a running Mac app"),
@@ -220,12 +232,20 @@ impl Runner for Xcode {
         }
     }
 
+    fn warmth(&self) -> Warmth {
+        Warmth::Outputs
+    }
+
+    fn downloads(&self) -> Option<&dyn Downloads> {
+        self.dependencies.as_ref().map(|dependencies| dependencies as _)
+    }
+
     fn test_home(&self, files: &Snapshot, path: &str) -> Result<Option<TestHome>> {
-        self.0.tester(files, path)?.map_or(Ok(None), |target| target.home(files))
+        self.plan.tester(files, path)?.map_or(Ok(None), |target| target.home(files))
     }
 
     fn module_of(&self, _: &Snapshot, _: &str) -> Result<String> {
-        Ok(match &self.0.container {
+        Ok(match &self.plan.container {
             Container::Package(root) => root.clone(),
             Container::Project { path, .. } => as_folder(&join(path, "..")),
         })

@@ -39,6 +39,16 @@ pub enum Destination {
     Given(String),
 }
 
+impl Container {
+    pub fn options(&self) -> Vec<&str> {
+        match self {
+            Self::Project { workspace: Some(path), .. } => vec!["-workspace", path],
+            Self::Project { path, .. } => vec!["-project", path],
+            Self::Package(_) => Vec::new(),
+        }
+    }
+}
+
 impl Plan {
     pub fn of_package(settings: &TestSettings, package: &Package) -> Self {
         let simulator = Destination::Simulator(package.simulator.unwrap_or(Platform::Ios));
@@ -125,7 +135,8 @@ impl Plan {
                 Package::read(files, root)?.and_then(|package| package.tester(name, path).cloned())
             }
             Container::Project { path: project, .. } => {
-                let products = Project::read(files, project)?.products.into_iter();
+                // An older commit may have no such project.
+                let products = Project::read(files, project).into_iter().flat_map(|it| it.products);
                 products.map(|product| product.target).find(|it| Some(it.name.as_str()) == name)
             }
         })

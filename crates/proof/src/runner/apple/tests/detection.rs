@@ -85,7 +85,11 @@ fn a_package_that_needs_uikit_goes_to_a_simulator_even_if_its_names_are_computed
         format!("{:?} {:?}", plan.container, plan.destination),
         "Package(\"\") Simulator(TvOs)"
     );
-    let home = Xcode(plan).test_home(&files, "Sources/Cart/Cart.swift").unwrap().unwrap();
+    let home = Xcode::new(plan, &files)
+        .unwrap()
+        .test_home(&files, "Sources/Cart/Cart.swift")
+        .unwrap()
+        .unwrap();
     assert_eq!(home.folder, "Tests/CartTests/");
 }
 
@@ -117,10 +121,10 @@ fn a_project_gives_its_workspace_scheme_test_target_and_destination() {
     ]);
     let cart = "ios/Shop/Cart.m";
 
-    let classic = Xcode(plan(json!({}), &files, cart));
+    let classic = Xcode::new(plan(json!({}), &files, cart), &files).unwrap();
     let (path, workspace) = ("ios/Shop.xcodeproj".to_owned(), Some("All.xcworkspace".to_owned()));
-    assert_eq!(classic.0.container, Container::Project { path, workspace });
-    let scheme = classic.0.scheme.clone().unwrap();
+    assert_eq!(classic.plan.container, Container::Project { path, workspace });
+    let scheme = classic.plan.scheme.clone().unwrap();
     assert_eq!(
         [scheme.name, scheme.test_plan.unwrap(), scheme.configuration],
         ["Shop Beta", "Unit", "Test"]
@@ -133,8 +137,12 @@ fn a_project_gives_its_workspace_scheme_test_target_and_destination() {
     assert_eq!(chosen("ios/Shop Tests/CartTests.m"), "-only-testing:Unit Tests/B/testC");
     assert!(chosen("ios/Shop Tests/Forgotten.m").starts_with("The test target does not compile"));
 
-    let synchronized = Xcode(plan(json!({ "test_target": "KitTests" }), &files, cart));
-    assert_eq!((&synchronized.0.destination, synchronized.device()), (&Destination::Bundle, None));
+    let synchronized =
+        Xcode::new(plan(json!({ "test_target": "KitTests" }), &files, cart), &files).unwrap();
+    assert_eq!(
+        (&synchronized.plan.destination, synchronized.device()),
+        (&Destination::Bundle, None)
+    );
     let home = synchronized.test_home(&files, cart).unwrap().unwrap();
     assert_eq!((&*home.folder, home.compiled_files), ("ios/KitTests/", None));
     let chosen = |path| args(&synchronized, &files, "B#c", path).concat();
