@@ -1,6 +1,6 @@
 //! What the repository's history offers: a fix that is already there, a backport, a revert.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use crashlane_testkit::model::FakeModel;
 use serde_json::json;
@@ -15,7 +15,6 @@ use crate::support::{
 fn a_crash_fixed_since_the_release_names_the_commit_and_is_backported_with_a_proof() {
     let (shop, model) = (Shop::new(), competent());
     let repo = &shop.repo;
-    repo.git(&["branch", "release/1.2", "v1.2.3"]);
     // The fix leaves the failing line alone, and arrives through a merge among other work.
     repo.git(&["checkout", "--quiet", "-b", "coupons"]);
     let fix = repo
@@ -27,6 +26,7 @@ fn a_crash_fixed_since_the_release_names_the_commit_and_is_backported_with_a_pro
         .commit("Other work");
     repo.git(&["merge", "--quiet", "--no-edit", "coupons"]);
     repo.write("README.md", "A shop").commit("Add a README");
+    shop.configure("[app_defaults]\nrelease_branch = \"release/1.2\"", "");
 
     let outcome = shop.fix(Bug::Coupon, &model);
 
@@ -36,8 +36,9 @@ fn a_crash_fixed_since_the_release_names_the_commit_and_is_backported_with_a_pro
     let queue = shop.call(&["queue", "--json"]).run().expect(0).json();
     let item = item(&queue, "discount");
     assert_eq!([&item["no_fix"], &item["fixed_by"]], ["already_fixed", fix.as_str()]);
+    assert_says(&item["reason"], "cannot use `release_branch`");
 
-    shop.configure("[app_defaults]\nrelease_branch = \"release/1.2\"", "");
+    repo.git(&["branch", "release/1.2", "v1.2.3"]);
     let outcome = shop.fix(Bug::Coupon, &model);
 
     assert_eq!(outcome["patch"]["fix"]["proof"]["verdict"], "proven", "{outcome:#}");
@@ -48,6 +49,29 @@ fn a_crash_fixed_since_the_release_names_the_commit_and_is_backported_with_a_pro
     assert_eq!(repo.git(&["diff", "--name-only", "v1.2.3", branch]), format!("{CART}\n{NEW_TEST}"));
     let description = outcome["proposal"]["description_file"].as_str().unwrap();
     assert_says(fs::read_to_string(description).unwrap(), "--target 'release/1.2'");
+
+    let paid = model.requests().len();
+    for file in fs::read_dir(shop.folder().join(".crashlane")).unwrap().flatten() {
+        if file.file_type().unwrap().is_file() {
+            fs::remove_file(file.path()).unwrap();
+        }
+    }
+    let outcome = shop.fix(Bug::Coupon, &model);
+
+    assert_eq!(outcome["proposal"]["branch"], branch.as_str());
+    assert_eq!(model.requests().len(), paid, "a lost database costs no second Repro");
+}
+
+#[test]
+fn a_commit_that_only_changes_the_result_is_not_called_the_fix() {
+    let shop = Shop::new();
+    shop.repo.replace(CART, COUPON_BUG, "int amount = parts.length;").commit("Stop the crash");
+    shop.repo.replace(CART, "int amount = parts.length;", COUPON_FIX).commit("Change discounts");
+
+    let repro = &shop.fix(Bug::Coupon, &competent())["repro"];
+
+    assert_eq!(repro["status"], "already_fixed");
+    assert_says(&repro["reason"], "No single commit");
 }
 
 /// A shop whose last release brought the coupon bug, in a commit that did other things too.
@@ -87,5 +111,11 @@ fn a_fresh_regression_is_also_offered_a_revert_of_the_hunks_that_bear_on_it() {
 
     assert_eq!(outcome["patch"]["fix"]["origin"]["kind"], "model");
     let description = outcome["proposal"]["description_file"].as_str().unwrap();
-    assert_says(fs::read_to_string(description).unwrap(), "### Or revert");
+    let description = fs::read_to_string(description).unwrap();
+    let offer = description.split_once("### Or revert").unwrap().1;
+    let block = |fence| offer.split_once(fence).unwrap().1.split_once("```").unwrap().0;
+    shop.repo.write("revert.diff", block("```text\n"));
+    let mut shell = Command::new("sh");
+    shell.args(["-c", block("```sh\n")]).current_dir(shop.repo.path());
+    assert!(shell.status().unwrap().success() && shop.repo.read(CART).contains(COUPON_FIX));
 }

@@ -57,6 +57,35 @@ fn a_crash_that_no_test_reaches_gets_a_patch_that_compiles_and_breaks_nothing() 
 }
 
 #[test]
+fn a_patch_to_a_file_that_the_build_leaves_out_is_not_called_compiled() {
+    const PAID: &str = "src/paid/kotlin/shop/Coupons.kt";
+    let shop = Shop::with(|repo| _ = repo.write(PAID, "package shop\n\nfun usual() = \"A\"\n"));
+    let model = FakeModel::start(|seen| match is_cautious(seen) {
+        true => submit_unproven("high", &[(PAID, "\"A\"", "missing()")]),
+        false => give_up("untestable", "It needs a device."),
+    });
+
+    let description = description(&shop.fix(Bug::Coupon, &model));
+
+    assert!(description.starts_with("# Unproven fix (not built) for"), "{description}");
+    assert_says(&description, &format!("does not compile {PAID}"));
+}
+
+#[test]
+fn a_module_with_no_tests_and_a_failing_build_does_not_blame_the_patch() {
+    let shop = Shop::with(|repo| {
+        fs::remove_file(repo.path().join(CART_TEST)).unwrap();
+        repo.replace("run-tests", "set -e", "exit 1\nset -e");
+    });
+    let model = FakeModel::start(|_| submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]));
+
+    let proof = &shop.fix(Bug::Coupon, &model)["patch"]["fix"]["proof"];
+
+    assert_eq!((&proof["verdict"], model.requests().len()), (&json!("skipped"), 1));
+    assert_says(&proof["reasons"], "even without a patch");
+}
+
+#[test]
 fn a_flaky_test_stays_with_the_patch_but_proves_nothing() {
     let model = FakeModel::start(|seen| match (is_cautious(seen), seen.replies_so_far) {
         (false, 0) => submit_test(

@@ -25,6 +25,12 @@ pub async fn cautious(
     evidence: &Evidence,
     target: &Snapshot,
 ) -> Result<Patch> {
+    // No model is paid to be told that the build fails, where it fails without any patch.
+    let unbuilt = match check {
+        Check::Build(prover) => prover.why_unbuildable().await?,
+        Check::Read(_) => None,
+    };
+    let check = unbuilt.as_deref().map_or(check, Check::Read);
     let mut task = WriteUnproven { check, input, target, last_refusal: LastRefusal::default() };
     let outcome = agent.run(&Briefing::new(&input.triage, evidence), &mut task).await?;
     Ok(task.last_refusal.conclude(outcome, Obstacle::LowConfidence))
@@ -104,9 +110,10 @@ impl Task for WriteUnproven<'_> {
         let (change, checked, flaky) = match self.check {
             Check::Build(prover) => {
                 // A test that crashed only sometimes is still worth keeping, if the patch holds it.
-                let flaky = repro.test.as_ref().map(|test| &test.id);
-                let with_test = repro.test.as_ref().map(|test| files.apply(&test.diff).ok());
-                let change = Change::between(self.target, &with_test.flatten().unwrap_or(files))?;
+                let test = repro.test.as_ref();
+                let kept = test.and_then(|test| Some((&test.id, files.apply(&test.diff).ok()?)));
+                let (flaky, with_test) = kept.unzip();
+                let change = Change::between(self.target, &with_test.unwrap_or(files))?;
                 let checked = prover.build(&change, flaky, &repro.reason).await?;
                 (change, checked, flaky.cloned())
             }

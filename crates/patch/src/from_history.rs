@@ -24,7 +24,7 @@ pub async fn with_revert(mut patch: Patch, prover: &Prover<'_>, test: &ReproTest
     let short = commit.short();
     // The whole commit is more than a crash calls for.
     match first_proven(prover, &with_test, test, &after, &parts[..2]).await? {
-        Ok((change, proof)) => {
+        Ok((_, change, proof)) => {
             let claims = Claims {
                 summary: format!("Reverts the part of {short} that bears on the crash."),
                 risk: Risk::Medium,
@@ -42,6 +42,11 @@ pub async fn with_revert(mut patch: Patch, prover: &Prover<'_>, test: &ReproTest
         Err(why) => patch.reason += &format!(" A revert of {short} is not offered: {why}"),
     }
     Ok(patch)
+}
+
+/// The team asked for backports, so it is told why none could be tried.
+pub fn no_backport(why: &str) -> Patch {
+    needs_discussion(format!("No backport can be proven: {why}"), Findings::default())
 }
 
 /// Carries `commit`, which fixed the crash on `target`, to the branch that `release` judges.
@@ -67,12 +72,15 @@ pub async fn backport(
     // The team reviewed its fix as a whole, so that comes first.
     let mut parts = parts(&before, &after, release.triage)?;
     parts.reverse();
-    let (change, proof) = match first_proven(release, &with_test, test, &before, &parts).await? {
-        Ok(proven) => proven,
-        Err(why) => return refused(&why),
-    };
+    let (part, change, proof) =
+        match first_proven(release, &with_test, test, &before, &parts).await? {
+            Ok(proven) => proven,
+            Err(why) => return refused(&why),
+        };
+    let is_whole = part.changes_to(&after)?.iter().all(|file| is_test_path(&file.path));
+    let rest = if is_whole { "" } else { " The rest of that commit is left out." };
     let claims = Claims {
-        summary: format!("Carries the fix in {short} to {name}, with a test."),
+        summary: format!("Carries the fix in {short} to {name}, with a test.{rest}"),
         risk: Risk::Medium,
         risk_reason: format!("{short} was written and reviewed against other code than {name}'s."),
         rollback: format!("Reverting this brings the crash back on {name} alone."),
@@ -109,14 +117,14 @@ fn parts(from: &Snapshot, to: &Snapshot, triage: &Triage) -> Result<[Snapshot; 3
     ])
 }
 
-/// The first change from `base` to one of `parts` that, put on `with_test`, passes the gates.
+/// The first of `parts` whose change from `base`, put on `with_test`, passes the gates.
 async fn first_proven(
     prover: &Prover<'_>,
     with_test: &Snapshot,
     test: &ReproTest,
     base: &Snapshot,
     parts: &[Snapshot],
-) -> Result<Result<(Change, Proof), String>> {
+) -> Result<Result<(Snapshot, Change, Proof), String>> {
     let (mut tried, mut why) = (vec![base.id()], None);
     for part in parts {
         if tried.contains(&part.id()) {
@@ -133,7 +141,7 @@ async fn first_proven(
         let change = Change::between(prover.target, &files)?;
         let proof = prover.prove(&change, &test.id, &[]).await?.proof;
         if proof.verdict.passed() {
-            return Ok(Ok((change, proof)));
+            return Ok(Ok((part.clone(), change, proof)));
         }
         why = Some(proof.reasons.join(" "));
     }

@@ -14,7 +14,7 @@ use crashlane_proof::{Change, Refusal};
 use crashlane_schema::{
     Findings, Fix, ModelUse, Obstacle, Origin, Patch, PatchStatus, Proof, Risk,
 };
-pub use from_history::{backport, with_revert};
+pub use from_history::{backport, no_backport, with_revert};
 pub use proven::patch;
 use serde::Deserialize;
 

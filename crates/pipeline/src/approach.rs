@@ -57,13 +57,15 @@ impl Pipeline {
 
         let places = triage.on_stack().chain(triage.focus());
         let code = places.map(|place| target.blob_id(&place.path)).collect::<Result<Vec<_>>>()?;
+        let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
         let basis = digest(&json!({
             "code": code,
             "release": triage.crash.release,
             "shipped": triage.shipped,
             "rig": approach.rig().map(Rig::identity),
             "tests": app.tests,
-            "release_branch": app.release_branch,
+            "is_provable": matches!(approach, Approach::Prove(_)),
+            "release_branch": release.map(|release| &release.branch),
             "agent": self.agent_settings(),
             "advice": (&triage.class.advice, &triage.team.conventions, &triage.team.known),
             "hint": hint,

@@ -124,18 +124,23 @@ impl Pipeline {
     ) -> Result<Patch> {
         let workspace = self.workspace(&triage.app)?;
         let skip = |why: &str| Ok(crashlane_patch::skipped(why));
-        let Some(branch) = workspace.release_branch()? else {
+        let Some(branch) = workspace.release_branch() else {
             return skip("The target needs no patch. For a backport, set `release_branch`.");
         };
         let Some(commit) = repro.already_fixed.as_ref().and_then(|it| it.commit.as_ref()) else {
             return skip("The target needs no patch, and there is no one commit to backport.");
         };
+        // Release branches come and go, and that the crash is fixed holds without one.
+        let branch = match branch {
+            Ok(branch) => branch,
+            Err(why) => return Ok(crashlane_patch::no_backport(why)),
+        };
         let release = match self.elsewhere(run, triage, branch.clone())? {
             Ok(release) => release,
-            Err(why) => return skip(&format!("No backport can be proven: {why}")),
+            Err(why) => return Ok(crashlane_patch::no_backport(&why)),
         };
         let target = self.plan(triage, None)?.target;
-        crashlane_patch::backport(&release.prover(journal)?, &branch, &target, commit, test).await
+        crashlane_patch::backport(&release.prover(journal)?, branch, &target, commit, test).await
     }
 
     /// The crash at its shipped commit, if the target has moved on from there.

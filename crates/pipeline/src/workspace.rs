@@ -28,6 +28,7 @@ pub struct Workspace {
     local: Option<Repo>,
     descriptions: PathBuf,
     code: OnceCell<Code>,
+    release: OnceCell<Result<Target, String>>,
     forge: OnceCell<Option<Box<dyn Forge>>>,
 }
 
@@ -54,6 +55,7 @@ impl Workspace {
             mirror: Repo::init_bare(&state.join(format!("repos/{name}.git")))?,
             descriptions: state.join(format!("proposals/{name}")),
             code: OnceCell::new(),
+            release: OnceCell::new(),
             forge: OnceCell::new(),
             app,
             shipped,
@@ -75,10 +77,11 @@ impl Workspace {
         Ok(self.code.get_or_init(|| Code { target, files, shipped }))
     }
 
-    /// The branch that backports go to, freshly fetched.
-    pub fn release_branch(&self) -> Result<Option<Target>> {
-        let fetch = |name| self.fetch_branch(Some(name)).context("cannot use `release_branch`");
-        self.app.release_branch.as_deref().map(fetch).transpose()
+    /// The branch that backports go to, fetched afresh once in each run, or why it cannot be.
+    pub fn release_branch(&self) -> Option<&Result<Target, String>> {
+        let name = self.app.release_branch.as_deref()?;
+        let explain = |error| format!("cannot use `release_branch`: {error:#}");
+        Some(self.release.get_or_init(|| self.fetch_branch(Some(name)).map_err(explain)))
     }
 
     fn fetch_branch(&self, name: Option<&str>) -> Result<Target> {

@@ -92,7 +92,7 @@ fn proof(proof: &Proof) -> Vec<Finding> {
     let verdict = match proof.verdict {
         Verdict::Proven => Met("The fix is proven, with no caution.".into()),
         Verdict::Proxy => unproven("its test is a proxy for the freeze"),
-        Verdict::Skipped => unproven("it was not built, as nothing could be run here"),
+        Verdict::Skipped => unproven("it was not built"),
         Verdict::NotRun => unproven("its test did not run"),
         Verdict::NotReproduced => unproven("no test reproduces the crash"),
         Verdict::Flaky => unproven("its test is flaky"),

@@ -33,11 +33,17 @@ pub struct Destination<'a> {
 ///
 /// With a forge, a branch alone does not count: a run that was cut short still has to finish it.
 pub async fn find_existing(crash: &CrashId, to: &Destination<'_>) -> Result<Option<Proposal>> {
-    let place = Place::new(crash.branch(), to);
-    Ok(match to.forge {
-        Some(forge) => place.pull_request(forge).await?.map(|pull| place.reviewed(pull, false)),
-        None => place.branch.head()?.map(|head| place.local(ProposalStatus::Existing, head)),
-    })
+    for name in [crash.branch(), crash.backport_branch()] {
+        let place = Place::new(name, to);
+        let found = match to.forge {
+            Some(forge) => place.pull_request(forge).await?.map(|pull| place.reviewed(pull, false)),
+            None => place.branch.head()?.map(|head| place.local(ProposalStatus::Existing, head)),
+        };
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
 }
 
 /// Commits the fix, pushes its branch and asks for review. `None` when there is no fix.

@@ -70,6 +70,18 @@ pub fn unavailable(why: Unavailable) -> Proof {
     Proof { reasons: vec![why.0], ..Gates::default().conclude(Verdict::Skipped, false) }
 }
 
+fn is_assertion(failure: &str) -> bool {
+    [
+        "AssertionError",
+        "AssertionFailedError",
+        "ComparisonFailure",
+        "XCTAssert",
+        "Expectation failed",
+    ]
+    .iter()
+    .any(|name| failure.contains(name))
+}
+
 impl<'a> Prover<'a> {
     /// `target` is the tree of `triage`'s target commit.
     pub fn new(
@@ -208,7 +220,8 @@ impl<'a> Prover<'a> {
         Ok(Ok(reproduction.verdict))
     }
 
-    /// Whether `test` passes on `commit`, to which `change` adds it. `None` if it does not run.
+    /// Whether `test` passes on `commit`, to which `change` adds it. `None` if it does not run,
+    /// or only finds another result than it expects, which is not the crash.
     pub async fn passes_at(
         &self,
         commit: &CommitId,
@@ -220,8 +233,15 @@ impl<'a> Prover<'a> {
         let files = change.after.clone();
         let mut bench = Bench::new(self.rig, self.journal, commit, files, self.patience.get());
         let run = bench.run(&Selection::Tests(&[(source.id, source.path)])).await?;
+        let crash = &self.triage.crash;
+        let exception = crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
+        let shows_as_assertion = crash.kind.is_stall() || exception.is_some_and(is_assertion);
+        let mut failures = run.cases_of(test).filter_map(|case| case.trace()?.lines().next());
+        let is_mismatch =
+            !shows_as_assertion && run.uncaught.is_empty() && failures.all(is_assertion);
         Ok(match run.outcome(test) {
             Outcome::Passed => Some(run.uncaught.is_empty()),
+            Outcome::Failed if is_mismatch => None,
             Outcome::Failed => Some(false),
             _ => None,
         })

@@ -1,10 +1,12 @@
 //! What can still be checked of a patch when no test shows the crash.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use crashlane_schema::{Gate, Proof, TestId, Triage, Verdict};
 
 use crate::{
-    Change, Prover, Refusal, existing_tests,
+    Change, Prover, Refusal, TestRun, existing_tests,
     fixed::check_fixed,
     gates::{Gates, SOUND},
     process::End,
@@ -12,6 +14,9 @@ use crate::{
     soundness,
     source::tests::TestSource,
 };
+
+/// No compiler accepts a source file that ends in this.
+const SYNTAX_ERROR: &[u8] = b"\n) crashlane checks that this file is compiled (\n";
 
 /// Reads a patch that cannot be built here, for the reason `why`.
 pub fn inspect(change: &Change, triage: &Triage, why: &str) -> Result<Result<Proof, Refusal>> {
@@ -29,6 +34,21 @@ pub fn inspect(change: &Change, triage: &Triage, why: &str) -> Result<Result<Pro
 }
 
 impl Prover<'_> {
+    /// Why the crash's module cannot be built here even with no patch, if it cannot.
+    pub async fn why_unbuildable(&self) -> Result<Option<String>> {
+        let paths = [self.site.path.as_str()];
+        let modules = Selection::ModulesOf(&paths);
+        let has_tests = self.rig.has_tests_for(self.target, &self.site.path)?;
+        let cause = if has_tests {
+            self.run_baseline(&modules).await?.err().map(|broken| broken.cause)
+        } else {
+            let builds = |run: &TestRun| run.end == End::Exited(0);
+            let run = self.bench(self.target.clone()).run_until(&modules, builds).await?;
+            (!builds(&run)).then(|| "the runner does not succeed".to_owned())
+        };
+        Ok(cause.map(|cause| format!("The build or tests fail even without a patch: {cause}.")))
+    }
+
     /// Builds a patch and runs the existing tests. `why` says what became of the reproduction,
     /// and `flaky` is a test in the change that crashed in some runs only.
     pub async fn build(
@@ -58,27 +78,60 @@ impl Prover<'_> {
         let paths = self.touched(change, test.as_ref());
         let modules = Selection::ModulesOf(&paths);
         let mut patched = self.bench(change.app_alone()?);
-        match self.run_baseline(&modules).await? {
+        let (usual, tested) = match self.run_baseline(&modules).await? {
             Ok(before) => match existing_tests::compare(&before, patched, &modules).await? {
-                Ok(detail) => gates.pass(Gate::NothingBroke, format!("It compiles. {detail}")),
+                Ok(detail) => (before, Some(detail)),
                 Err(refusal) => return Ok(Err(refusal)),
             },
-            // Repro has checked the baseline of a module that has tests, so this one has none.
             Err(_) => {
                 let run = patched.run(&modules).await?;
                 if run.end != End::Exited(0) {
                     let output = run.words_on(run.cases.iter());
                     return Ok(Err(Refusal { reason: "The build fails.".to_owned(), output }));
                 }
-                gates.note(Gate::NothingBroke, "It compiles, but no existing test ran.".to_owned());
+                (run, None)
             }
-        }
+        };
         if let Some(reason) = soundness::unreadable(change) {
             return Ok(Err(reason.into()));
         }
+        let unbuilt = self.first_unbuilt(change, &modules, &usual).await?;
+        let built = match (&unbuilt, change.app_files().any(|file| file.is_source())) {
+            (Some(path), _) => format!("The tests' build does not compile {path}."),
+            (None, true) => "It compiles.".to_owned(),
+            (None, false) => "It changes no source file.".to_owned(),
+        };
+        match tested {
+            Some(detail) if unbuilt.is_none() => {
+                gates.pass(Gate::NothingBroke, format!("{built} {detail}"));
+            }
+            Some(_) => gates.note(Gate::NothingBroke, built),
+            None => gates.note(Gate::NothingBroke, format!("{built} No existing test passed.")),
+        }
         gates.pass(Gate::Sound, SOUND.to_owned());
+        let verdict = if unbuilt.is_some() { Verdict::Skipped } else { verdict };
         let proof = gates.conclude(verdict, self.is_sandboxed());
         Ok(Ok(Proof { cautions: soundness::cautions(change), ..proof }))
+    }
+
+    /// A changed source in which a syntax error goes unnoticed, such as one of another flavour.
+    /// With no test through the patch, nothing else shows that a compiler saw it.
+    async fn first_unbuilt(
+        &self,
+        change: &Change,
+        modules: &Selection<'_>,
+        usual: &TestRun,
+    ) -> Result<Option<String>> {
+        let patched = change.app_alone()?;
+        for path in change.app_files().filter(|file| file.is_source()).map(|file| file.path()) {
+            let Some(bytes) = patched.read(path)? else { continue };
+            let spoilt = BTreeMap::from([(path.to_owned(), [&bytes[..], SYNTAX_ERROR].concat())]);
+            let run = self.bench(patched.with_files(&spoilt)?).run(modules).await?;
+            if run.end == usual.end && run.cases.len() == usual.cases.len() {
+                return Ok(Some(path.to_owned()));
+            }
+        }
+        Ok(None)
     }
 }
 

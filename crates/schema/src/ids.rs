@@ -120,6 +120,10 @@ impl CrashId {
     pub fn branch(&self) -> String {
         format!("crash-fix/{self}")
     }
+
+    pub fn backport_branch(&self) -> String {
+        self.branch() + "-backport"
+    }
 }
 
 impl ClassName {

@@ -110,8 +110,10 @@ impl Fix {
     }
 
     pub fn branch(&self, triage: &Triage) -> String {
-        let suffix = if matches!(self.origin, Origin::Backport { .. }) { "-backport" } else { "" };
-        triage.crash.id.branch() + suffix
+        match self.origin {
+            Origin::Backport { .. } => triage.crash.id.backport_branch(),
+            Origin::Model | Origin::Revert { .. } => triage.crash.id.branch(),
+        }
     }
 }
 

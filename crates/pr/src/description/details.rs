@@ -10,6 +10,8 @@ use super::{
 use crate::wording::{counted, first_few};
 
 const APP_FRAMES: usize = 8;
+const APPLY_REVERT: &str =
+    r"perl -pe 's/\xe2\x80\x8b//g' revert.diff | git apply --ignore-whitespace";
 
 pub fn blocks(decided: &Decided, fix: &Fix) -> Vec<String> {
     let Decided { triage, repro, patch, .. } = decided;
@@ -66,8 +68,13 @@ fn app_frame(location: &Location) -> String {
 }
 
 fn revert(revert: &Fix) -> Vec<String> {
-    let told = "It passed the same five gates. To take it instead, `git apply` this to the target:";
-    vec![format!("{} {told}", prose(&revert.summary)), fenced(&revert.diff)]
+    let told = "It passed the same five gates. To take it instead, save this as `revert.diff`:";
+    vec![
+        format!("{} {told}", prose(&revert.summary)),
+        fenced(&revert.diff),
+        "On the target, remove the invisible spaces that keep it inert here, and apply it:".into(),
+        format!("```sh\n{APPLY_REVERT}\n```"),
+    ]
 }
 
 fn tests(fix: &Fix) -> String {
