@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::{
     assert_says, item,
     model::{give_up, is_cautious, is_patching, submit_test, submit_unproven},
-    shop::{Bug, CART, CART_TEST, COUPON_BUG, COUPON_FIX, NEW_TEST, Shop},
+    shop::{Bug, CART, CART_TEST, COUPON_BUG, COUPON_FIX, NEW_TEST, Shop, fix_coupon, test_coupon},
     stored,
 };
 
@@ -69,6 +69,20 @@ fn a_patch_to_a_file_that_the_build_leaves_out_is_not_called_compiled() {
 
     assert!(description.starts_with("# Unproven fix (not built) for"), "{description}");
     assert_says(&description, &format!("does not compile {PAID}"));
+}
+
+#[test]
+fn a_proven_fix_that_also_changes_a_file_outside_the_build_carries_a_caution() {
+    const PAID: &str = "src/paid/java/shop/Paid.java";
+    let shop = Shop::with(|repo| _ = repo.write(PAID, "class Paid { int a() { return 1; } }\n"));
+
+    let verified = shop.verify(Bug::Coupon, |repo| {
+        fix_coupon(repo);
+        test_coupon(repo);
+        repo.replace(PAID, "return 1", "return missing()");
+    });
+
+    assert_eq!(verified["cautions"][0]["kind"], "not_compiled", "{verified:#}");
 }
 
 #[test]

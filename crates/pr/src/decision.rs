@@ -110,6 +110,7 @@ fn proof(proof: &Proof) -> Vec<Finding> {
         CautionKind::Reflection => "The test reaches private state through reflection.",
         CautionKind::Configuration => "The fix changes a keep rule, manifest or property list.",
         CautionKind::ChangesConstant => "The fix changes a public constant's value.",
+        CautionKind::NotCompiled => "The fix changes a file that was never compiled.",
         CautionKind::LooseAssertion => "The test does not assert on the call that crashed.",
     });
     std::iter::once(verdict).chain(cautions.map(|reason| Missed(reason.into()))).collect()

@@ -10,6 +10,8 @@ pub struct Gates {
     results: Vec<GateResult>,
     /// Gate 2 saw the function crash, but no line.
     pub is_by_function: bool,
+    /// A changed source that the tests' build leaves out.
+    pub unbuilt: Option<String>,
 }
 
 impl Gates {

@@ -155,13 +155,17 @@ impl<'a> Prover<'a> {
                 (verdict, refusal.output)
             }
         };
-        let is_by_function = gates.is_by_function;
+        let (is_by_function, unbuilt) = (gates.is_by_function, gates.unbuilt.take());
         let mut proof = gates.conclude(verdict, self.is_sandboxed());
         if verdict == Verdict::Proxy {
             proof.reasons.push(PROXY.to_owned());
         }
         if let (true, Some(source)) = (verdict.passed(), TestSource::find(change, test)?) {
             proof.cautions = self.cautions(change, &source, is_by_function);
+            proof.cautions.extend(unbuilt.map(|path| Caution {
+                kind: CautionKind::NotCompiled,
+                detail: format!("The tests' build does not compile {path}, which the fix changes."),
+            }));
         }
         Ok(Trial { proof, output })
     }
@@ -208,6 +212,7 @@ impl<'a> Prover<'a> {
             Ok(detail) => gates.pass(Gate::Fixed, detail),
             Err(refusal) => return Ok(Err((Verdict::NotFixed, refusal))),
         }
+        let usual = before.as_ref().ok().cloned();
         match self.check_existing_tests(change, &modules, before, fixed).await? {
             Ok(detail) => gates.pass(Gate::NothingBroke, detail),
             Err(refusal) => return Ok(Err((Verdict::BreaksTests, refusal))),
@@ -215,6 +220,11 @@ impl<'a> Prover<'a> {
         // Only now, so that a plain syntax error is answered in the compiler's words.
         if let Some(reason) = soundness::unreadable(change) {
             return Ok(Err((Verdict::Unsound, reason.into())));
+        }
+        // A fix of one file was compiled, or its test would still fail.
+        if let Some(usual) = usual.filter(|_| change.app_files().count() > 1) {
+            let site = Some(self.site.path.as_str());
+            gates.unbuilt = self.first_unbuilt(change, &modules, &usual, site).await?;
         }
         gates.pass(Gate::Sound, SOUND.to_owned());
         Ok(Ok(reproduction.verdict))

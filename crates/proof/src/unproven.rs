@@ -95,7 +95,7 @@ impl Prover<'_> {
         if let Some(reason) = soundness::unreadable(change) {
             return Ok(Err(reason.into()));
         }
-        let unbuilt = self.first_unbuilt(change, &modules, &usual).await?;
+        let unbuilt = self.first_unbuilt(change, &modules, &usual, None).await?;
         let built = match (&unbuilt, change.app_files().any(|file| file.is_source())) {
             (Some(path), _) => format!("The tests' build does not compile {path}."),
             (None, true) => "It compiles.".to_owned(),
@@ -115,15 +115,17 @@ impl Prover<'_> {
     }
 
     /// A changed source in which a syntax error goes unnoticed, such as one of another flavour.
-    /// With no test through the patch, nothing else shows that a compiler saw it.
-    async fn first_unbuilt(
+    /// With no test through it, nothing else shows that a compiler saw it. One ran through `tested`.
+    pub(crate) async fn first_unbuilt(
         &self,
         change: &Change,
         modules: &Selection<'_>,
         usual: &TestRun,
+        tested: Option<&str>,
     ) -> Result<Option<String>> {
         let patched = change.app_alone()?;
-        for path in change.app_files().filter(|file| file.is_source()).map(|file| file.path()) {
+        let sources = change.app_files().filter(|file| file.is_source()).map(|file| file.path());
+        for path in sources.filter(|&path| Some(path) != tested) {
             let Some(bytes) = patched.read(path)? else { continue };
             let spoilt = BTreeMap::from([(path.to_owned(), [&bytes[..], SYNTAX_ERROR].concat())]);
             let run = self.bench(patched.with_files(&spoilt)?).run(modules).await?;

@@ -116,5 +116,7 @@ worded_enum! {
         ChangesConstant = "changes_constant",
         /// The test asserts only on other static members of the class that crashed.
         LooseAssertion = "loose_assertion",
+        /// The tests' build leaves out a file that the fix changes.
+        NotCompiled = "not_compiled",
     }
 }
