@@ -156,6 +156,31 @@ fn with_no_toolchain_a_patch_is_only_read_and_says_that_it_was_not_built() {
 }
 
 #[test]
+fn a_gradle_that_will_not_download_is_no_toolchain_rather_than_a_failure() {
+    let shop = Shop::with(|repo| {
+        repo.write("build.gradle", "plugins { id 'java' }\n")
+            .write("gradlew", "echo 'No network' >&2; exit 1\n")
+            .write("gradle/wrapper/gradle-wrapper.jar", "")
+            .write(
+                "gradle/wrapper/gradle-wrapper.properties",
+                "distributionUrl=gradle-8.9-bin.zip",
+            );
+    });
+    shop.write("crashlane.toml", &shop.app_table("shop"))
+        .write("report.txt", &Bug::Coupon.report());
+    let model = FakeModel::start(|_| submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]));
+    let path = std::env::var_os("PATH").unwrap();
+    let others = std::env::split_paths(&path).filter(|folder| !folder.join("gradle").exists());
+
+    let call = shop.call(&["fix", "report.txt", "--json"]).model(&model);
+    let outcome = call.env("PATH", std::env::join_paths(others).unwrap()).run().expect(0).json();
+
+    let proof = &outcome["patch"]["fix"]["proof"];
+    assert_eq!((&proof["verdict"], model.requests().len()), (&json!("skipped"), 1), "{outcome:#}");
+    assert_says(&proof["reasons"], "could not be downloaded");
+}
+
+#[test]
 fn below_high_confidence_the_analysis_is_kept_and_the_patch_is_not() {
     let model = FakeModel::start(|_| submit_unproven("medium", &[(CART, COUPON_BUG, COUPON_FIX)]));
     let shop = unbuildable();

@@ -46,7 +46,20 @@ impl Prover<'_> {
             let run = self.bench(self.target.clone()).run_until(&modules, builds).await?;
             (!builds(&run)).then(|| "the runner does not succeed".to_owned())
         };
-        Ok(cause.map(|cause| format!("The build or tests fail even without a patch: {cause}.")))
+        let Some(cause) = cause else { return Ok(None) };
+        let broken = format!("The build or tests fail even without a patch: {cause}.");
+        Ok(Some(self.missing_tool()?.unwrap_or(broken)))
+    }
+
+    /// After a failed build: says so if the build tool is not installed, and would not download.
+    pub fn missing_tool(&self) -> Result<Option<String>> {
+        let Some(downloads) = self.rig.runner.downloads() else { return Ok(None) };
+        let modules = Selection::ModulesOf(&[self.site.path.as_str()]);
+        let tool = self.rig.runner.invocation(&modules, self.target)?.program;
+        let is_missing = downloads.command_for_tool(self.target)?.is_some()
+            && self.rig.toolchain.program(&tool).is_none();
+        let why = format!("no toolchain here: {tool} is not on PATH, and could not be downloaded");
+        Ok(is_missing.then_some(why))
     }
 
     /// Builds a patch and runs the existing tests. `why` says what became of the reproduction,

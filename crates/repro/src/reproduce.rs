@@ -25,6 +25,10 @@ pub async fn reproduce(
     let site = prover.triage.focus().map(|site| site.path.as_str());
     let paths: Vec<&str> = site.into_iter().chain(evidence.new_test_path.as_deref()).collect();
     if let Err(Broken { cause, output }) = prover.baseline(&paths).await? {
+        if let Some(why) = prover.missing_tool()? {
+            let skipped = crate::skipped(why, Findings::blocked_by(Obstacle::NoToolchain), basis);
+            return Ok(Repro { evidence: Some(evidence), ..skipped });
+        }
         bail!(
             "the existing tests cannot be run on the unchanged target: {cause}. They run with no \
              network or home folder; check the app's `tests` table. The runner said:\n{output}"
