@@ -1,8 +1,8 @@
 //! One unresolved crash.
 
 use crashlane_schema::{
-    AppName, Bucket, ClassName, CommitId, CrashId, Failure, Findings, Fix, Lane, PatchStatus,
-    Proposed, ReproStatus, Risk, RunId, Triage, Verdict,
+    AppName, Bucket, CiState, ClassName, CommitId, CrashId, Failure, Fate, Findings, Fix, Lane,
+    PatchStatus, Proposed, ReproStatus, Risk, RunId, Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
 use serde::Serialize;
@@ -42,6 +42,8 @@ pub struct Item {
     pub proven: bool,
     pub verdict: Option<Verdict>,
     pub risk: Option<Risk>,
+    pub fate: Option<Fate>,
+    pub ci: Option<CiState>,
     pub branch: Option<String>,
     pub url: Option<String>,
     pub repository: Option<String>,
@@ -65,10 +67,17 @@ pub struct Item {
 
 impl Item {
     /// None if the crash is resolved. `failures` are those of `last_run`.
-    pub(crate) fn new(record: CrashRecord, last_run: &RunId, failures: &[Failure]) -> Option<Self> {
+    pub(crate) fn new(
+        mut record: CrashRecord,
+        last_run: &RunId,
+        failures: &[Failure],
+    ) -> Option<Self> {
+        if let (Some(outcome), Some(follow_up)) = (&mut record.outcome, &record.follow_up) {
+            follow_up.update(&mut outcome.body);
+        }
         let seen_in_last_run = record.last_run == *last_run;
         let Standing { section, no_fix, reasons } = Standing::of_record(&record, seen_in_last_run)?;
-        let CrashRecord { triage, first_run, outcome, failure, .. } = record;
+        let CrashRecord { triage, first_run, outcome, follow_up, failure, .. } = record;
         let finished = outcome.as_ref().is_some_and(|payload| payload.run == *last_run);
         let failed = failure.as_ref().is_some_and(|failure| failures.contains(failure));
 
@@ -107,6 +116,8 @@ impl Item {
             proven: fix.is_some_and(is_proven),
             verdict: fix.map(|fix| fix.proof.verdict),
             risk: fix.map(|fix| fix.risk),
+            fate: follow_up.as_ref().map(|follow_up| follow_up.fate),
+            ci: follow_up.and_then(|follow_up| follow_up.ci),
             branch: proposal.map(|proposal| proposal.branch.clone()),
             url: proposal.and_then(|proposal| proposal.url.clone()),
             repository: proposal.and_then(|proposal| proposal.repository.clone()),

@@ -7,6 +7,7 @@
 
 mod html;
 mod item;
+mod news;
 mod queue;
 mod slack;
 mod standing;
@@ -16,6 +17,7 @@ mod wording;
 
 pub use html::html;
 pub use item::Item;
+pub use news::News;
 pub use queue::Queue;
 pub use slack::send_to_slack;
 pub use standing::{NoFix, Section};

@@ -8,7 +8,7 @@ use crashlane_store::Store;
 use serde::Serialize;
 
 use crate::{
-    Item, Section,
+    Item, News, Section,
     wording::{RECORDED, count},
 };
 
@@ -19,6 +19,8 @@ pub struct Queue {
     pub last_run: Option<RunId>,
     /// All that went wrong in the last run.
     pub failures: Vec<Failure>,
+    /// What it learnt of earlier proposals, or did to them.
+    pub news: Vec<News>,
     /// By section; within one, the last run's news first, then by priority.
     pub items: Vec<Item>,
 }
@@ -39,7 +41,8 @@ impl Queue {
             let leads = item.is_new() && item.section != Section::Waiting;
             (item.section, Reverse((leads, item.priority, item.events)))
         });
-        Ok(Self { last_run: Some(run), failures, items })
+        let news = store.proposals(None)?.iter().flat_map(|it| News::of(it, &run)).collect();
+        Ok(Self { last_run: Some(run), failures, news, items })
     }
 
     /// The sections that hold anything.

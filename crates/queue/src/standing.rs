@@ -126,8 +126,8 @@ impl Standing {
             },
             (Some(_), None) => Self::new(
                 Section::HumanReviewRequired,
-                "The branch already held a change, which was left alone and is not proven \
-                 here. `crashlane verify` can put it through the gates.",
+                "The branch holds someone else's change, which was left alone and is not \
+                 proven here. `crashlane verify` can put it through the gates.",
             ),
             (None, None) => Self::without_fix(outcome),
         })

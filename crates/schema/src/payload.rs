@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{CrashBatch, CrashKey, Decided, Patched, Proposed, Reproduced, RunId, TriageBatch};
+use crate::{
+    CrashBatch, CrashKey, Decided, FollowUp, Patched, Proposed, Reproduced, RunId, TriageBatch,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Payload<B> {
@@ -69,6 +71,7 @@ bodies! {
     Patched = "patch-v1", |body| Some(body.triage.key());
     Decided = "decision-v1", |body| Some(body.triage.key());
     Proposed = "proposal-v1", |body| Some(body.triage.key());
+    FollowUp = "follow-up-v1", |body| Some(body.key.clone());
 }
 
 fn json_schema<B: Body>() -> Value {

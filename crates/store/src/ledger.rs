@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use crashlane_schema::{
-    CommitId, CrashKey, Failure, Payload, Proposed, RunId, Triage, TriageBatch,
+    CommitId, CrashKey, Failure, FollowUp, Payload, Proposed, RunId, Triage, TriageBatch,
 };
 use rusqlite::{OptionalExtension, params};
 
-use crate::{Store, payloads};
+use crate::{Store, payloads, proposals};
 
 #[derive(Debug, PartialEq)]
 pub enum Progress {
@@ -37,6 +37,8 @@ pub struct CrashRecord {
     pub last_run: RunId,
     /// The last attempt that went through every stage.
     pub outcome: Option<Payload<Proposed>>,
+    /// What became of that attempt's proposal.
+    pub follow_up: Option<FollowUp>,
     /// What has stopped it since.
     pub failure: Option<Failure>,
 }
@@ -70,6 +72,7 @@ impl Store {
         let mut connection = self.connection();
         let change = connection.transaction()?;
         let id = payloads::insert(&change, outcome)?;
+        proposals::enter(&change, &outcome.body, id)?;
         change.execute(
             "INSERT INTO ledger (app, crash, first_run, last_run, triage, outcome, basis, proposed)
              VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7)
@@ -151,8 +154,10 @@ impl Store {
     pub fn crashes(&self) -> Result<Vec<CrashRecord>> {
         let connection = self.connection();
         let mut query = connection.prepare(
-            "SELECT triage, first_run, last_run, payloads.json, failures.json FROM ledger
-             LEFT JOIN payloads ON payloads.id = outcome
+            "SELECT triage, first_run, last_run, payloads.json, failures.json, news.json FROM ledger
+             LEFT JOIN payloads ON payloads.id = ledger.outcome
+             LEFT JOIN proposals ON proposals.outcome = ledger.outcome
+             LEFT JOIN payloads news ON news.id = follow_up
              LEFT JOIN failures ON failures.id = failure
              ORDER BY ledger.app, ledger.crash",
         )?;
@@ -163,6 +168,7 @@ impl Store {
                 first_run: row.get_ref(1)?.as_str()?.parse()?,
                 last_run: row.get_ref(2)?.as_str()?.parse()?,
                 outcome: text(3)?.map(serde_json::from_str).transpose()?,
+                follow_up: text(5)?.map(serde_json::from_str).transpose()?,
                 failure: text(4)?.map(serde_json::from_str).transpose()?,
             })
         })?;

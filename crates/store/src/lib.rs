@@ -5,6 +5,7 @@
 mod journal;
 mod ledger;
 mod payloads;
+mod proposals;
 
 use std::{
     path::Path,
@@ -17,8 +18,10 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
+pub use proposals::ProposalRecord;
 
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001-initial.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001-initial.sql"), include_str!("migrations/002-proposals.sql")];
 
 #[derive(Clone)]
 pub struct Store {

@@ -1,0 +1,71 @@
+//! Every branch that was put up for review, and what became of it.
+
+use anyhow::Result;
+use crashlane_schema::{AppName, FollowUp, Payload, Proposed, RunId};
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+
+use crate::{Store, payloads};
+
+#[derive(Clone, Debug)]
+pub struct ProposalRecord {
+    /// The run that first published it, and that run's time.
+    pub first_run: RunId,
+    pub opened: Timestamp,
+    /// As crashlane last left it. It has a proposal.
+    pub outcome: Payload<Proposed>,
+    /// Null until a later run has looked at it.
+    pub follow_up: Option<FollowUp>,
+}
+
+impl Store {
+    /// The proposals of one app, or of all, oldest first.
+    pub fn proposals(&self, app: Option<&AppName>) -> Result<Vec<ProposalRecord>> {
+        let connection = self.connection();
+        let mut query = connection.prepare(
+            "SELECT first.run, first.json ->> '$.time', last.json, news.json FROM proposals
+             JOIN payloads first ON first.id = first_outcome
+             JOIN payloads last ON last.id = outcome
+             LEFT JOIN payloads news ON news.id = follow_up
+             WHERE ?1 IS NULL OR proposals.app = ?1
+             ORDER BY first_outcome",
+        )?;
+        let rows = query.query_and_then([app.map(AppName::as_str)], |row| {
+            Ok(ProposalRecord {
+                first_run: row.get_ref(0)?.as_str()?.parse()?,
+                opened: row.get_ref(1)?.as_str()?.parse()?,
+                outcome: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
+                follow_up: row
+                    .get_ref(3)?
+                    .as_str_or_null()?
+                    .map(serde_json::from_str)
+                    .transpose()?,
+            })
+        })?;
+        rows.collect()
+    }
+
+    /// Keeps a follow-up as the last word on its proposal.
+    pub fn follow(&self, follow_up: &Payload<FollowUp>) -> Result<()> {
+        let FollowUp { key, branch, .. } = &follow_up.body;
+        let mut connection = self.connection();
+        let change = connection.transaction()?;
+        let id = payloads::insert(&change, follow_up)?;
+        change.execute(
+            "UPDATE proposals SET follow_up = ? WHERE (app, crash, branch) = (?, ?, ?)",
+            params![id, key.app.as_str(), key.crash.as_str(), branch],
+        )?;
+        Ok(change.commit()?)
+    }
+}
+
+/// Enters the stored payload `id` under its branch, if it has one.
+pub(crate) fn enter(connection: &Connection, outcome: &Proposed, id: i64) -> Result<()> {
+    let Proposed { triage, proposal: Some(proposal), .. } = outcome else { return Ok(()) };
+    connection.execute(
+        "INSERT INTO proposals (app, crash, branch, first_outcome, outcome)
+         VALUES (?1, ?2, ?3, ?4, ?4) ON CONFLICT DO UPDATE SET outcome = max(outcome, ?4)",
+        params![triage.app.as_str(), triage.crash.id.as_str(), proposal.branch, id],
+    )?;
+    Ok(())
+}
