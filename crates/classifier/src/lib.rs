@@ -153,6 +153,8 @@ impl<'a> Classifier<'a> {
             suspect_commits: found.suspect_commits,
             likely_fixed_by: found.likely_fixed_by,
             likely_fix: found.likely_fix,
+            recurrence: 0,
+            is_namesake: false,
             notes: found.notes,
         })
     }

@@ -15,7 +15,7 @@ use crate::output::{print_line, report};
 
 /// Run one stage, from payloads on standard input to payloads on standard output
 ///
-/// `stage fetch | stage classify | stage repro | stage patch | stage pr | stage queue` is `run`.
+/// `run` is `fetch`, `follow`, `classify`, `repro`, `patch`, `pr` and `queue`, piped together.
 /// `pr` also decides the lane, unless `decide` comes before it.
 #[derive(Args)]
 pub struct StageArgs {
@@ -47,9 +47,9 @@ pub async fn cmd_stage(context: Context, &StageArgs { stage }: &StageArgs) -> Re
             has_refused = true;
         }
     }
-    // Later stages get nothing on a quiet night; these two always get a batch.
+    // Later stages get nothing on a quiet night; these always get a batch.
     ensure!(
-        count > 0 || !matches!(stage, Stage::Classify | Stage::Repro),
+        count > 0 || !matches!(stage, Stage::Follow | Stage::Classify | Stage::Repro),
         "standard input holds no payload; pipe in the output of the stage before"
     );
 
@@ -64,6 +64,11 @@ pub async fn cmd_stage(context: Context, &StageArgs { stage }: &StageArgs) -> Re
 async fn process(pipeline: &Pipeline, stage: Stage, json: Value) -> Result<()> {
     match stage {
         Stage::Fetch => Ok(()),
+        Stage::Follow => {
+            let crashes = Payload::from_json(json)?;
+            pipeline.follow(&crashes).await?;
+            emit(Some(crashes))
+        }
         Stage::Classify => emit(Some(pipeline.classify(&Payload::from_json(json)?).await?)),
         Stage::Repro => {
             let batch = Payload::from_json(json)?;
@@ -73,9 +78,9 @@ async fn process(pipeline: &Pipeline, stage: Stage, json: Value) -> Result<()> {
             Ok(())
         }
         Stage::Patch => emit(pipeline.patch(Payload::from_json(json)?).await?),
-        Stage::Decide => emit(pipeline.decide(Payload::from_json(json)?)?),
+        Stage::Decide => emit(pipeline.decide(Payload::from_json(json)?).await?),
         Stage::Pr if json["schema"] == Patched::SCHEMA => {
-            match pipeline.decide(Payload::from_json(json)?)? {
+            match pipeline.decide(Payload::from_json(json)?).await? {
                 Some(decided) => emit(pipeline.propose(decided).await?),
                 None => Ok(()),
             }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use crashlane_agent::{Limits, delegate::DelegateSettings, provider::ModelSettings};
 use crashlane_classifier::ClassTable;
 use crashlane_fetcher::{Allow, Source, Thresholds};
-use crashlane_pr::{ForgeSettings, LaneSettings};
+use crashlane_pr::{ForgeSettings, LaneSettings, PullRequestSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
 use crashlane_schema::{AppName, Platform};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
@@ -68,6 +68,7 @@ pub(crate) struct App {
     pub symbols: Vec<PathBuf>,
     pub tests: TestSettings,
     pub lanes: LaneSettings,
+    pub pull_requests: PullRequestSettings,
     pub forge: Option<ForgeSettings>,
 }
 

@@ -6,6 +6,8 @@
 mod approach;
 mod attempt;
 mod config;
+mod decide;
+mod follow;
 mod host;
 mod intake;
 mod issue;

@@ -30,7 +30,9 @@ pub enum Fixed {
 impl Pipeline {
     pub async fn run(&self, run: &Run) -> Result<()> {
         let _alone = self.lock()?;
-        let batch = self.classify(&self.fetch(run).await?).await?;
+        let crashes = self.fetch(run).await?;
+        self.follow(&crashes).await?;
+        let batch = self.classify(&crashes).await?;
         for triage in self.take_up(&batch)? {
             self.work_on(run, triage, None).await?;
         }
@@ -108,7 +110,7 @@ impl Pipeline {
     ) -> Result<Option<Payload<Proposed>>> {
         let Some(reproduced) = self.repro(run, triage, hint).await? else { return Ok(None) };
         let Some(patched) = self.patch(reproduced).await? else { return Ok(None) };
-        let Some(decided) = self.decide(patched)? else { return Ok(None) };
+        let Some(decided) = self.decide(patched).await? else { return Ok(None) };
         self.propose(decided).await
     }
 

@@ -44,7 +44,7 @@ impl Pipeline {
     /// Whether the crash has a proposal that this store did not make, as after losing the database.
     pub(crate) async fn is_already_proposed(&self, triage: &Triage) -> Result<bool> {
         let workspace = self.workspace(&triage.app)?;
-        match crashlane_pr::find_existing(&triage.crash.id, &workspace.destination()?).await? {
+        match crashlane_pr::find_existing(triage, &workspace.destination()?).await? {
             Some(found) => {
                 Ok(!self.store.was_intended(&triage.key(), &found.branch, &found.commit)?)
             }

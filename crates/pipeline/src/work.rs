@@ -51,15 +51,14 @@ impl Pipeline {
         self.conclude(Stage::Patch, &Run::of(&input), triage.key(), work.await)
     }
 
-    pub fn decide(&self, input: Payload<Patched>) -> Result<Option<Payload<Decided>>> {
+    pub async fn decide(&self, input: Payload<Patched>) -> Result<Option<Payload<Decided>>> {
         self.store.save(&input)?;
         let (run, key) = (Run::of(&input), input.body.triage.key());
-        let work = self.workspace(&key.app).map(|workspace| {
-            let decision = crashlane_pr::decide(&input.body, &workspace.app.lanes);
-            let Patched { triage, repro, patch } = input.body;
-            (json!(workspace.app.lanes), Decided { triage, repro, patch, decision })
-        });
-        self.conclude(Stage::Decide, &run, key, work)
+        let work = async {
+            let lanes = json!(self.workspace(&key.app)?.app.lanes);
+            Ok((lanes, self.decided(&run, input.body).await?))
+        };
+        self.conclude(Stage::Decide, &run, key.clone(), work.await)
     }
 
     pub async fn propose(&self, input: Payload<Decided>) -> Result<Option<Payload<Proposed>>> {
@@ -74,14 +73,13 @@ impl Pipeline {
                 crashlane_pr::publish(&input.body, &workspace.destination()?, &self.store, run.time)
                     .await?
             } else if input.body.repro.findings.obstacle == Some(Obstacle::AlreadyProposed) {
-                crashlane_pr::find_existing(&key.crash, &workspace.destination()?).await?
+                crashlane_pr::find_existing(&input.body.triage, &workspace.destination()?).await?
             } else {
                 None
             };
-            let Decided { triage, repro, patch, decision } = input.body;
             Ok((
-                json!({ "forge": workspace.app.forge }),
-                Proposed { triage, repro, patch, decision, proposal },
+                json!({ "forge": workspace.app.forge, "pull_requests": workspace.app.pull_requests }),
+                Proposed::new(input.body, proposal),
             ))
         };
         match work.await {

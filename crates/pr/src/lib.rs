@@ -9,9 +9,11 @@ pub mod decision;
 mod description;
 mod forge;
 mod publish;
+mod settings;
 mod wording;
 
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
 pub use forge::{Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
 pub use publish::{Destination, find_existing, publish};
+pub use settings::PullRequestSettings;

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use crashlane_checkout::{Remote, Repo, Snapshot, file_name};
-use crashlane_schema::{CommitId, CrashId, Decided, Lane, Proposal, ProposalStatus, Verdict};
+use crashlane_schema::{CommitId, Decided, Lane, Proposal, ProposalStatus, Triage, Verdict};
 use crashlane_store::Store;
 use jiff::Timestamp;
 
@@ -32,8 +32,8 @@ pub struct Destination<'a> {
 /// The pull request in any state or, with no forge, the branch that already stands for a crash.
 ///
 /// With a forge, a branch alone does not count: a run that was cut short still has to finish it.
-pub async fn find_existing(crash: &CrashId, to: &Destination<'_>) -> Result<Option<Proposal>> {
-    for name in [crash.branch(), crash.backport_branch()] {
+pub async fn find_existing(triage: &Triage, to: &Destination<'_>) -> Result<Option<Proposal>> {
+    for name in [triage.branch(), triage.backport_branch()] {
         let place = Place::new(name, to);
         let found = match to.forge {
             Some(forge) => place.pull_request(forge).await?.map(|pull| place.reviewed(pull, false)),

@@ -60,6 +60,7 @@ pub enum NoFix {
     NeedsDiscussion,
     AlreadyFixed,
     Analyzed,
+    Shared,
     Closed,
 }
 
@@ -74,6 +75,7 @@ impl NoFix {
             Self::NeedsDiscussion => "Needs discussion",
             Self::AlreadyFixed => "Already fixed",
             Self::Analyzed => "Analyzed",
+            Self::Shared => "Shared with another app",
             Self::Closed => "Closed",
         }
     }
@@ -106,13 +108,20 @@ impl Standing {
 
     /// None once the fix is merged.
     pub fn of_outcome(outcome: &Proposed) -> Option<Self> {
-        let Proposed { decision, proposal, .. } = outcome;
+        let Proposed { decision, proposal, held, .. } = outcome;
+        if let Some(why) = held {
+            return Some(Self::new(Section::Waiting, why));
+        }
         let status = proposal.as_ref().map(|proposal| proposal.status);
         Some(match (status, own_fix(outcome)) {
             (Some(ProposalStatus::Merged), _) => return None,
             (Some(ProposalStatus::Closed), _) => {
                 Self::analysis(NoFix::Closed, "Its pull request was closed without being merged.")
             }
+            (Some(ProposalStatus::Shared), _) => Self::analysis(
+                NoFix::Shared,
+                "Another app of this repository has the same bug, and its pull request covers both.",
+            ),
             (_, Some(fix)) => match (decision.lane, is_proven(fix)) {
                 (Lane::AutoApproveCandidate, false) => {
                     Self::new(Section::HumanReviewRequired, "The fix is not proven.")
@@ -183,7 +192,8 @@ impl Standing {
 /// so that its proof and diff are never shown for another change.
 pub(crate) fn own_fix(outcome: &Proposed) -> Option<&Fix> {
     let proposal = outcome.proposal.as_ref();
-    let is_own = proposal.is_none_or(|proposal| proposal.status == ProposalStatus::Open);
+    let is_own = proposal.is_none_or(|proposal| proposal.status == ProposalStatus::Open)
+        && outcome.held.is_none();
     outcome.patch.fix.as_ref().filter(|_| is_own)
 }
 

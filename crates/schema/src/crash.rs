@@ -36,6 +36,7 @@ pub struct Failure {
 worded_enum! {
     pub enum Stage {
         Fetch = "fetch",
+        Follow = "follow",
         Classify = "classify",
         Repro = "repro",
         Patch = "patch",

@@ -116,14 +116,6 @@ impl CrashId {
         let digits: String = fingerprint.chars().filter(char::is_ascii_hexdigit).take(12).collect();
         Self(format!("{digits:0>12}"))
     }
-
-    pub fn branch(&self) -> String {
-        format!("crash-fix/{self}")
-    }
-
-    pub fn backport_branch(&self) -> String {
-        self.branch() + "-backport"
-    }
 }
 
 impl ClassName {

@@ -23,6 +23,17 @@ pub struct Proposed {
     pub decision: Decision,
     /// Null when there is no fix: the crash stays an analysis.
     pub proposal: Option<Proposal>,
+    /// Why it was held back for a later run, if it was.
+    pub held: Option<String>,
+}
+
+impl Proposed {
+    pub fn new(
+        Decided { triage, repro, patch, decision }: Decided,
+        proposal: Option<Proposal>,
+    ) -> Self {
+        Self { triage, repro, patch, decision, proposal, held: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +70,8 @@ worded_enum! {
         Open = "open",
         /// The branch already holds another change, which was left alone and is not proven here.
         Existing = "existing",
+        /// Another app of the same repository has the same bug, and this is that app's proposal.
+        Shared = "shared",
         /// Its pull request was closed unmerged.
         Closed = "closed",
         Merged = "merged",

@@ -61,11 +61,33 @@ pub struct Triage {
     pub likely_fix: Option<LikelyFix>,
     /// What could not be known, and how to supply it.
     pub notes: Vec<String>,
+    /// How many earlier fixes for it have shipped and failed.
+    #[serde(default)]
+    pub recurrence: u32,
+    /// Another app of the same repository has another bug under this id.
+    #[serde(default)]
+    pub is_namesake: bool,
 }
 
 impl Triage {
     pub fn key(&self) -> CrashKey {
         CrashKey { app: self.app.clone(), crash: self.crash.id.clone() }
+    }
+
+    /// The branch that its fix is proposed on.
+    pub fn branch(&self) -> String {
+        let mut name = format!("crash-fix/{}", self.crash.id);
+        if self.is_namesake {
+            name += &format!("-{}", self.app);
+        }
+        if self.recurrence > 0 {
+            name += &format!("-{}", u64::from(self.recurrence) + 1);
+        }
+        name
+    }
+
+    pub fn backport_branch(&self) -> String {
+        self.branch() + "-backport"
     }
 
     /// The crash site and its callers, innermost first.

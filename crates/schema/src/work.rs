@@ -111,8 +111,8 @@ impl Fix {
 
     pub fn branch(&self, triage: &Triage) -> String {
         match self.origin {
-            Origin::Backport { .. } => triage.crash.id.backport_branch(),
-            Origin::Model | Origin::Revert { .. } => triage.crash.id.branch(),
+            Origin::Backport { .. } => triage.backport_branch(),
+            Origin::Model | Origin::Revert { .. } => triage.branch(),
         }
     }
 }

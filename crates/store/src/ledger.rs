@@ -68,7 +68,7 @@ impl Store {
 
     /// Keeps a crash's last payload, and enters the crash as finished.
     pub fn finish(&self, outcome: &Payload<Proposed>) -> Result<()> {
-        let Proposed { triage, repro, proposal, .. } = &outcome.body;
+        let Proposed { triage, repro, proposal, held, .. } = &outcome.body;
         let mut connection = self.connection();
         let change = connection.transaction()?;
         let id = payloads::insert(&change, outcome)?;
@@ -84,7 +84,8 @@ impl Store {
                 outcome.run.as_str(),
                 serde_json::to_string(triage)?,
                 id,
-                repro.basis,
+                // With no basis, it is waiting again.
+                held.is_none().then_some(&repro.basis),
                 proposal.is_some(),
             ],
         )?;

@@ -114,6 +114,8 @@ pub fn triage() -> Triage {
         }],
         likely_fixed_by: None,
         likely_fix: None,
+        recurrence: 0,
+        is_namesake: false,
         notes: vec![],
     }
 }
@@ -188,13 +190,13 @@ pub fn proposed() -> Proposed {
         Decision { lane: Lane::AutoApproveCandidate, reasons: reasons.map(String::from).into() };
     let proposal = Proposal {
         status: ProposalStatus::Open,
-        branch: triage.crash.id.branch(),
+        branch: triage.branch(),
         commit: "e2b8d4f6a0c1937554d3b2a1f0e9d8c7b6a59483".parse().unwrap(),
         url: Some("https://github.com/example/shop/pull/17".into()),
         repository: None,
         description_file: None,
     };
-    Proposed { triage, repro, patch, decision, proposal: Some(proposal) }
+    Proposed::new(Decided { triage, repro, patch, decision }, Some(proposal))
 }
 
 fn crash() -> Crash {

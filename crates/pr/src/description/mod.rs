@@ -22,18 +22,26 @@ pub struct Description {
     pub title: String,
     /// Markdown.
     pub body: String,
+    /// Markdown, each posted once under the pull request.
+    pub comments: Vec<String>,
 }
 
 impl Description {
     /// Describes `fix`, which `commit` holds.
     pub fn new(decided: &Decided, fix: &Fix, commit: &CommitId) -> Self {
         let blocks = [summary::blocks(decided, fix, commit), details::blocks(decided, fix)];
-        Self { title: title(&decided.triage, fix), body: fitted(blocks.concat()) }
+        Self {
+            title: title(&decided.triage, fix),
+            body: fitted(blocks.concat()),
+            comments: Vec::new(),
+        }
     }
 
-    /// Title and body as one Markdown file.
+    /// Title, body and comments as one Markdown file.
     pub fn document(&self) -> String {
-        format!("# {}\n\n{}", inert::prose(&self.title), self.body)
+        let comments: String =
+            self.comments.iter().map(|text| format!("\n---\n\n{text}\n")).collect();
+        format!("# {}\n\n{}{comments}", inert::prose(&self.title), self.body)
     }
 }
 

@@ -235,7 +235,8 @@ async fn bad_settings_are_refused_by_name() {
 async fn the_forges_own_reason_for_a_refusal_is_passed_on() {
     let (mut shop, github) = hosted_shop();
     shop.publish().await.unwrap();
-    let description = Description { title: "Title".into(), body: "Body".into() };
+    let description =
+        Description { title: "Title".into(), body: "Body".into(), comments: Vec::new() };
     for (branch, reason) in
         [(BRANCH, "already exists"), ("crash-fix/absent", "`head` is not valid")]
     {

@@ -121,8 +121,8 @@ impl Shop {
     }
 
     pub async fn find_existing(&self) -> Option<Proposal> {
-        let crash = &self.patched.triage.crash.id;
-        crashlane_pr::find_existing(crash, &self.destination()).await.unwrap()
+        let triage = &self.patched.triage;
+        crashlane_pr::find_existing(triage, &self.destination()).await.unwrap()
     }
 
     pub fn lose_database_and_mirror(&mut self) {

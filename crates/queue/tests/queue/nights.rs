@@ -73,7 +73,7 @@ pub fn crash(function: &str, priority: u8) -> Triage {
 
 pub fn candidate(triage: Triage) -> Proposed {
     let mut outcome = samples::proposed();
-    outcome.proposal.as_mut().unwrap().branch = triage.crash.id.branch();
+    outcome.proposal.as_mut().unwrap().branch = triage.branch();
     Proposed { triage, ..outcome }
 }
 
