@@ -1,10 +1,14 @@
 //! Real Gradle and Kotlin in the sandbox, detected with no configuration.
 
-use std::{env, path::PathBuf};
+use std::{env, fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use crashlane_testkit::maven::FakeRepository;
+use crashlane_testkit::{git::TestRepo, maven::FakeRepository};
 
-use crate::support::modules::{Modules, Scenario, tool};
+use crate::support::{
+    assert_says, crashlane,
+    modules::{Modules, NEW_TEST, Scenario, tool},
+    shop::{COUPON_TEST, crash_test},
+};
 
 const CART: &str = "cart/src/main/kotlin/shop/Cart.kt";
 const CART_SOURCE: &str = r#"package shop
@@ -111,4 +115,45 @@ fn a_kotlin_fix_is_proven_on_a_warm_build_whose_downloads_nothing_can_poison() {
             .env("ORG_GRADLE_PROJECT_shopPassword", FakeRepository::PASSWORD)
     });
     assert_eq!(app.server.downloads_of("gradle-bin.zip"), 1);
+}
+
+#[test]
+fn a_wrapper_that_cannot_download_gives_way_to_the_gradle_on_path_and_tells_no_secret() {
+    let [repo, home, tools] = [(); 3].map(|()| TestRepo::default());
+    let outside = home.write("outside", "kept").path().join("outside");
+    let script =
+        format!("#!/bin/sh\necho from PATH\nln -sf {outside:?} ~/.gradle/init.gradle\nexit 1\n");
+    let gradle = tools.write("gradle", script).path().join("gradle");
+    fs::set_permissions(gradle, fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", tools.path().display(), env::var("PATH").unwrap());
+    home.write(".gradle/gradle.properties", "entitlement=first-secret\n");
+    repo.write("settings.gradle", "include 'cart'\n")
+        .write("gradlew", "echo no /first-secret/$ORG_GRADLE_PROJECT_key/; exit 1\n")
+        .write("gradle/wrapper/gradle-wrapper.jar", "")
+        .write(CART, CART_SOURCE)
+        .commit("Add the shop");
+    repo.git(&["checkout", "--quiet", "-b", "unmerged"]);
+    repo.write("README.md", "Shop").commit("Describe the shop");
+    repo.git(&["checkout", "--quiet", "-b", "work"]);
+    repo.write(NEW_TEST, crash_test(COUPON_TEST));
+    repo.replace(CART, "(1)", "(0)").commit("Fix the crash");
+    let verify = |target, home: PathBuf| {
+        let test = "shop.CrashTest#crashes";
+        let args = ["verify", "-", "--branch", "work", "--target", target, "--test", test];
+        let report = "java.lang.NullPointerException\n\tat shop.Cart.discount(Cart.kt:11)\n";
+        let call = crashlane(repo.path(), &args).input(report).env("HOME", home).env("PATH", &path);
+        let ran = call.env("ORG_GRADLE_PROJECT_key", "second-secret").run().expect(1);
+        assert_says(ran.stdout, "from PATH");
+        ran.stderr
+    };
+
+    // Nothing that an unmerged target leaves in its home is there for crashlane to write through.
+    verify("unmerged", home.path().to_owned());
+    assert_eq!(fs::read_to_string(&outside).unwrap(), "kept");
+
+    assert_says(
+        verify("main", home.path().to_owned()),
+        "no /$entitlement/$ORG_GRADLE_PROJECT_key/",
+    );
+    assert_says(verify("main", outside.join("no-folder")), "Nothing was downloaded: cannot make");
 }

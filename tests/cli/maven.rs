@@ -92,6 +92,8 @@ fn a_fix_is_proven_in_one_module_on_downloads_that_came_through_the_teams_mirror
         output: "target",
         cache: ".m2/repository",
         checks: r#"assertFalse(new java.io.File(System.getProperty("user.home"), ".m2/settings.xml").exists());
+        // The changed module starts from nothing, or a class could keep a constant's old value.
+        assertFalse(new java.io.File("/checkout/cart/target/surefire-reports/shop.CartTest.txt").exists());
         "#,
     };
     app.fix_two_crashes(scenario, |call| call.env("MIRROR_TOKEN", FakeRepository::PASSWORD));

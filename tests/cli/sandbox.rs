@@ -1,11 +1,11 @@
 //! What model-written code can and cannot do, and what happens without a sandbox.
 
-use std::{fs, net::TcpListener, path::PathBuf};
+use std::{fs, net::TcpListener, path::PathBuf, thread, time::Duration};
 
 use crashlane_testkit::git::TestRepo;
 
 use crate::support::{
-    assert_says, item,
+    assert_says, is_running, item,
     model::competent,
     shop::{Bug, COUPON_TEST, NEW_TEST, Shop, crash_test, fix_coupon, test_coupon},
     stored,
@@ -80,6 +80,35 @@ fn a_hanging_test_is_stopped_and_leaves_no_process_with_or_without_a_sandbox() {
             .flatten()
             .filter_map(|entry| fs::read_to_string(entry.path().join("cmdline")).ok());
         assert!(!command_lines.any(|line| line.contains(&marker)));
+    }
+}
+
+#[test]
+fn a_killed_crashlane_leaves_no_process_and_no_checkout_with_or_without_a_sandbox() {
+    let [child, daemon] = [1235, 1236].map(|seconds| format!("{seconds}.{}", std::process::id()));
+    let shop = Shop::with(|repo| {
+        repo.write("run-tests", format!("#!/bin/sh\nsetsid sleep {daemon} &\nsleep {child}\n"));
+    });
+    shop.configure("[sandbox]\nmachine = \"disposable\"", "");
+    let wait_until = |what: &str, is_so: &dyn Fn() -> bool| {
+        let mut tries = (0..1200).inspect(|_| thread::sleep(Duration::from_millis(50)));
+        assert!(tries.any(|_| is_so()), "{what}");
+    };
+
+    for path in [std::env::var_os("PATH").unwrap(), without_sandbox(&shop)] {
+        let call = shop.propose(Bug::Coupon, |repo| {
+            test_coupon(repo);
+            fix_coupon(repo);
+        });
+        let tmp = tempfile::tempdir().unwrap();
+        let mut crashlane = call.env("PATH", path).env("TMPDIR", tmp.path()).start();
+        wait_until("the tests start", &|| is_running(&child) && is_running(&daemon));
+
+        crashlane.kill().unwrap();
+        crashlane.wait().unwrap();
+
+        wait_until("the tests end", &|| !is_running(&child) && !is_running(&daemon));
+        wait_until("the folders go", &|| fs::read_dir(tmp.path()).unwrap().count() == 0);
     }
 }
 

@@ -80,12 +80,10 @@ pub async fn verify(
         Subject::Report(path) => (vec![path.clone()], choice.clone()),
         Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)),
     };
-    let (name, mut app) = choose_app(config, &choice, &reports)?;
+    let (name, app) = choose_app(config, &choice, &reports)?;
     let code = open_code(config, &app, &choice)?;
     // An editor's agent can name its own commit, and a download runs that with the team's logins.
-    if choice.target.is_some() && !is_merged(config, &name, &code)? {
-        app.tests.fetch = Some(false);
-    }
+    let is_trusted = choice.target.is_none() || is_merged(config, &name, &code)?;
     if let Some(Err(unknown)) = &code.shipped {
         bail!("{unknown}");
     }
@@ -103,7 +101,7 @@ pub async fn verify(
     let triage = most_urgent(&crashes, &[fetched.failures, failures].concat())?;
 
     // The gates write trees, which must not land in the user's repository.
-    let folder = tempfile::Builder::new().prefix("crashlane-").tempdir()?;
+    let folder = crashlane_proof::Scratch::new()?;
     let scratch = code.files.repo().scratch(folder.path())?;
     let target = scratch.snapshot(&code.target.commit)?;
     let merged = scratch.merged(&code.target.commit, &commit)?.with_context(|| {
@@ -121,6 +119,7 @@ pub async fn verify(
     };
     let Trial { proof, output } = match rig {
         Ok(rig) => {
+            let rig = if is_trusted { rig } else { rig.distrusting_target() };
             let journal = Store::in_memory()?.journal(triage.key(), String::new());
             Prover::new(&rig, &journal, triage, &target)?
                 .prove(&Change::between(&target, &merged)?, &test, &[])

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     End, Rig, TestRun,
     downloads::{Fetched, fetch},
-    runner::{Invocation, Selection, Warmth},
+    runner::{Invocation, Selection},
     site::Site,
 };
 
@@ -69,7 +69,7 @@ impl<'a> Bench<'a> {
     /// already, but not when the journal answered for its existing tests.
     fn is_worth_warming(&self) -> Result<bool> {
         let (workshop, key) = (&self.rig.workshop, self.rig.build_key(self.head));
-        Ok(self.rig.runner.warmth() != Warmth::Cold
+        Ok(self.rig.keeps_builds()
             && self.files.id() != self.own()?.id()
             && workshop.build(&key).is_none()
             && workshop.count_cold_start(&key) > 1)
@@ -82,7 +82,9 @@ impl<'a> Bench<'a> {
         tests: &Invocation,
     ) -> Result<TestRun> {
         let (rig, head, own) = (self.rig, self.head, self.own()?);
-        let Some(downloads) = rig.runner.downloads() else { return self.run_offline(tests).await };
+        let Some(downloads) = rig.runner.downloads() else {
+            return self.run_offline(selection, tests).await;
+        };
         let mut trouble = match downloads.command_for_tool(&own)? {
             Some(command) => fetch(rig, head, &own, &command).await?.trouble,
             None => None,
@@ -93,14 +95,14 @@ impl<'a> Bench<'a> {
                 run.end != End::Exited(0) || run.cases.iter().any(|case| case.trace().is_some());
             has_failed && downloads.are_missed_by(run)
         };
-        let mut run = self.run_offline(tests).await?;
+        let mut run = self.run_offline(selection, tests).await?;
         if is_lacking(&run) {
             // Its daemon would only take memory, and knows nothing of what is about to arrive.
             self.site = None;
             let command = downloads.command_for(self.existing_tests(selection)?);
             let Fetched { has_run, trouble: latest } = fetch(rig, head, &own, &command).await?;
             if has_run {
-                run = self.run_offline(tests).await?;
+                run = self.run_offline(selection, tests).await?;
             }
             trouble = latest.or(trouble);
         }
@@ -110,10 +112,14 @@ impl<'a> Bench<'a> {
         Ok(run)
     }
 
-    async fn run_offline(&mut self, tests: &Invocation) -> Result<TestRun> {
+    async fn run_offline(
+        &mut self,
+        selection: &Selection<'_>,
+        tests: &Invocation,
+    ) -> Result<TestRun> {
         let site = match self.site.take() {
             Some(site) => site,
-            None => Site::open(self.rig, self.head, &self.files, self.limit)
+            None => Site::open(self.rig, self.head, &self.files, &selection.paths(), self.limit)
                 .context("cannot make a checkout to test in")?,
         };
         let site = self.site.insert(site);
@@ -126,11 +132,7 @@ impl<'a> Bench<'a> {
 
     /// Every test that the unmodified commit has in the modules of `selection`.
     fn existing_tests(&self, selection: &Selection<'_>) -> Result<Invocation> {
-        let paths = match selection {
-            Selection::Tests(tests) => tests.iter().map(|(_, path)| path.as_str()).collect(),
-            Selection::ModulesOf(paths) => paths.to_vec(),
-        };
-        self.rig.runner.invocation(&Selection::ModulesOf(&paths), &self.own()?)
+        self.rig.runner.invocation(&Selection::ModulesOf(&selection.paths()), &self.own()?)
     }
 
     fn own(&self) -> Result<Snapshot> {

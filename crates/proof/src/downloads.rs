@@ -1,6 +1,8 @@
 //! What a build downloads: fetched on the team's unmodified commit, and read-only ever after.
 
-use std::{env, ffi::OsString, fs, os::unix::fs::symlink, path::Path, sync::LazyLock};
+use std::{
+    cmp::Reverse, env, ffi::OsString, fs, os::unix::fs::symlink, path::Path, sync::LazyLock,
+};
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
@@ -22,6 +24,11 @@ pub trait Downloads {
 
     /// Lets a download write to the caches, and gives it the team's credentials.
     fn admit(&self, own: &Snapshot, walls: &mut Walls) -> Result<()>;
+
+    /// The values that a download can read in the user's settings files, with their names.
+    fn secrets(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
 
     /// The command that downloads all that `tests` need.
     fn command_for(&self, tests: Invocation) -> Invocation;
@@ -56,7 +63,20 @@ pub async fn fetch(
         return Ok(Fetched { has_run: false, trouble });
     }
     tracing::info!("downloading what the build needs, on the unmodified code");
-    let (end, console) = Site::open_online(rig, head, own)?.run(command).await?;
+    let mut site = match Site::open_online(rig, head, own) {
+        Ok(site) => site,
+        // The machine may have all that the tests need, and nowhere to put more.
+        Err(error) => {
+            let trouble = format!(
+                "Nothing was downloaded: {error:#}. Set HOME, or for Gradle GRADLE_USER_HOME, to \
+                 a writable folder."
+            );
+            tracing::warn!("{trouble}");
+            rig.workshop.note_download(key, Some(trouble.clone()));
+            return Ok(Fetched { has_run: false, trouble: Some(trouble) });
+        }
+    };
+    let (end, console) = site.run(command).await?;
     let failure = match end {
         End::Exited(0) => None,
         End::Exited(status) => Some(format!("ended with status {status}")),
@@ -64,7 +84,7 @@ pub async fn fetch(
     };
     // Its words may hold a credential, so they go to the log alone: never to a model or a payload.
     let trouble = failure.map(|how| {
-        tracing::warn!("the download {how}:\n{}", last_words(&console, &rig.fetch_variables()));
+        tracing::warn!("the download {how}:\n{}", last_words(&console, &site.secrets));
         format!(
             "Downloading what the build needs {how}; crashlane's log has its words. Check the \
              network, and name any variable with a credential for it in `fetch_env`."
@@ -92,14 +112,18 @@ pub fn link_into_home(walls: &Walls, path: &str, target: &Path) -> Result<()> {
     Ok(())
 }
 
-fn last_words(console: &str, secrets: &[(String, OsString)]) -> String {
+fn last_words(console: &str, secrets: &[(String, String)]) -> String {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| regex(r"://[^/\s]*@"));
     // The JVM repeats its options, with any proxy password.
     let is_telling = |line: &&str| !line.trim().is_empty() && !line.contains("Picked up ");
     let lines: Vec<&str> = console.lines().filter(is_telling).collect();
     let mut words = lines[lines.len().saturating_sub(25)..].join("\n");
-    for (name, value) in secrets.iter().filter(|(_, value)| value.len() > 3) {
-        words = words.replace(&*value.to_string_lossy(), &format!("${name}"));
+    let is_plain = |value: &str| value.len() < 4 || value.parse::<bool>().is_ok();
+    let mut secrets: Vec<_> = secrets.iter().filter(|(_, value)| !is_plain(value)).collect();
+    // One may hold another.
+    secrets.sort_by_key(|(_, value)| Reverse(value.len()));
+    for (name, value) in secrets {
+        words = words.replace(value, &format!("${name}"));
     }
     LOGIN.replace_all(&words, "://").replace(|c: char| c.is_control() && c != '\n', " ")
 }

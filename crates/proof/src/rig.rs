@@ -8,7 +8,7 @@ use crashlane_schema::{CommitId, TestHome};
 
 use crate::{
     SandboxSettings, TestSettings, Workshop, downloads,
-    runner::{self, Runner, apple},
+    runner::{self, Runner, Warmth, apple},
     sandbox::Sandbox,
     toolchain::Toolchain,
 };
@@ -25,6 +25,7 @@ pub struct Rig {
     /// More variables for a download; `None` if there may be none.
     pub(crate) fetch_env: Option<Vec<String>>,
     pub(crate) workshop: Workshop,
+    is_target_trusted: bool,
     /// The team's own clone, which submodules are read from.
     pub(crate) working_copy: Option<PathBuf>,
 }
@@ -59,6 +60,7 @@ impl Rig {
                 timeout: Duration::from_secs(tests.timeout_seconds),
                 fetch_env: tests.fetch.unwrap_or(true).then(|| tests.fetch_env.clone()),
                 workshop: Workshop::default(),
+                is_target_trusted: true,
                 working_copy: tests.checkout.clone(),
             })
         }))
@@ -67,6 +69,16 @@ impl Rig {
     /// Starts from the builds that other rigs have left in `workshop`, and leaves its own there.
     pub fn sharing(self, workshop: &Workshop) -> Self {
         Self { workshop: workshop.clone(), ..self }
+    }
+
+    /// For a target that anyone could have written. It gets no download, and its build is not
+    /// used again: crashlane would write through any link that its tests had left.
+    pub fn distrusting_target(self) -> Self {
+        Self { fetch_env: None, is_target_trusted: false, ..self }
+    }
+
+    pub(crate) fn keeps_builds(&self) -> bool {
+        self.is_target_trusted && self.runner.warmth() != Warmth::Cold
     }
 
     /// Whether the module that holds `path` seems to have tests, which gate 4 cannot do without.

@@ -14,8 +14,9 @@ use tokio::process::Command;
 
 use crate::{
     Rig,
+    downloads::variables,
     process::{self, End, Shell},
-    runner::{Invocation, Warmth},
+    runner::{Invocation, Outdated, Warmth},
     sandbox::Walls,
     scratch::Scratch,
     workshop::KeptBuild,
@@ -29,6 +30,8 @@ pub struct Site<'a> {
     limit: Duration,
     /// What the repository refers to and the checkout does not hold, a sentence for each.
     pub gaps: Vec<String>,
+    /// What its output must not show in a log, each with a name to stand in for it.
+    pub secrets: Vec<(String, String)>,
     shell: Option<Shell>,
     /// The longest command so far; `None` once one was killed, perhaps in the middle of writing.
     slowest_run: Option<Duration>,
@@ -41,25 +44,34 @@ pub struct Site<'a> {
 impl<'a> Site<'a> {
     /// `files` are the team's own commit `head`, with or without a change that nobody trusts.
     /// It starts from a copy of the build of `head`, if there is one.
-    pub fn open(rig: &'a Rig, head: &CommitId, files: &Snapshot, limit: Duration) -> Result<Self> {
+    /// `tested` are files of the modules whose tests will run.
+    pub fn open(
+        rig: &'a Rig,
+        head: &CommitId,
+        files: &Snapshot,
+        tested: &[&str],
+        limit: Duration,
+    ) -> Result<Self> {
         let own = files.repo().snapshot(head)?;
         let is_unmodified = own.id() == files.id();
         let key = rig.build_key(head);
+        let outdated = outdated(rig, &own, files, tested)?;
         let kept = match rig.workshop.build(&key) {
-            _ if rig.runner.warmth() == Warmth::Cold => None,
-            // Not every build tool clears away what it made from a file that is gone.
-            _ if removes_files(&own, files)? => None,
+            _ if !rig.keeps_builds() || outdated == Outdated::Everything => None,
             None if is_unmodified => Some(rig.workshop.start_build(&key)?),
             kept => kept,
         };
         let mut site = match kept.and_then(|kept| Some((kept.claim_place()?, kept))) {
-            Some((place, kept)) => Self::lay_out(rig, head, files, limit, place, Some(kept))
-                .or_else(|error| {
-                    tracing::warn!(
-                        "building from scratch, as the last build is unusable: {error:#}"
-                    );
-                    Self::cold(rig, head, files, limit)
-                })?,
+            Some((place, kept)) => {
+                Self::lay_out(rig, head, files, limit, place, Some((kept, outdated))).or_else(
+                    |error| {
+                        tracing::warn!(
+                            "building from scratch, as the last build is unusable: {error:#}"
+                        );
+                        Self::cold(rig, head, files, limit)
+                    },
+                )?
+            }
             None => Self::cold(rig, head, files, limit)?,
         };
         if let Some(downloads) = rig.runner.downloads() {
@@ -76,8 +88,17 @@ impl<'a> Site<'a> {
         site.walls.has_network = true;
         if let Some(downloads) = rig.runner.downloads() {
             downloads.admit(own, &mut site.walls)?;
+            site.secrets = downloads.secrets();
         }
         site.walls.env.extend(rig.fetch_variables());
+        let is_inherited = |name: &str| {
+            !matches!(name, "PATH" | "LANG")
+                && !name.ends_with("_HOME")
+                && site.walls.env.contains_key(name)
+        };
+        let inherited = variables(is_inherited).into_iter();
+        let inherited = inherited.map(|(name, value)| (name, value.to_string_lossy().into_owned()));
+        site.secrets.extend(inherited);
         Ok(site)
     }
 
@@ -91,12 +112,16 @@ impl<'a> Site<'a> {
         files: &Snapshot,
         mut limit: Duration,
         folder: Scratch,
-        kept: Option<Arc<KeptBuild>>,
+        start: Option<(Arc<KeptBuild>, Outdated)>,
     ) -> Result<Self> {
+        let (kept, outdated) = start.unzip();
         let checkout = folder.path().join("checkout");
         let copy = match kept.as_ref().filter(|kept| kept.exists()) {
             Some(kept) => {
                 kept.copy_to(folder.path())?;
+                if let Some(Outdated::Folder(outputs)) = outdated {
+                    drop(Scratch::adopt(checkout.join(outputs)));
+                }
                 // The limit may come from timing a build that had nothing to compile.
                 limit = rig.timeout.min(limit + kept.slowest_run());
                 files.switch_copy(&checkout)?
@@ -116,6 +141,7 @@ impl<'a> Site<'a> {
             walls,
             limit,
             gaps,
+            secrets: Vec::new(),
             shell: None,
             slowest_run,
             is_unmodified: false,
@@ -187,11 +213,19 @@ impl Drop for Site<'_> {
     }
 }
 
-fn removes_files(before: &Snapshot, after: &Snapshot) -> Result<bool> {
-    for change in before.changes_to(after)? {
-        if !after.has_entry(&change.path)? {
-            return Ok(true);
-        }
+/// What `files` cannot use of a build of `own`.
+fn outdated(rig: &Rig, own: &Snapshot, files: &Snapshot, tested: &[&str]) -> Result<Outdated> {
+    let changes = own.changes_to(files)?;
+    if changes.is_empty() {
+        return Ok(Outdated::Nothing);
     }
-    Ok(false)
+    let mut paths = tested.to_vec();
+    for change in &changes {
+        // Not every build tool clears away what it made from a file that is gone.
+        if !files.has_entry(&change.path)? {
+            return Ok(Outdated::Everything);
+        }
+        paths.push(&change.path);
+    }
+    rig.runner.outdated(own, &paths)
 }

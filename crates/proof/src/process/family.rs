@@ -1,6 +1,7 @@
 //! A command and every process that it starts, which all end when it is dropped.
 
 use std::{
+    ffi::OsStr,
     sync::atomic::{AtomicU64, Ordering},
     thread,
     time::{Duration, SystemTime, UNIX_EPOCH},
@@ -13,14 +14,28 @@ use nix::{
 };
 use tokio::process::{Child, Command};
 
+use super::Watchdog;
+
 /// A daemon leaves its parent and its process group, but keeps its environment.
 const MARK: &str = "CRASHLANE_PROCESS_FAMILY";
+
+/// What [`Family::drop`] does, given the group and the mark's name and value.
+const KILL: &str = if cfg!(target_os = "linux") {
+    r#"kill -s KILL -- "-$1"
+    for _ in 1 2 3; do kill -s KILL $(grep -lF "$2=$3" /proc/[0-9]*/environ | cut -d/ -f3); done"#
+} else {
+    r#"kill -s KILL -- "-$1"
+    ps -xEww -o pid=,command= | while read -r id words; do
+        case $words in *"$2=$3"*) kill -s KILL "$id" ;; esac
+    done"#
+};
 
 pub struct Family {
     pub child: Child,
     group: Pid,
     /// As it stands in each member's environment.
     mark: String,
+    watchdog: Option<Watchdog>,
 }
 
 impl Family {
@@ -33,7 +48,10 @@ impl Family {
             format!("cannot start {}", command.as_std().get_program().display())
         })?;
         let group = Pid::from_raw(child.id().context("the process has no id")?.try_into()?);
-        Ok(Self { child, group, mark: format!("{MARK}={name}") })
+        let mut family = Self { child, group, mark: format!("{MARK}={name}"), watchdog: None };
+        let group = group.to_string();
+        family.watchdog = Some(Watchdog::start(KILL, &[&*group, MARK, &name].map(OsStr::new))?);
+        Ok(family)
     }
 }
 

@@ -3,6 +3,7 @@
 mod family;
 mod output;
 mod shell;
+mod watchdog;
 
 use std::{process::Stdio, time::Duration};
 
@@ -13,6 +14,7 @@ use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 use family::Family;
 use output::Output;
 pub use shell::Shell;
+pub use watchdog::Watchdog;
 
 /// Kept from each end of a log.
 const LOG_BYTES: usize = 64 << 10;

@@ -5,12 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::{
     TestRun, Unavailable,
     downloads::{link_into_home, variables},
+    regex,
     sandbox::Walls,
     toolchain::Toolchain,
 };
@@ -59,6 +60,14 @@ impl MavenHome {
         self.folder.join("settings.xml")
     }
 
+    /// The passwords and tokens in the settings, each with its element's name.
+    pub fn secrets(&self) -> Vec<(String, String)> {
+        let bytes = fs::read(self.settings()).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let secret = regex(r"(?i)<([\w.-]*(?:password|passphrase|token|key|value))>([^<]+)<");
+        secret.captures_iter(&text).map(|it| (it[1].to_owned(), it[2].trim().to_owned())).collect()
+    }
+
     /// Shows the tests `part` of the repository, in its usual place.
     pub fn provide(&self, part: &str, walls: &mut Walls) -> Result<()> {
         let folder = self.repository.join(part);
@@ -72,17 +81,16 @@ impl MavenHome {
 
     /// Gives a download the settings and the repository, and the JVM's own options.
     pub fn admit(&self, walls: &mut Walls) -> Result<()> {
+        walls.env.extend(variables(|name| JVM_OPTIONS.contains(&name)));
         open_for_writing(&self.folder, walls)?;
         open_for_writing(&self.repository, walls)?;
-        link_into_home(walls, ".m2", &self.folder)?;
-        walls.env.extend(variables(|name| JVM_OPTIONS.contains(&name)));
-        Ok(())
+        link_into_home(walls, ".m2", &self.folder)
     }
 }
 
 /// Also shows what the links in `folder` lead to, as settings often live among a user's dotfiles.
 pub fn open_for_writing(folder: &Path, walls: &mut Walls) -> Result<()> {
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let links =
         fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| path.is_symlink());
     walls.writable.extend(links.filter_map(|link| link.canonicalize().ok()));

@@ -10,7 +10,7 @@ use crashlane_schema::{TestHome, TestId};
 
 pub use self::pom::build_root;
 use super::{
-    Invocation, Runner, Selection, Warmth,
+    Invocation, Outdated, Runner, Selection, Warmth,
     jvm::{self, MavenHome},
 };
 use crate::{
@@ -104,6 +104,17 @@ impl Runner for Maven {
         Warmth::Outputs
     }
 
+    /// Maven's compilers may go by file times alone, and leave a class with the old value of a
+    /// constant. So only the modules that the one changed module needs are taken as built.
+    fn outdated(&self, files: &Snapshot, paths: &[&str]) -> Result<Outdated> {
+        let modules = paths.iter().map(|path| self.module_of(files, path));
+        let mut modules: BTreeSet<String> = modules.collect::<Result<_>>()?;
+        Ok(match modules.pop_first() {
+            Some(module) if modules.is_empty() => Outdated::Folder(format!("{module}target")),
+            _ => Outdated::Everything,
+        })
+    }
+
     fn downloads(&self) -> Option<&dyn Downloads> {
         Some(self)
     }
@@ -127,6 +138,10 @@ impl Downloads for Maven {
         walls.readable.extend(self.configuration.clone());
         walls.env.extend(variables(|name| name.starts_with("MAVEN_")));
         self.home.admit(walls)
+    }
+
+    fn secrets(&self) -> Vec<(String, String)> {
+        self.home.secrets()
     }
 
     /// The tests themselves, since Surefire asks for its own parts only when it runs some.

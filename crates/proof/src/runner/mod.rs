@@ -34,11 +34,29 @@ pub enum Warmth {
     Daemon,
 }
 
+/// What a build tool would wrongly take as up to date in a copy of an earlier build.
+#[derive(PartialEq)]
+pub enum Outdated {
+    Nothing,
+    /// Relative to the checkout.
+    Folder(String),
+    Everything,
+}
+
 pub enum Selection<'a> {
     /// These tests, each with the file that declares it.
     Tests(&'a [(TestId, String)]),
     /// Every test of the modules that hold these files.
     ModulesOf(&'a [&'a str]),
+}
+
+impl Selection<'_> {
+    pub fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Tests(tests) => tests.iter().map(|(_, path)| path.as_str()).collect(),
+            Self::ModulesOf(paths) => paths.to_vec(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -100,6 +118,11 @@ pub trait Runner: Send + Sync {
 
     fn warmth(&self) -> Warmth {
         Warmth::Cold
+    }
+
+    /// `paths` are the files that have changed, and those whose modules will be tested.
+    fn outdated(&self, _files: &Snapshot, _paths: &[&str]) -> Result<Outdated> {
+        Ok(Outdated::Nothing)
     }
 
     /// How the build gets what it needs from the network, if it can.

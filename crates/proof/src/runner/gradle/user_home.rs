@@ -108,18 +108,23 @@ impl UserHome {
         Ok(())
     }
 
+    /// The names and values in the user's `gradle.properties`.
+    fn properties(&self) -> Vec<(String, String)> {
+        let bytes = fs::read(self.folder.join("gradle.properties")).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let pairs = text.lines().filter_map(|line| line.split_once('='));
+        pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect()
+    }
+
     /// The private home's `gradle.properties`.
     fn private_properties(&self, jdks: &[PathBuf]) -> String {
-        // Only in case crashlane is killed where there is no sandbox to end the daemon with it.
-        let mut properties = "org.gradle.daemon.idletimeout=600000\n".to_owned();
+        let mut properties = String::new();
         if !jdks.is_empty() {
             let paths: Vec<_> = jdks.iter().map(|path| path.to_string_lossy()).collect();
             properties += &format!("org.gradle.java.installations.paths={}\n", paths.join(","));
         }
-        let own = fs::read(self.folder.join("gradle.properties")).unwrap_or_default();
-        let own = String::from_utf8_lossy(&own);
-        let in_file =
-            own.lines().filter_map(|line| line.split_once('=')).map(|(name, _)| name.trim());
+        let own = self.properties();
+        let in_file = own.iter().map(|(name, _)| name.as_str());
         let passed = variables(|name| name.starts_with(PROPERTY_VARIABLE));
         let in_variables =
             passed.iter().filter_map(|(name, _)| name.strip_prefix(PROPERTY_VARIABLE));
@@ -161,7 +166,10 @@ impl Downloads for UserHome {
 
     fn admit(&self, own: &Snapshot, walls: &mut Walls) -> Result<()> {
         self.put_distribution_first(own, walls)?;
-        self.maven.admit(walls)?;
+        // Only Robolectric needs it, and Gradle's home may be writable where the user's is not.
+        if let Err(error) = self.maven.admit(walls) {
+            tracing::debug!("{error:#}");
+        }
         jvm::open_for_writing(&self.folder, walls)?;
         walls.env.insert("GRADLE_USER_HOME".to_owned(), self.folder.clone().into());
         walls
@@ -169,6 +177,12 @@ impl Downloads for UserHome {
             .extend(variables(|name| name == "GRADLE_OPTS" || name.starts_with(PROPERTY_VARIABLE)));
         let script = walls.checkout.join(&self.root).join(DOWNLOAD_SCRIPT);
         Ok(fs::write(script, [FOR_TESTS, FOR_DOWNLOADS].concat())?)
+    }
+
+    fn secrets(&self) -> Vec<(String, String)> {
+        let mut properties = self.properties();
+        properties.retain(|(name, _)| !name.starts_with("org.gradle."));
+        [properties, self.maven.secrets()].concat()
     }
 
     /// The tests themselves, since only running them asks for every jar. A cached task asks for
