@@ -157,7 +157,7 @@ impl Modules {
         let (ran, told) =
             fix(&cautious, "ArithmeticException: divide by zero", &["Money.share(Money.java:9)"]);
         assert_says(told, "cannot find symbol");
-        assert_says(ran.stdout, "It compiles, but no existing test ran.");
+        assert_says(ran.stdout, "It compiles. No existing test passed.");
         assert_eq!(self.server.requests(), requests);
     }
 
