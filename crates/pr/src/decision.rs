@@ -65,7 +65,7 @@ use Finding::{Met, Missed};
 pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
     let Some(fix) = &patched.patch.fix else {
         let reasons = vec!["There is no fix to approve.".to_owned()];
-        return Decision { lane: Lane::HumanReviewRequired, reasons };
+        return Decision::new(Lane::HumanReviewRequired, reasons);
     };
     let findings = [
         proof(&fix.proof),
@@ -81,9 +81,9 @@ pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
         }
     }
     if missed.is_empty() {
-        Decision { lane: Lane::AutoApproveCandidate, reasons: met }
+        Decision::new(Lane::AutoApproveCandidate, met)
     } else {
-        Decision { lane: Lane::HumanReviewRequired, reasons: missed }
+        Decision::new(Lane::HumanReviewRequired, missed)
     }
 }
 

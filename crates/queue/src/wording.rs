@@ -72,7 +72,7 @@ pub(crate) fn cautions(proof: &Proof) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn model_uses(outcome: &Proposed) -> impl Iterator<Item = &ModelUse> {
-    outcome.repro.model.iter().chain(&outcome.patch.model)
+    outcome.bills().map(|(_, bill)| bill)
 }
 
 /// Such as `$0.06 · 2 requests · 13,900 tokens · 48 s · some-model`. None if no model was asked.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommitId, CrashId, CrashKey, Decision, Lane, ProposalStatus, Proposed, RunId};
+use crate::{CommitId, CrashId, CrashKey, Lane, ProposalStatus, Proposed, RunId};
 
 /// One proposal's story so far. Each is stored whole whenever something in it changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,7 +49,8 @@ impl FollowUp {
             let was_human = outcome.decision.lane == Lane::HumanReviewRequired;
             let earlier = outcome.decision.reasons.iter().filter(|_| was_human);
             let reasons = self.demotions.iter().chain(earlier).cloned().collect();
-            outcome.decision = Decision { lane: Lane::HumanReviewRequired, reasons };
+            outcome.decision.reasons = reasons;
+            outcome.decision.lane = Lane::HumanReviewRequired;
         }
         let Some(proposal) = &mut outcome.proposal else { return };
         proposal.status = match self.fate {

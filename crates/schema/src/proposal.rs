@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommitId, Patch, Repro, Triage};
+use crate::{CommitId, ModelUse, Patch, Repro, Review, Runbook, Triage};
 
 /// A crash with its lane.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +12,13 @@ pub struct Decided {
     pub repro: Repro,
     pub patch: Patch,
     pub decision: Decision,
+}
+
+impl Decided {
+    /// The bill of each agent that was asked, after the agent's name.
+    pub fn bills(&self) -> impl Iterator<Item = (&'static str, &ModelUse)> {
+        bills(&self.repro, &self.patch, &self.decision)
+    }
 }
 
 /// A crash that has been through every stage.
@@ -34,6 +41,11 @@ impl Proposed {
     ) -> Self {
         Self { triage, repro, patch, decision, proposal, held: None }
     }
+
+    /// The bill of each agent that was asked, after the agent's name.
+    pub fn bills(&self) -> impl Iterator<Item = (&'static str, &ModelUse)> {
+        bills(&self.repro, &self.patch, &self.decision)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +53,30 @@ pub struct Decision {
     pub lane: Lane,
     /// For the human lane, every condition that was missed; for a candidate, those it met.
     pub reasons: Vec<String>,
+    /// Null when there is no fix.
+    pub review: Option<Review>,
+    /// Null unless a fix on the human lane resembles something earlier.
+    pub runbook: Option<Runbook>,
+}
+
+impl Decision {
+    pub fn new(lane: Lane, reasons: Vec<String>) -> Self {
+        Self { lane, reasons, review: None, runbook: None }
+    }
+}
+
+fn bills<'a>(
+    repro: &'a Repro,
+    patch: &'a Patch,
+    decision: &'a Decision,
+) -> impl Iterator<Item = (&'static str, &'a ModelUse)> {
+    let bills = [
+        ("Repro", repro.model.as_ref()),
+        ("Patch", patch.model.as_ref()),
+        ("Review", decision.review.as_ref().and_then(|review| review.model.as_ref())),
+        ("Runbook", decision.runbook.as_ref().and_then(|runbook| runbook.model.as_ref())),
+    ];
+    bills.into_iter().filter_map(|(agent, bill)| Some((agent, bill?)))
 }
 
 worded_enum! {

@@ -186,8 +186,7 @@ pub fn proposed() -> Proposed {
         "Every event names its version, and none ends in .0.",
         "It changes 5 lines in 1 app file, outside protected paths.",
     ];
-    let decision =
-        Decision { lane: Lane::AutoApproveCandidate, reasons: reasons.map(String::from).into() };
+    let decision = Decision::new(Lane::AutoApproveCandidate, reasons.map(String::from).into());
     let proposal = Proposal {
         status: ProposalStatus::Open,
         branch: triage.branch(),

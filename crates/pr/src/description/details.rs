@@ -15,8 +15,7 @@ const APPLY_REVERT: &str =
 
 pub fn blocks(decided: &Decided, fix: &Fix) -> Vec<String> {
     let Decided { triage, repro, patch, .. } = decided;
-    let agents = [("Repro", &repro.model), ("Patch", &patch.model)];
-    let bills = agents.into_iter().filter_map(|(agent, used)| Some(bill(agent, used.as_ref()?)));
+    let bills = decided.bills().map(|(agent, used)| bill(agent, used));
     let findings = repro.findings.updated_by(&patch.findings);
     let cause = findings.hypothesis.iter().chain(&findings.checks).map(|text| quote(text));
     let (what, rollback) = match fix.origin {

@@ -81,8 +81,7 @@ pub fn candidate(triage: Triage) -> Proposed {
 pub fn for_a_person(triage: Triage) -> Proposed {
     let mut outcome = candidate(triage);
     let reasons = ["The model rates the risk medium.", "The fix only skips the work that crashed."];
-    outcome.decision =
-        Decision { lane: Lane::HumanReviewRequired, reasons: reasons.map(String::from).into() };
+    outcome.decision = Decision::new(Lane::HumanReviewRequired, reasons.map(String::from).into());
     let fix = outcome.patch.fix.as_mut().unwrap();
     fix.risk = Risk::Medium;
     let detail = "It returns early when there are no items.".into();
