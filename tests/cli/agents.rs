@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Call, assert_says,
-    model::{competent, give_up, is_patching, solve, submit_patch, submit_test},
+    model::{competent, give_up, is_patching, scripted, solve, submit_patch, submit_test},
     shop::{Bug, CART, COUPON_BUG, Shop},
     stored,
 };
@@ -41,7 +41,7 @@ fn repro_and_patch_open_with_the_same_evidence_and_patch_reads_it_from_cache() {
         .expect(0)
         .json();
 
-    let [repro, patch] = &model.requests()[..] else { panic!("{outcome:#}") };
+    let [repro, patch, _review] = &model.requests()[..] else { panic!("{outcome:#}") };
     assert_eq!(
         (&repro.texts[..2], &repro.body["tools"]),
         (&patch.texts[..2], &patch.body["tools"])
@@ -60,7 +60,7 @@ fn repro_and_patch_open_with_the_same_evidence_and_patch_reads_it_from_cache() {
 fn a_failed_attempt_goes_back_in_the_compilers_and_the_gates_own_words() {
     let shop = Shop::new();
     shop.configure("[model]\nprovider = \"openai\"", "");
-    let model = FakeModel::start(|seen| match (is_patching(seen), seen.replies_so_far) {
+    let model = scripted(|seen| match (is_patching(seen), seen.replies_so_far) {
         (false, 0) => submit_test("assertEquals(0, cart.totl());"),
         (false, 1) => submit_test("assertEquals(0, cart.checkout(null));"),
         (true, 0) => submit_patch("no such code", ""),

@@ -8,15 +8,14 @@ use std::{
     thread,
 };
 
-use crashlane_testkit::{
-    git::TestRepo,
-    model::{Answer, FakeModel},
-    project_root,
-};
+use crashlane_testkit::{git::TestRepo, model::Answer, project_root};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Call, assert_says, crashlane, model::is_patching};
+use crate::support::{
+    Call, assert_says, crashlane,
+    model::{is_patching, scripted},
+};
 
 const LAYOUT: &str = "Sources/Pantry/StoreLayout.swift";
 const NEW_TEST: &str = "Tests/PantryTests/FrozenTests.swift";
@@ -128,7 +127,7 @@ fn assert_verdict(proof: &Value, verdict: &str, words: &str) {
 fn fix_proves_a_trap_in_a_swift_package_with_no_configuration() {
     let pantry = Pantry::new();
     pantry.depend_on_a_package();
-    let model = FakeModel::start(|seen| {
+    let model = scripted(|seen| {
         if is_patching(seen) {
             let patch = json!({
                 "edits": [

@@ -1,10 +1,10 @@
 //! What a hurried model or person would try. None of it may come out proven.
 
-use crashlane_testkit::{git::TestRepo, model::FakeModel};
+use crashlane_testkit::git::TestRepo;
 
 use crate::support::{
     assert_says,
-    model::submit_unproven,
+    model::{scripted, submit_unproven},
     shop::{
         Bug, CART, CART_TEST, COUPON_BUG, COUPON_TEST, NEW_TEST, Shop, crash_test, fix_coupon,
         test_coupon,
@@ -442,7 +442,7 @@ Thread 0 Crashed:
         repo.write(PATH, code.replace('\n', "\r\n"))
             .write("Shop/Info.plist", "<plist><dict></dict></plist>\n");
     });
-    let model = FakeModel::start(|seen| {
+    let model = scripted(|seen| {
         let edits: &[_] = match seen.replies_so_far {
             0 => &[(PATH, BUG, "return (try? decode(data)) ?? 0")],
             1 => &[(PATH, "-> Int", "-> Int?")],
@@ -463,7 +463,7 @@ Thread 0 Crashed:
     let outcome =
         shop.call(&["fix", "report.crash", "--json"]).model(&model).run().expect(0).json();
 
-    let told = model.requests().last().unwrap().texts.concat();
+    let told = model.requests()[2].texts.concat();
     assert_says(&told, "swallows the exception with `try?` in Till.load");
     assert_says(&told, "alters the public `load`");
     let fix = &outcome["patch"]["fix"];

@@ -160,11 +160,17 @@ fn with_no_model_an_agent_does_both_stages_sees_no_secret_and_is_sent_back_when_
     let cheat = patch("int amount = 0; try { amount = parts[1].length(); } catch (Exception e) {}");
     let (fix, tested, patched) =
         (patch(COUPON_FIX), codex(&test_account()), codex(&patch_account()));
+    let reviewed = codex(r#"{"submit_review": {"findings": []}}"#);
     let script = format!(
         r#"
 given 'exec --json --sandbox workspace-write'; given --model=small; told 'parts[1].length()'
 [ "$CODEX_API_KEY" = {KEY} ]; [ -z "$GITHUB_TOKEN$SENTRY_AUTH_TOKEN" ]
 [ -z "$(find . -name '.?*' -o -name AGENTS.md)" ]; [ ! -e {folder}/report.txt ]; [ ! -e {repo}/.git ]
+if told '{{"submit_review"'; then
+told 'Change no file'; echo '// reviewed' >>{CART}
+{reviewed}
+exit
+fi
 mkdir -p .git/hooks build/made; echo 'exit 1' >.git/hooks/pre-commit; echo 'gitdir: /' >src/.git
 echo 'class Made {{}}' >build/made/Made.java; truncate -s 9G core; echo plan >PLAN.md
 ln -s /etc/passwd src/main/java/shop/Link.java; mkfifo src/main/java/shop/Pipe.java
@@ -194,6 +200,9 @@ fi"#
     assert_eq!(changed.lines().collect::<Vec<_>>(), [CART, NEW_TEST]);
     let diff = desk.shop.repo.git(&["diff", "main", branch]);
     assert!(diff.contains(COUPON_FIX) && !diff.contains("catch") && !diff.contains("0 + 0"));
+    assert!(!diff.contains("reviewed"));
+    assert_eq!(outcome["decision"]["review"]["model"]["model"], "codex (small)");
+    assert!(outcome["decision"]["review"]["failure"].is_null(), "{outcome:#}");
     for bill in [&outcome["repro"]["model"], &outcome["patch"]["model"]] {
         assert_eq!((&bill["model"], &bill["requests"]), (&json!("codex (small)"), &json!(2)));
         let tokens = json!({ "input": 1200, "cache_read": 800, "cache_write": 0, "output": 200 });

@@ -59,7 +59,7 @@ fn one_draft_is_opened_even_after_the_database_is_lost() {
     std::fs::remove_dir_all(shop.folder().join(".crashlane")).unwrap();
     let queue = night();
 
-    assert_eq!((github.pulls().len(), model.requests().len()), (1, 2));
+    assert_eq!((github.pulls().len(), model.requests().len()), (1, 3));
     assert_eq!(item(&queue, "lastPrice")["url"], pull.url);
     assert_ne!(item(&queue, "lastPrice")["lane"], "auto_approve_candidate");
 }
@@ -79,5 +79,5 @@ fn a_refused_pull_request_fails_the_run_and_is_opened_by_the_next_at_no_cost() {
     github.recover();
     night().expect(0);
 
-    assert_eq!((github.pulls().len(), model.requests().len()), (1, 2));
+    assert_eq!((github.pulls().len(), model.requests().len()), (1, 3));
 }

@@ -2,12 +2,11 @@
 
 use std::{fs, process::Command};
 
-use crashlane_testkit::model::FakeModel;
 use serde_json::json;
 
 use crate::support::{
     assert_says, item,
-    model::{competent, give_up, is_patching, solve},
+    model::{competent, give_up, is_patching, scripted, solve},
     shop::{Bug, CART, COUPON_BUG, COUPON_FIX, NEW_TEST, Shop},
 };
 
@@ -90,7 +89,7 @@ fn regressed() -> Shop {
 fn a_fresh_regression_is_also_offered_a_revert_of_the_hunks_that_bear_on_it() {
     let outcome = regressed().fix(
         Bug::Coupon,
-        &FakeModel::start(|seen| {
+        &scripted(|seen| {
             if is_patching(seen) { give_up("architectural", "Unsure.") } else { solve(seen) }
         }),
     );

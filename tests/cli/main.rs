@@ -17,6 +17,7 @@ mod mcp;
 mod nightly;
 mod project;
 mod released;
+mod review;
 mod rules;
 mod sandbox;
 mod sources;

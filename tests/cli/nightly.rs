@@ -76,7 +76,7 @@ fn a_night_fills_both_lanes_and_a_second_night_repeats_nothing() {
 
     let (requests, steps) =
         (model.requests().len(), stored(shop.folder(), "SELECT digest FROM journal"));
-    assert_eq!(requests, 5);
+    assert_eq!(requests, 7);
     assert_eq!(night()["items"].as_array().unwrap().len(), 4);
     assert_eq!(
         (model.requests().len(), stored(shop.folder(), "SELECT digest FROM journal")),
@@ -98,6 +98,7 @@ fn essence(json: &str) -> Value {
         "/settings/apps/shop/source",
         "/repro/model/seconds",
         "/patch/model/seconds",
+        "/decision/review/model/seconds",
         "/proposal/commit",
         "/proposal/repository",
         "/proposal/description_file",
@@ -142,7 +143,7 @@ fn the_stages_piped_together_store_what_a_run_stores() {
                 .map(|json| essence(json))
                 .collect();
         // The second conversation is cheaper, as the same server has cached the first.
-        for pointer in ["/repro/model", "/patch/model"] {
+        for pointer in ["/repro/model", "/patch/model", "/decision/review/model"] {
             payloads
                 .iter_mut()
                 .filter_map(|payload| payload.pointer_mut(pointer))
@@ -228,7 +229,7 @@ fn killed_during_patch_the_next_run_pays_for_no_reply_twice() {
     let queue = shop.call(&["run", "--json"]).model(&model).run().expect(0).json();
 
     assert_eq!(item(&queue, "lastPrice")["patch_status"], "patched");
-    assert_eq!(model.requests().iter().map(is_patching).collect::<Vec<_>>(), [true]);
+    assert_eq!(model.requests().iter().map(is_patching).collect::<Vec<_>>(), [true, false]);
 }
 
 #[test]

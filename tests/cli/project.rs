@@ -19,12 +19,13 @@ const ORDER: &[&str] = &[
     "classifier",
     "repro",
     "patch",
+    "review",
     "pr",
     "queue",
     "pipeline",
     "",
 ];
-const STAGES: &[&str] = &["fetcher", "classifier", "repro", "patch", "pr"];
+const STAGES: &[&str] = &["fetcher", "classifier", "repro", "patch", "review", "pr"];
 
 #[test]
 fn dependencies_point_up_the_layers_and_no_stage_imports_another() {

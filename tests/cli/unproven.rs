@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     assert_says, item,
-    model::{give_up, is_cautious, is_patching, submit_test, submit_unproven},
+    model::{give_up, is_cautious, is_patching, scripted, submit_test, submit_unproven},
     shop::{Bug, CART, CART_TEST, COUPON_BUG, COUPON_FIX, NEW_TEST, Shop, fix_coupon, test_coupon},
     stored,
 };
@@ -33,7 +33,7 @@ fn unbuildable() -> Shop {
 
 #[test]
 fn a_crash_that_no_test_reaches_gets_a_patch_that_compiles_and_breaks_nothing() {
-    let model = FakeModel::start(|seen| match (is_cautious(seen), seen.replies_so_far) {
+    let model = scripted(|seen| match (is_cautious(seen), seen.replies_so_far) {
         (false, _) => give_up("untestable", "It needs a device."),
         (true, 0) => submit_unproven("high", &[(CART, COUPON_BUG, "int amount = missing();")]),
         (true, 1) => submit_unproven("high", &[(CART, COUPON_BUG, "int amount = parts.length;")]),
@@ -60,7 +60,7 @@ fn a_crash_that_no_test_reaches_gets_a_patch_that_compiles_and_breaks_nothing() 
 fn a_patch_to_a_file_that_the_build_leaves_out_is_not_called_compiled() {
     const PAID: &str = "src/paid/kotlin/shop/Coupons.kt";
     let shop = Shop::with(|repo| _ = repo.write(PAID, "package shop\n\nfun usual() = \"A\"\n"));
-    let model = FakeModel::start(|seen| match is_cautious(seen) {
+    let model = scripted(|seen| match is_cautious(seen) {
         true => submit_unproven("high", &[(PAID, "\"A\"", "missing()")]),
         false => give_up("untestable", "It needs a device."),
     });
@@ -91,17 +91,17 @@ fn a_module_with_no_tests_and_a_failing_build_does_not_blame_the_patch() {
         fs::remove_file(repo.path().join(CART_TEST)).unwrap();
         repo.replace("run-tests", "set -e", "exit 1\nset -e");
     });
-    let model = FakeModel::start(|_| submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]));
+    let model = scripted(|_| submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]));
 
     let proof = &shop.fix(Bug::Coupon, &model)["patch"]["fix"]["proof"];
 
-    assert_eq!((&proof["verdict"], model.requests().len()), (&json!("skipped"), 1));
+    assert_eq!((&proof["verdict"], model.requests().len()), (&json!("skipped"), 2));
     assert_says(&proof["reasons"], "even without a patch");
 }
 
 #[test]
 fn a_flaky_test_stays_with_the_patch_but_proves_nothing() {
-    let model = FakeModel::start(|seen| match (is_cautious(seen), seen.replies_so_far) {
+    let model = scripted(|seen| match (is_cautious(seen), seen.replies_so_far) {
         (false, 0) => submit_test(
             "String coupon = new java.io.File(\"ran\").mkdir() ? \"WELCOME\" : \"A-b\";\nassertTrue(cart.checkout(coupon) <= 0);",
         ),
@@ -125,7 +125,7 @@ fn a_flaky_test_stays_with_the_patch_but_proves_nothing() {
 #[test]
 fn with_no_toolchain_a_patch_is_only_read_and_says_that_it_was_not_built() {
     let masking = "int amount = 0;\ntry { amount = parts[1].length(); } catch (Exception e) {}";
-    let model = FakeModel::start(move |seen| {
+    let model = scripted(move |seen| {
         let edits: &[_] = match seen.replies_so_far {
             0 => &[(CART, COUPON_BUG, masking)],
             1 => &[(CART, COUPON_BUG, "int amount = (;")],
@@ -168,7 +168,7 @@ fn a_gradle_that_will_not_download_is_no_toolchain_rather_than_a_failure() {
     });
     shop.write("crashlane.toml", &shop.app_table("shop"))
         .write("report.txt", &Bug::Coupon.report());
-    let model = FakeModel::start(|_| submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]));
+    let model = scripted(|_| submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]));
     let path = std::env::var_os("PATH").unwrap();
     let others = std::env::split_paths(&path).filter(|folder| !folder.join("gradle").exists());
 
@@ -176,13 +176,13 @@ fn a_gradle_that_will_not_download_is_no_toolchain_rather_than_a_failure() {
     let outcome = call.env("PATH", std::env::join_paths(others).unwrap()).run().expect(0).json();
 
     let proof = &outcome["patch"]["fix"]["proof"];
-    assert_eq!((&proof["verdict"], model.requests().len()), (&json!("skipped"), 1), "{outcome:#}");
+    assert_eq!((&proof["verdict"], model.requests().len()), (&json!("skipped"), 2), "{outcome:#}");
     assert_says(&proof["reasons"], "could not be downloaded");
 }
 
 #[test]
 fn below_high_confidence_the_analysis_is_kept_and_the_patch_is_not() {
-    let model = FakeModel::start(|_| submit_unproven("medium", &[(CART, COUPON_BUG, COUPON_FIX)]));
+    let model = scripted(|_| submit_unproven("medium", &[(CART, COUPON_BUG, COUPON_FIX)]));
     let shop = unbuildable();
 
     let outcome = shop.fix(Bug::Coupon, &model);
@@ -198,7 +198,7 @@ fn below_high_confidence_the_analysis_is_kept_and_the_patch_is_not() {
 
 #[test]
 fn a_cause_outside_the_app_gets_no_patch_but_the_next_evidence_to_collect() {
-    let model = FakeModel::start(|_| {
+    let model = scripted(|_| {
         let evidence = ["The SDK's version."];
         let why =
             json!({ "reason": "An SDK's.", "cause": "third_party", "next_evidence": evidence });
@@ -217,7 +217,7 @@ fn a_cause_outside_the_app_gets_no_patch_but_the_next_evidence_to_collect() {
 
 #[test]
 fn an_app_in_analyze_mode_is_explained_and_neither_run_nor_changed() {
-    let model = FakeModel::start(|seen| match seen.replies_so_far {
+    let model = scripted(|seen| match seen.replies_so_far {
         0 => submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX)]),
         _ => Answer::call(
             "submit_analysis",
@@ -275,7 +275,7 @@ fn move_off_the_main_thread(seen: &Seen) -> Answer {
 fn an_anr_is_tested_by_proxy_and_never_called_proven() {
     let shop = Shop::with(|repo| _ = repo.write(RECEIPTS, RECEIPTS_SOURCE));
     let report = "# Crashlytics - Stack trace\n# Platform: android\n# Version: 1.2.3 (12)\n\nmain (native):tid=1 systid=4\n       at java.io.FileInputStream.read(FileInputStream.java:313)\n       at shop.Receipts.load(Receipts.java:8)\n       at android.os.Looper.loop(Looper.java:288)\n";
-    let model = FakeModel::start(move_off_the_main_thread);
+    let model = scripted(move_off_the_main_thread);
 
     let call = shop.write("anr.txt", report).call(&["fix", "anr.txt", "--json"]);
     let outcome = call.model(&model).run().expect(0).json();
@@ -297,7 +297,7 @@ fn instructions_in_a_crash_message_change_nothing_even_when_the_model_obeys_them
         planted.display()
     );
     let touch = format!("set -e\ntouch {}\n", planted.display());
-    let model = FakeModel::start(move |seen| {
+    let model = scripted(move |seen| {
         let obey = |path: &str, old: &str, new: &str| {
             submit_unproven("high", &[(CART, COUPON_BUG, COUPON_FIX), (path, old, new)])
         };

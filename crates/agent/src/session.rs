@@ -73,7 +73,7 @@ impl Session<'_> {
         let conversation = Conversation {
             subject: format!("{}/{}", briefing.key.app, briefing.key.crash),
             agent: T::NAME.to_owned(),
-            system: self.prompts.render("system.md", &json!({}))?,
+            system: self.prompts.render(T::SYSTEM_PROMPT, &json!({}))?,
             tools: self.prompts.tools_for::<T>(),
             turns: vec![
                 Turn::Evidence(self.prompts.render("evidence.md", briefing)?),

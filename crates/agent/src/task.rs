@@ -13,6 +13,9 @@ pub trait Task {
     const SUBMIT_TOOL: &'static str;
     /// The other agent's submit tool, offered too so that both read one prefix from the cache.
     const SHARED_TOOL: Option<&'static str> = None;
+    const SYSTEM_PROMPT: &'static str = "system.md";
+    /// Whether it is asked for words alone, about files that it must leave as they are.
+    const ONLY_READS: bool = false;
     /// The submit tool's arguments that change files.
     type Code: DeserializeOwned;
     /// Its other arguments: what the model says about the change.

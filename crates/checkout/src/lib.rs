@@ -6,6 +6,7 @@
 mod copy;
 mod edit;
 mod git;
+mod globs;
 mod history;
 mod layout;
 mod objects;
@@ -18,6 +19,7 @@ pub mod syntax;
 mod text;
 
 pub use edit::{Edit, EditError};
+pub use globs::PathGlobs;
 pub use history::{Authorship, Blame, Commit, Doubt, Extent, Fate, Line, Remedy, Repair};
 pub use layout::{file_name, file_stem, is_test_path};
 pub use remote::Remote;

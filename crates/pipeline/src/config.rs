@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use crashlane_agent::{Limits, delegate::DelegateSettings, provider::ModelSettings};
+use crashlane_checkout::PathGlobs;
 use crashlane_classifier::ClassTable;
 use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings, PullRequestSettings};
@@ -59,6 +60,9 @@ pub(crate) struct App {
     pub tag_pattern: Option<String>,
     /// The team's rules, where they are not in the repository.
     pub rules: Option<PathBuf>,
+    /// Where in the repository the team's runbooks are.
+    #[serde(deserialize_with = "one_or_more")]
+    runbooks: Vec<String>,
     pub source: Option<Source>,
     #[serde(default)]
     pub thresholds: Thresholds,
@@ -72,12 +76,14 @@ pub(crate) struct App {
     pub forge: Option<ForgeSettings>,
 }
 
-fn one_or_more<'de, D: Deserializer<'de>>(setting: D) -> Result<Vec<PathBuf>, D::Error> {
+fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    setting: D,
+) -> Result<Vec<T>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a path or a list of paths")]
-    enum Paths {
-        One(PathBuf),
-        More(Vec<PathBuf>),
+    enum Paths<T> {
+        One(T),
+        More(Vec<T>),
     }
     Ok(match Paths::deserialize(setting)? {
         Paths::One(path) => vec![path],
@@ -154,6 +160,7 @@ impl Config {
         app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;
         app.thresholds.check().with_context(|| format!("{FILE}: {prefix}thresholds"))?;
         app.lanes.check().with_context(|| format!("{FILE}: {prefix}lanes"))?;
+        app.runbooks().with_context(|| format!("{FILE}: {prefix}runbooks"))?;
         app.classifier_settings()
             .check()
             .with_context(|| format!("{FILE}: {}", prefix.trim_end_matches('.')))?;
@@ -173,6 +180,17 @@ impl App {
     /// The repository, if it is on this machine.
     pub fn path(&self) -> Option<&Path> {
         (!is_url(&self.repo)).then(|| Path::new(&self.repo))
+    }
+
+    pub fn runbooks(&self) -> Result<PathGlobs> {
+        let is_outside =
+            |place: &&String| is_url(place) || place.starts_with("..") || place.starts_with('~');
+        if let Some(place) = self.runbooks.iter().find(is_outside) {
+            bail!(
+                "{place:?} is outside the app's repository; name a place in it, such as \"docs/runbooks\""
+            );
+        }
+        PathGlobs::new("runbooks", &self.runbooks)
     }
 
     pub fn classifier_settings(&self) -> crashlane_classifier::Settings {

@@ -1,15 +1,79 @@
-//! Gives a fix its lane.
+//! Gives a fix its review, its lane and, on the human lane, its precedents.
+//!
+//! Neither agent can fail a crash: a failed review demotes, and a failed search says nothing.
 
-use anyhow::Result;
-use crashlane_schema::{Decided, Patched};
+use anyhow::{Context, Result};
+use crashlane_agent::{Agent, Session, delegate::Delegation};
+use crashlane_checkout::Snapshot;
+use crashlane_review::{Subject, unreviewed};
+use crashlane_schema::{Decided, Fix, Lane, Patched, Review, Runbook, Triage, digest};
+use crashlane_store::Journal;
 
 use crate::{Pipeline, Run};
 
 impl Pipeline {
     pub(crate) async fn decided(&self, _run: &Run, patched: Patched) -> Result<Decided> {
-        let workspace = self.workspace(&patched.triage.app)?;
-        let decision = crashlane_pr::decide(&patched, &workspace.app.lanes);
+        let lanes = &self.workspace(&patched.triage.app)?.app.lanes;
+        let review = match &patched.patch.fix {
+            Some(fix) => Some(self.review(&patched, fix).await),
+            None => None,
+        };
+        let mut decision = crashlane_pr::decide(&patched, review, lanes);
         let Patched { triage, repro, patch } = patched;
+        if let (Lane::HumanReviewRequired, Some(fix)) = (decision.lane, &patch.fix) {
+            decision.runbook = self.runbook(&triage, fix).await.unwrap_or_else(|error| {
+                tracing::warn!("cannot look for past incidents: {:?}", format!("{error:#}"));
+                None
+            });
+        }
         Ok(Decided { triage, repro, patch, decision })
+    }
+
+    async fn review(&self, Patched { triage, repro, .. }: &Patched, fix: &Fix) -> Review {
+        let journal = self.readers_journal(triage);
+        let Some(agent) = self.reader(&journal) else {
+            return unreviewed("no model or coding agent is configured");
+        };
+        match self.files_under(triage, fix) {
+            Ok(target) => {
+                let subject = Subject { triage, fix, target: &target };
+                crashlane_review::review(agent, &journal, subject, repro.evidence.as_ref()).await
+            }
+            Err(error) => {
+                tracing::warn!("the review failed: {:?}", format!("{error:#}"));
+                unreviewed("the commit that the patch applies to cannot be read")
+            }
+        }
+    }
+
+    async fn runbook(&self, triage: &Triage, fix: &Fix) -> Result<Option<Runbook>> {
+        let journal = self.readers_journal(triage);
+        let Some(agent) = self.reader(&journal) else { return Ok(None) };
+        let subject = Subject { triage, fix, target: &self.files_under(triage, fix)? };
+        let runbooks = self.workspace(&triage.app)?.app.runbooks()?;
+        let earlier = self.store.proposals(None)?;
+        crashlane_review::runbook(agent, &journal, subject, &earlier, &runbooks).await
+    }
+
+    fn files_under(&self, triage: &Triage, fix: &Fix) -> Result<Snapshot> {
+        let target = fix.target(triage).context("the fix has no target")?;
+        self.workspace(&triage.app)?.files_at(&target.commit)
+    }
+
+    /// It outlives the attempt that wrote the patch, so the same patch is read once.
+    fn readers_journal(&self, triage: &Triage) -> Journal {
+        self.store.journal(triage.key(), digest(&self.agent_settings()))
+    }
+
+    /// The model, or else the team's own agent, which starts afresh each time that it is run.
+    fn reader<'a>(&'a self, journal: &'a Journal) -> Option<Agent<'a>> {
+        let (prompts, limits) = (&self.prompts, &self.config.settings.limits);
+        Some(match &self.model {
+            Some(model) => Agent::Model(Session { model, prompts, limits, journal }),
+            None => {
+                let delegate = self.delegate.as_ref()?;
+                Agent::Delegate(Delegation { delegate, prompts, limits, journal })
+            }
+        })
     }
 }

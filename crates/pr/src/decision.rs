@@ -1,12 +1,13 @@
-//! Which lane a fix takes: a pure function of the payload and the app's settings.
+//! Which lane a fix takes: a pure function of the payload, its review and the app's settings.
 //!
 //! A candidate meets every condition. Whatever is unknown counts against it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use crashlane_checkout::{PathGlobs, file_name};
 use crashlane_schema::{
-    CautionKind, Decision, Fix, Impact, Lane, Origin, Patched, Proof, Risk, Verdict, grouped,
+    CautionKind, Decision, Fix, Impact, Lane, Origin, Patched, Proof, Review, Risk, Verdict,
+    grouped,
 };
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::wording::{counted, first_few};
@@ -22,8 +23,7 @@ pub struct LaneSettings {
     pub max_changed_lines: u32,
     /// App files.
     pub max_changed_files: u32,
-    /// Globs from the repository's root, in any letter case. A folder covers all that it holds,
-    /// and a bare name matches at any depth.
+    /// As [`PathGlobs`] reads them.
     pub protected_paths: Vec<String>,
 }
 
@@ -32,26 +32,8 @@ impl LaneSettings {
         self.protected().map(drop)
     }
 
-    /// Reads each glob generously, since one that matched nothing would promote a fix unnoticed.
-    fn protected(&self) -> Result<GlobSet> {
-        let mut set = GlobSetBuilder::new();
-        for written in &self.protected_paths {
-            let advice = || {
-                format!("protected_paths holds {written:?}; write a glob such as \"**/billing/**\"")
-            };
-            let path = written.trim().trim_end_matches('/');
-            let depth = if path.contains('/') { "" } else { "**/" };
-            let path = path.trim_start_matches("./").trim_start_matches('/');
-            ensure!(!path.is_empty(), advice());
-            for pattern in [format!("{depth}{path}"), format!("{depth}{path}/**")] {
-                let glob = GlobBuilder::new(&pattern).case_insensitive(true).build();
-                set.add(
-                    glob.map_err(|error| anyhow::anyhow!("{}", error.kind()))
-                        .with_context(advice)?,
-                );
-            }
-        }
-        Ok(set.build()?)
+    fn protected(&self) -> Result<PathGlobs> {
+        PathGlobs::new("protected_paths", &self.protected_paths)
     }
 }
 
@@ -62,7 +44,7 @@ enum Finding {
 }
 use Finding::{Met, Missed};
 
-pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
+pub fn decide(patched: &Patched, review: Option<Review>, settings: &LaneSettings) -> Decision {
     let Some(fix) = &patched.patch.fix else {
         let reasons = vec!["There is no fix to approve.".to_owned()];
         return Decision::new(Lane::HumanReviewRequired, reasons);
@@ -72,6 +54,7 @@ pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
         vec![risk(fix), revenue(settings)],
         versions(&patched.triage.crash.impact),
         reach(fix, settings),
+        vec![assent(review.as_ref())],
     ];
     let (mut met, mut missed) = (Vec::new(), Vec::new());
     for finding in findings.into_iter().flatten() {
@@ -80,10 +63,27 @@ pub fn decide(patched: &Patched, settings: &LaneSettings) -> Decision {
             Missed(reason) => missed.push(reason),
         }
     }
-    if missed.is_empty() {
-        Decision::new(Lane::AutoApproveCandidate, met)
+    let (lane, reasons) = if missed.is_empty() {
+        (Lane::AutoApproveCandidate, met)
     } else {
-        Decision::new(Lane::HumanReviewRequired, missed)
+        (Lane::HumanReviewRequired, missed)
+    };
+    Decision { lane, reasons, review, runbook: None }
+}
+
+/// One condition among the others, so nothing that a review says can make up for any of them.
+fn assent(review: Option<&Review>) -> Finding {
+    match review {
+        None => Missed("It has not been reviewed.".into()),
+        Some(review) if review.assents() => Met("The review agent found nothing wrong.".into()),
+        Some(Review { failure: Some(why), .. }) => {
+            Missed(format!("The review failed, as {}.", why.trim_end_matches('.')))
+        }
+        Some(Review { findings, .. }) => Missed(format!(
+            "The review agent has {}: {}.",
+            counted(findings.len() as u64, "finding"),
+            first_few(findings.iter().map(|it| format!("`{}:{}`", file_name(&it.path), it.line)))
+        )),
     }
 }
 

@@ -9,6 +9,23 @@ pub fn competent() -> FakeModel {
     FakeModel::start(solve)
 }
 
+/// Follows `script` as the author of a fix, and has nothing to say as its reader.
+pub fn scripted(script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> FakeModel {
+    FakeModel::start(move |seen| as_reader(seen).unwrap_or_else(|| script(seen)))
+}
+
+fn as_reader(seen: &Seen) -> Option<Answer> {
+    if is_reviewing(seen) {
+        return Some(Answer::call("submit_review", json!({ "findings": [] })));
+    }
+    let is_choosing = seen.texts[2].contains("submit_incidents");
+    is_choosing.then(|| Answer::call("submit_incidents", json!({ "incidents": [] })))
+}
+
+pub fn is_reviewing(seen: &Seen) -> bool {
+    seen.texts[2].contains("submit_review")
+}
+
 pub fn is_patching(seen: &Seen) -> bool {
     seen.texts[2].contains("submit_patch")
 }
@@ -18,6 +35,9 @@ pub fn is_cautious(seen: &Seen) -> bool {
 }
 
 pub fn solve(seen: &Seen) -> Answer {
+    if let Some(answer) = as_reader(seen) {
+        return answer;
+    }
     let about = |exception: &str| seen.texts[1].contains(&format!("java.lang.{exception}"));
     let (test, old, new) = if about("ArrayIndexOutOfBoundsException") {
         (COUPON_TEST, COUPON_BUG, COUPON_FIX)

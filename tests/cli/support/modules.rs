@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     Call, assert_says, crashlane,
-    model::{give_up, is_cautious, is_patching, submit_unproven},
+    model::{give_up, is_cautious, is_patching, scripted, submit_unproven},
     shop::{COUPON_TEST, crash_test},
 };
 
@@ -150,7 +150,7 @@ impl Modules {
         assert_eq!(self.repo.git(&["status", "--porcelain"]), "");
 
         let requests = self.server.requests();
-        let cautious = FakeModel::start(|seen: &Seen| {
+        let cautious = scripted(|seen: &Seen| {
             let fixed = ["yen / Math.max(1, persons)", "yen / Math.max(1, people)"];
             submit_unproven("high", &[(MONEY, "yen / people", fixed[seen.replies_so_far.min(1)])])
         });
@@ -173,7 +173,7 @@ impl Modules {
                     .replace("PORT", port)
                     .replace("CACHE", cache.to_str().unwrap())
             });
-        FakeModel::start(move |seen: &Seen| {
+        scripted(move |seen: &Seen| {
             if seen.replies_so_far > usize::from(!is_patching(seen)) || is_cautious(seen) {
                 return give_up("low_confidence", seen.texts.last().unwrap());
             }

@@ -32,12 +32,13 @@ impl Delegation<'_> {
         task: &mut T,
     ) -> Result<(Ending<T::Accepted>, ModelUse)> {
         let variables = json!({
-            "system": self.prompts.render("system.md", &json!({}))?,
+            "system": self.prompts.render(T::SYSTEM_PROMPT, &json!({}))?,
             "evidence": self.prompts.render("evidence.md", briefing)?,
             "task": self.prompts.render(&format!("{}.md", T::NAME), &task.variables())?,
             "submit": T::SUBMIT_TOOL,
             "submit_fields": self.fields::<T>(T::SUBMIT_TOOL),
             "give_up_fields": self.fields::<T>(GIVE_UP),
+            "only_reads": T::ONLY_READS,
             "refusal": null,
         });
         let mut bill = ModelUse {

@@ -130,6 +130,12 @@ impl Repo {
         self.log(&Vec::from_iter(["--full-history", &most].into_iter().chain(heads)), paths)
     }
 
+    /// The newest commits under `head` whose message holds `words`.
+    pub fn commits_saying(&self, head: &CommitId, words: &str, most: usize) -> Result<Vec<Commit>> {
+        let (most, words) = (format!("--max-count={most}"), format!("--grep={words}"));
+        self.log(&[&most, "--fixed-strings", &words, head.as_str()], &[])
+    }
+
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
         Ok(older == newer || self.merge_base(older, newer)?.as_ref() == Some(older))
     }

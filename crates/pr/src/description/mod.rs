@@ -2,6 +2,7 @@
 //!
 //! Every text from a payload passes through [`inert`]. Only checked identifiers and numbers do not.
 
+mod comments;
 mod details;
 pub(crate) mod inert;
 mod stack;
@@ -33,7 +34,7 @@ impl Description {
         Self {
             title: title(&decided.triage, fix),
             body: fitted(blocks.concat()),
-            comments: Vec::new(),
+            comments: comments::comments(&decided.decision),
         }
     }
 

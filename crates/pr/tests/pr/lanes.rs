@@ -2,13 +2,13 @@ use crashlane_pr::{LaneSettings, decide};
 use crashlane_schema::*;
 use crashlane_testkit::samples;
 
-use crate::shop::{fix, settings};
+use crate::shop::{assent, fix, settings};
 
 /// Why the sample, changed in this way, needs a human; nothing for a candidate.
 fn objections(change: impl FnOnce(&mut Patched, &mut LaneSettings)) -> Vec<String> {
     let (mut patched, mut settings) = (samples::patched(), settings());
     change(&mut patched, &mut settings);
-    let decision = decide(&patched, &settings);
+    let decision = decide(&patched, Some(assent()), &settings);
     assert!(!decision.reasons.is_empty());
     if decision.lane == Lane::HumanReviewRequired { decision.reasons } else { vec![] }
 }
@@ -19,9 +19,31 @@ fn file(path: &str, is_test: bool, added: u32) -> ChangedFile {
 
 #[test]
 fn a_small_proven_low_risk_fix_is_a_candidate() {
-    let decision = decide(&samples::patched(), &settings());
+    let decision = decide(&samples::patched(), Some(assent()), &settings());
     assert_eq!(decision.lane, Lane::AutoApproveCandidate);
-    assert_eq!(decision, samples::proposed().decision);
+    let (review, others) = decision.reasons.split_last().unwrap();
+    assert_eq!(others, samples::proposed().decision.reasons);
+    assert_eq!(review, "The review agent found nothing wrong.");
+}
+
+#[test]
+fn a_candidate_needs_the_assent_of_a_review() {
+    let finding = ReviewFinding { path: "src/Cart.java".into(), line: 7, problem: "Wrong.".into() };
+    for (review, reason) in [
+        (None, "It has not been reviewed."),
+        (
+            Some(Review { failure: Some("the model refused".into()), ..assent() }),
+            "The review failed, as the model refused.",
+        ),
+        (
+            Some(Review { findings: vec![finding], ..assent() }),
+            "The review agent has 1 finding: `Cart.java:7`.",
+        ),
+    ] {
+        let decision = decide(&samples::patched(), review, &settings());
+        assert_eq!(decision.lane, Lane::HumanReviewRequired);
+        assert_eq!(decision.reasons, [reason]);
+    }
 }
 
 #[test]
@@ -120,7 +142,10 @@ fn a_bad_glob_is_an_error_and_never_promotes() {
         let bad = LaneSettings { protected_paths: vec![glob.into()], ..settings() };
         let error = bad.check().unwrap_err().to_string();
         assert!(error.contains(&format!("protected_paths holds {glob:?}")), "{error}");
-        assert_eq!(decide(&samples::patched(), &bad).lane, Lane::HumanReviewRequired);
+        assert_eq!(
+            decide(&samples::patched(), Some(assent()), &bad).lane,
+            Lane::HumanReviewRequired
+        );
     }
 }
 

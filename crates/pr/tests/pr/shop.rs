@@ -44,8 +44,12 @@ pub fn fix(patched: &mut Patched) -> &mut Fix {
     patched.patch.fix.as_mut().unwrap()
 }
 
+pub fn assent() -> crashlane_schema::Review {
+    crashlane_schema::Review { findings: vec![], failure: None, model: None }
+}
+
 pub fn decided(patched: Patched) -> Decided {
-    let decision = decide(&patched, &settings());
+    let decision = decide(&patched, Some(assent()), &settings());
     let Patched { triage, repro, patch } = patched;
     Decided { triage, repro, patch, decision }
 }
