@@ -1,6 +1,9 @@
 //! Draft pull requests on GitHub, once each.
 
-use crashlane_testkit::github::{FakeGithub, Fault};
+use crashlane_testkit::{
+    forge::TestForge,
+    github::{FakeGithub, Fault},
+};
 
 use crate::support::{
     assert_says, item,

@@ -5,6 +5,7 @@ use std::fs;
 use crashlane_testkit::{
     bigquery::{self, FakeBigQuery},
     crash_service::{Event, FakeService, Issue, PRIVATE, SCREEN, Service, TOKEN, sentry_event},
+    forge::TestForge,
     github::FakeGithub,
     project_root,
     slack::FakeSlack,

@@ -17,6 +17,7 @@ mod snapshot;
 mod survey;
 pub mod syntax;
 mod text;
+mod token;
 
 pub use edit::{Edit, EditError};
 pub use globs::PathGlobs;
@@ -25,3 +26,4 @@ pub use layout::{file_name, file_stem, is_test_path};
 pub use remote::Remote;
 pub use repo::Repo;
 pub use snapshot::{FileChange, Match, Snapshot};
+pub use token::Token;

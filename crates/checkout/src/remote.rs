@@ -3,16 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use crashlane_schema::{CommitId, Target};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
-use crate::{Repo, git::Git};
+use crate::{Repo, Token, git::Git};
 
 /// A path or clone URL, and the token that opens it.
 #[derive(Clone, Debug)]
 pub struct Remote {
     pub location: String,
     /// Sent as a header, so that it is never part of a URL, a command line or a file.
-    pub token: Option<SecretString>,
+    pub token: Option<Token>,
 }
 
 impl Remote {
@@ -46,7 +46,7 @@ impl Repo {
     pub fn fetch(&self, remote: &Remote, source: &str) -> Result<CommitId> {
         // A ref of this process's own, as the stages of a shell pipeline share the mirror.
         let landing = format!("refs/crashlane/fetching/{}", std::process::id());
-        self.talk_to(remote, "fetch")
+        self.talk_to(remote, "fetch")?
             .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--", &remote.location])
             .args([&format!("+{source}:{landing}"), "+refs/tags/*:refs/tags/*"])
             .run()
@@ -76,7 +76,7 @@ impl Repo {
     ) -> Result<()> {
         ensure!(branch.starts_with("crash-fix/"), "crashlane pushes only crash-fix/* branches");
         let expected = expected.map_or("", CommitId::as_str);
-        self.talk_to(remote, "push")
+        self.talk_to(remote, "push")?
             .args(["--quiet", &format!("--force-with-lease=refs/heads/{branch}:{expected}")])
             .args(["--", &remote.location, &format!("{commit}:refs/heads/{branch}")])
             .run()
@@ -95,24 +95,25 @@ impl Repo {
     }
 
     fn list(&self, remote: &Remote, pattern: &str) -> Result<String> {
-        self.talk_to(remote, "ls-remote")
+        self.talk_to(remote, "ls-remote")?
             .args(["--symref", "--", &remote.location, pattern])
             .text()
             .with_context(|| format!("cannot reach {}", remote.name()))
     }
 
-    fn talk_to(&self, remote: &Remote, subcommand: &'static str) -> Git {
+    fn talk_to(&self, remote: &Remote, subcommand: &'static str) -> Result<Git> {
         // A transfer that stalls for two minutes must not hold up the night.
         let git = Git::as_user(Some(self.git_dir()), subcommand)
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", "120");
-        match &remote.token {
+        Ok(match &remote.token {
             Some(token) if remote.location.starts_with("http") => {
+                let token = token.current()?;
                 let basic = STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
                 let key = format!("http.{}.extraHeader", remote.name());
                 git.config(&key, &format!("Authorization: Basic {basic}"))
             }
             _ => git,
-        }
+        })
     }
 }

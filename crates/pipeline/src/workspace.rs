@@ -5,13 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use crashlane_checkout::{Remote, Repo, Snapshot};
 use crashlane_classifier::Code;
 use crashlane_pr::{Destination, Forge, ForgeSettings};
 use crashlane_schema::{AppName, CommitId, Target};
-use secrecy::SecretString;
-use url::Url;
 
 use crate::{
     config::{App, absolute, is_url},
@@ -49,9 +47,12 @@ impl Workspace {
             };
             local = None;
         }
-        let is_on_forge = app.forge.as_ref().is_some_and(|forge| is_hosted_on(forge, &location));
+        // The token is for the forge alone, wherever else a repository may live. A public
+        // repository can be read without one, so its lack is an error only once the forge is needed.
+        let host = app.forge.as_ref().filter(|forge| forge.hosts(&location));
+        let token = host.and_then(|forge| forge.token(&env).ok());
         Ok(Self {
-            remote: Remote { location, token: forge_token().filter(|_| is_on_forge) },
+            remote: Remote { location, token },
             mirror: Repo::init_bare(&state.join(format!("repos/{name}.git")))?,
             descriptions: state.join(format!("proposals/{name}")),
             code: OnceCell::new(),
@@ -105,8 +106,8 @@ impl Workspace {
 
     pub fn destination(&self) -> Result<Destination<'_>> {
         if self.forge.get().is_none() {
-            let connect = |settings| {
-                let token = forge_token().context("the app names a forge, so set GITHUB_TOKEN")?;
+            let connect = |settings: &ForgeSettings| {
+                let token = self.remote.token.clone().map_or_else(|| settings.token(&env), Ok)?;
                 crashlane_pr::connect(settings, token)
             };
             let forge = self.app.forge.as_ref().map(connect).transpose()?;
@@ -125,22 +126,4 @@ impl Workspace {
             (fetched, _) => fetched.map(|_| target),
         }
     }
-}
-
-/// The forge's token is for the forge alone, wherever else a repository may live.
-fn is_hosted_on(ForgeSettings::Github { api_url, .. }: &ForgeSettings, location: &str) -> bool {
-    let site = |url: &str| {
-        let url = Url::parse(url).ok()?;
-        Some((
-            url.scheme().to_owned(),
-            url.host_str()?.trim_start_matches("api.").to_owned(),
-            url.port(),
-        ))
-    };
-    site(location)
-        .is_some_and(|host| Some(host) == site(api_url.as_deref().unwrap_or("https://github.com")))
-}
-
-fn forge_token() -> Option<SecretString> {
-    env("GITHUB_TOKEN").map(SecretString::from)
 }

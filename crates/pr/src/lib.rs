@@ -14,6 +14,6 @@ mod wording;
 
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
-pub use forge::{Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
+pub use forge::{Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
 pub use publish::{Destination, find_existing, publish};
 pub use settings::PullRequestSettings;

@@ -4,6 +4,7 @@
 
 pub mod bigquery;
 pub mod crash_service;
+pub mod forge;
 pub mod git;
 pub mod github;
 pub mod google;

@@ -8,6 +8,9 @@ use serde_json::Value;
 const FORBIDDEN: &[&str] = &[
     "CI_JOB_TOKEN",
     "GH_TOKEN",
+    "GITEA_TOKEN",
+    "GITHUB_APP_PRIVATE_KEY",
+    "GITHUB_APP_PRIVATE_KEY_FILE",
     "GITHUB_TOKEN",
     "GITLAB_TOKEN",
     "GOOGLE_APPLICATION_CREDENTIALS",

@@ -1,14 +1,25 @@
 //! Where pull requests live. The interface has no way to merge one, and must never gain one.
 
+mod ci;
 mod github;
+mod http;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
+use crashlane_checkout::Token;
 use crashlane_schema::CommitId;
-use secrecy::SecretString;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
+pub use self::ci::{Ci, CiFailure};
 use crate::Description;
+
+/// What the name of each of crashlane's branches starts with.
+const BRANCH_PREFIX: &str = "crash-fix/";
+
+/// Reads a variable of the environment.
+type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
@@ -21,13 +32,82 @@ pub enum ForgeSettings {
     },
 }
 
+impl ForgeSettings {
+    /// The token for this forge's API and for git, from the environment. It sends nothing yet.
+    pub fn token(&self, env: Env<'_>) -> Result<Token> {
+        match self {
+            Self::Github { repo, api_url } => github::token(repo, api_url.as_deref(), env),
+        }
+    }
+
+    /// Whether the repository at `location` is on this forge, so that git may send it the token.
+    pub fn hosts(&self, location: &str) -> bool {
+        let site = match self {
+            Self::Github { api_url, .. } => github::site(api_url.as_deref()),
+        };
+        let origin = |url: &str| Some(Url::parse(url).ok()?.origin());
+        origin(location).is_some_and(|host| Some(host) == origin(&site))
+    }
+}
+
+/// Checks the settings and makes a client. It sends nothing yet.
+pub fn connect(settings: &ForgeSettings, token: Token) -> Result<Box<dyn Forge>> {
+    match settings {
+        ForgeSettings::Github { repo, api_url } => {
+            Ok(Box::new(github::Github::new(repo, api_url.as_deref(), token)?))
+        }
+    }
+}
+
+/// The token that `variable` holds, if it can go in a header.
+fn token_in(variable: &str, env: Env<'_>) -> Result<Token> {
+    let token =
+        env(variable).with_context(|| format!("the app names a forge, so set {variable}"))?;
+    let token = token.trim();
+    anyhow::ensure!(
+        !token.is_empty() && token.chars().all(|c| c.is_ascii_graphic()),
+        "{variable} is empty, or holds characters that no token has; set it again"
+    );
+    Ok(token.into())
+}
+
 #[async_trait]
 pub trait Forge: Send + Sync {
     /// The pull requests from this repository's own `branch`, in every state, newest first.
     async fn pull_requests(&self, branch: &str) -> Result<Vec<PullRequest>>;
 
+    /// The `crash-fix/` branches of this repository that have an open pull request.
+    async fn open_branches(&self) -> Result<Vec<String>>;
+
     /// Asks for a draft. The forge may have acted even when this fails.
     async fn open_draft(&self, draft: &Draft<'_>) -> Result<PullRequest>;
+
+    /// Replaces the title and body. A draft stays a draft.
+    async fn describe(&self, pull: &PullRequest, description: &Description) -> Result<()>;
+
+    /// Marks it ready for review, or makes it a draft again. Doing so twice is harmless.
+    async fn set_draft(&self, pull: &PullRequest, is_draft: bool) -> Result<()>;
+
+    /// `owners` are as CODEOWNERS has them: `@user`, `@org/team`, an address, a GitLab group or
+    /// role. One that cannot be asked (unknown, or the author) does not stop the others; it is
+    /// returned.
+    async fn request_review(&self, pull: &PullRequest, owners: &[String]) -> Result<Vec<String>>;
+
+    /// The bodies of its comments, oldest first.
+    async fn comments(&self, pull: &PullRequest) -> Result<Vec<String>>;
+
+    /// The forge may have acted even when this fails.
+    async fn comment(&self, pull: &PullRequest, body: &str) -> Result<()>;
+
+    /// CI for exactly `pull.head`. Skipped, cancelled or awaiting approval is never green.
+    async fn ci(&self, pull: &PullRequest) -> Result<Ci>;
+
+    /// The address of the ticket, open or closed, whose title holds `marker`. It uses no search
+    /// index, which would lag behind a ticket just opened.
+    async fn find_ticket(&self, marker: &str) -> Result<Option<String>>;
+
+    /// Gives its address. The forge may have acted even when this fails.
+    async fn open_ticket(&self, description: &Description) -> Result<String>;
 }
 
 pub struct Draft<'a> {
@@ -39,9 +119,17 @@ pub struct Draft<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PullRequest {
+    pub number: u64,
     pub url: String,
+    /// As the forge has it, with any prefix that marks a draft.
+    pub title: String,
     pub state: PullState,
+    /// Still the last head after a merge has deleted the branch.
     pub head: CommitId,
+    /// When it was merged or closed.
+    pub ended: Option<Timestamp>,
+    /// The merge or squash commit, once it is merged.
+    pub merged_as: Option<CommitId>,
 }
 
 /// Ordered by which pull request speaks for a branch that has had several.
@@ -51,13 +139,4 @@ pub enum PullState {
     Ready,
     Merged,
     Closed,
-}
-
-/// Checks the settings and makes a client, inside a Tokio runtime. It sends nothing yet.
-pub fn connect(settings: &ForgeSettings, token: SecretString) -> Result<Box<dyn Forge>> {
-    match settings {
-        ForgeSettings::Github { repo, api_url } => {
-            Ok(Box::new(github::Github::new(repo, api_url.as_deref(), token)?))
-        }
-    }
 }

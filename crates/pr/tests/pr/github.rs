@@ -5,14 +5,21 @@ use std::fs;
 use anyhow::Result;
 use crashlane_pr::{Description, Draft, Forge, ForgeSettings, connect};
 use crashlane_schema::ProposalStatus;
-use crashlane_testkit::github::{FakeGithub, Fault};
+use crashlane_testkit::{
+    forge::TestForge,
+    git::TestRepo,
+    github::{FakeGithub, Fault},
+};
 use serde_json::json;
 
-use crate::shop::{BRANCH, Shop};
+use crate::{
+    every_forge,
+    shop::{BRANCH, Shop},
+};
 
 fn client(repo: &str, api_url: &str, token: &str) -> Result<Box<dyn Forge>> {
     let settings = ForgeSettings::Github { repo: repo.into(), api_url: Some(api_url.into()) };
-    connect(&settings, token.into())
+    connect(&settings, settings.token(&|name| (name == "GITHUB_TOKEN").then(|| token.into()))?)
 }
 
 fn hosted_shop() -> (Shop, FakeGithub) {
@@ -33,6 +40,16 @@ async fn pushed_only() -> (Shop, FakeGithub) {
 
 fn exchanges(github: &FakeGithub) -> Vec<String> {
     github.requests().iter().map(|it| format!("{} {}", it.method, it.status)).collect()
+}
+
+#[tokio::test]
+async fn it_does_what_every_forge_must() {
+    let hosted = TestRepo::default();
+    hosted.git(&["config", "core.bare", "true"]);
+    let github = FakeGithub::start("example/shop", hosted.path().join(".git"));
+    every_forge::a_pull_request_lives_until_it_is_merged(&github).await;
+    every_forge::a_closed_pull_request_is_never_opened_again(&github).await;
+    every_forge::a_ticket_is_found_by_its_marker_at_once(&github).await;
 }
 
 #[tokio::test]
@@ -66,38 +83,12 @@ async fn an_open_pull_request_keeps_its_commit_when_the_fix_differs() {
 }
 
 #[tokio::test]
-async fn a_persons_commit_on_the_pull_request_is_left_alone() {
-    let (mut shop, _github) = hosted_shop();
-    shop.publish().await.unwrap();
-    let theirs = shop.person_commits();
-    let proposal = shop.publish().await.unwrap();
-    assert_eq!((proposal.status, &proposal.commit), (ProposalStatus::Existing, &theirs));
-    assert_eq!(shop.head(), Some(theirs));
-}
-
-#[tokio::test]
 async fn a_persons_branch_gets_no_push_and_no_pull_request() {
     let (mut shop, github) = hosted_shop();
     let theirs = shop.person_commits();
     let proposal = shop.publish().await.unwrap();
     assert_eq!((proposal.status, proposal.url), (ProposalStatus::Existing, None));
     assert_eq!((shop.head(), github.pulls()), (Some(theirs), vec![]));
-}
-
-#[tokio::test]
-async fn closed_and_merged_pull_requests_are_reported_and_never_repeated() {
-    for status in [ProposalStatus::Closed, ProposalStatus::Merged] {
-        let (mut shop, github) = hosted_shop();
-        let first = shop.publish().await.unwrap();
-        let end =
-            if status == ProposalStatus::Closed { FakeGithub::close } else { FakeGithub::merge };
-        end(&github, 1);
-        let second = shop.publish().await.unwrap();
-        assert_eq!((second.status, &second.url), (status, &first.url));
-        shop.lose_database_and_mirror();
-        assert_eq!(shop.find_existing().await, Some(second));
-        assert_eq!((shop.head(), github.pulls().len()), (None, 1));
-    }
 }
 
 #[tokio::test]

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use crashlane_checkout::{Remote, Repo};
-use crashlane_pr::{Description, Destination, Forge, LaneSettings, decide, publish};
+use crashlane_pr::{
+    Description, Destination, Forge, ForgeSettings, LaneSettings, connect, decide, publish,
+};
 use crashlane_schema::{CommitId, Decided, Fix, Patched, Proposal};
 use crashlane_store::Store;
-use crashlane_testkit::{git::TestRepo, samples};
+use crashlane_testkit::{forge::TestForge, git::TestRepo, samples};
 use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
@@ -94,6 +96,30 @@ impl Shop {
         shop
     }
 
+    /// Publishes the crash `id` to a forge, whose `main` it replaces.
+    pub fn on(host: &dyn TestForge, id: &str) -> Self {
+        let mut shop = Self::new();
+        shop.patched.triage.crash.id = id.parse().unwrap();
+        shop.work.git(&["remote", "add", "origin", &host.persons_url()]);
+        shop.work.git(&["push", "--quiet", "--force", "origin", "main"]);
+        shop.connect(host, &host.env()).unwrap();
+        shop
+    }
+
+    /// Reaches the forge, and its git, with these variables.
+    pub fn connect(&mut self, host: &dyn TestForge, env: &[(&str, String)]) -> anyhow::Result<()> {
+        let settings: ForgeSettings = toml::from_str(&host.settings())?;
+        let token = settings.token(&|name| Some(env.iter().find(|it| it.0 == name)?.1.clone()))?;
+        self.forge = Some(connect(&settings, token.clone())?);
+        let location = host.clone_url();
+        self.remote = Some(Remote { token: settings.hosts(&location).then_some(token), location });
+        Ok(())
+    }
+
+    pub fn forge(&self) -> &dyn Forge {
+        self.forge.as_deref().unwrap()
+    }
+
     /// Moves the repository to a bare one, such as a forge has.
     pub fn host(&mut self) -> PathBuf {
         let hosted = self.state.path().join("hosted.git");
@@ -144,23 +170,26 @@ impl Shop {
 
     /// A person adds a commit to the crash's branch, starting it if need be.
     pub fn person_commits(&self) -> CommitId {
+        let branch = self.patched.triage.branch();
         let is_hosted = !self.work.git(&["remote"]).is_empty();
         if is_hosted {
             self.work.git(&["fetch", "--quiet", "origin"]);
         }
         let head = self.head();
         let start = head.as_ref().map_or("main", CommitId::as_str);
-        self.work.git(&["switch", "--quiet", "-C", BRANCH, start]);
+        self.work.git(&["switch", "--quiet", "-C", &branch, start]);
         let commit = self.work.write("NOTES.md", "Keep this.\n").commit("Add notes");
         self.work.git(&["switch", "--quiet", "main"]);
         if is_hosted {
-            self.work.git(&["push", "--quiet", "origin", BRANCH]);
+            self.work.git(&["push", "--quiet", "origin", &branch]);
         }
         commit
     }
 
     pub fn head(&self) -> Option<CommitId> {
-        self.mirror.remote_branch(self.remote.as_ref().unwrap(), BRANCH).unwrap()
+        self.mirror
+            .remote_branch(self.remote.as_ref().unwrap(), &self.patched.triage.branch())
+            .unwrap()
     }
 
     fn fetch(&mut self) {

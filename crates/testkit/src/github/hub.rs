@@ -1,4 +1,4 @@
-//! The fake's state, and its answers to requests.
+//! The fake's state, and the way of a request to its answer.
 
 use std::{
     collections::BTreeMap,
@@ -9,38 +9,47 @@ use std::{
 
 use axum::{
     Json,
+    body::Bytes,
     extract::{Query, State},
     http::{HeaderMap, Method, StatusCode, Uri},
     response::{IntoResponse, Response},
 };
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{FakeGithub, Fault, Pull, PullState, Request, contract::CONTRACT};
+use super::{
+    Check, Fault, Request, access::Grant, contract::CONTRACT, issues::Issue, pulls::StoredPull,
+};
 
 const DOCS: &str = "https://docs.github.com/rest";
+/// Stands for the status of a request that gets no answer.
+const UNANSWERED: u16 = 0;
+
+pub type Answer = (u16, Value);
 
 #[derive(Default)]
 pub struct Hub {
     pub repo: String,
     pub git_dir: PathBuf,
-    pub pulls: Vec<Pull>,
+    pub storage_url: String,
+    pub pulls: Vec<StoredPull>,
+    pub issues: Vec<Issue>,
+    pub checks: Vec<Check>,
+    pub grants: Vec<Grant>,
+    /// How long the App's next tokens last, if not an hour.
+    pub token_minutes: Option<i64>,
     pub requests: Vec<Request>,
     /// With the number of times that it will still strike.
     pub fault: Option<(Fault, u32)>,
     pub breaches: Vec<String>,
+    /// Those of the answer being made.
+    pub headers: HeaderMap,
 }
 
 /// The hub, having noticed any pushes.
 pub fn current(hub: &Mutex<Hub>) -> MutexGuard<'_, Hub> {
     let mut hub = hub.lock().unwrap();
-    for index in 0..hub.pulls.len() {
-        if hub.pulls[index].state == PullState::Open {
-            match hub.branch(&hub.pulls[index].head) {
-                Some(commit) => hub.pulls[index].head_commit = commit,
-                None => hub.pulls[index].state = PullState::Closed,
-            }
-        }
-    }
+    hub.follow_branches();
     hub
 }
 
@@ -50,120 +59,135 @@ pub async fn serve(
     method: Method,
     uri: Uri,
     headers: HeaderMap,
-    body: String,
+    body: Bytes,
 ) -> Response {
     let mut hub = current(&hub);
+    if let Some(path) = uri.path().strip_prefix(&format!("/{}.git", hub.repo)) {
+        return hub.serve_git(&method, path, uri.query(), &headers, &body);
+    }
     let parameters = if method == Method::GET {
-        let typed = |text: String| text.parse::<u64>().map_or(text.into(), Value::from);
+        let typed = |text: String| text.parse::<u32>().map_or(text.into(), Value::from);
         query.into_iter().map(|(name, text)| (name, typed(text))).collect()
     } else {
-        serde_json::from_str(&body).unwrap_or_default()
+        serde_json::from_slice(&body).unwrap_or_default()
     };
     let mut request =
         Request { method: method.to_string(), path: uri.path().into(), parameters, status: 0 };
-
-    let mut answer_headers = HeaderMap::new();
-    let (status, answer) = if let Some((fault @ Fault::RateLimited(seconds), _)) = hub.fault
-        && hub.strikes(fault)
-    {
-        answer_headers.insert("retry-after", seconds.into());
-        refusal(403, "You have exceeded a secondary rate limit.")
-    } else {
-        hub.answer(&request, &headers)
+    // Enterprise Server has the same API under a prefix, but not GraphQL.
+    let path = match uri.path() {
+        "/graphql" | "/api/graphql" => None,
+        path => Some(path.strip_prefix("/api/v3").unwrap_or(path)),
     };
 
+    let (status, answer) = hub.answer(&request, path, &headers);
     request.status = status;
-    if !request.path.ends_with("/pulls") || ![Method::GET, Method::POST].contains(&method) {
-        hub.breaches.push(format!("unexpected request: {method} {uri}"));
-    } else if let Some(contract) = &*CONTRACT {
-        hub.breaches.extend(contract.breaches(&request, &answer));
+    if let (Some(contract), Some(path)) = (&*CONTRACT, path) {
+        hub.breaches.extend(contract.breaches(&request, path, &answer));
     }
     hub.requests.push(request);
-    (StatusCode::from_u16(status).unwrap(), answer_headers, Json(answer)).into_response()
+    let headers = std::mem::take(&mut hub.headers);
+    drop(hub);
+    if status == UNANSWERED {
+        // This ends the connection's task, and unlike a panic prints nothing.
+        std::panic::resume_unwind(Box::new(()));
+    }
+    (StatusCode::from_u16(status).unwrap(), headers, Json(answer)).into_response()
 }
 
-type Answer = (u16, Value);
-
 impl Hub {
-    fn answer(&mut self, request: &Request, headers: &HeaderMap) -> Answer {
-        if !headers.contains_key("user-agent") {
+    /// `path` is `None` for GraphQL.
+    fn answer(&mut self, request: &Request, path: Option<&str>, headers: &HeaderMap) -> Answer {
+        let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
+        if header("user-agent").is_empty() {
             return refusal(403, "Please make sure your request has a User-Agent header.");
         }
-        let bearer = format!("Bearer {}", FakeGithub::TOKEN);
-        let has_token = headers.get("authorization").is_some_and(|value| *value == *bearer);
-        if !has_token || self.strikes(Fault::ExpiredToken) {
-            return refusal(401, "Bad credentials");
-        }
-        if headers.get("x-github-api-version").is_none_or(|value| value != "2022-11-28") {
+        if header("x-github-api-version") != "2022-11-28" {
             self.breaches.push("the API version is not pinned to 2022-11-28".into());
         }
-        // Enterprise Server has the same API under a prefix.
-        let path = request.path.trim_start_matches("/api/v3");
-        let is_pulls = path.eq_ignore_ascii_case(&format!("/repos/{}/pulls", self.repo));
-        match request.method.as_str() {
-            "GET" if is_pulls => self.list(&request.parameters),
-            "POST" if is_pulls => self.create(&request.parameters),
-            _ => refusal(404, "Not Found"),
+        if let Some(answer) = self.rate_limit(path.is_none()) {
+            return answer;
+        }
+        let token = header("authorization").strip_prefix("Bearer ").unwrap_or_default();
+        let (method, asked) = (request.method.as_str(), &request.parameters);
+        let route: Vec<_> = path.unwrap_or_default().split('/').skip(1).collect();
+        match (method, &route[..]) {
+            ("GET", ["repos", owner, name, "installation"]) => {
+                self.installation(token, self.is_repo(owner, name))
+            }
+            ("POST", ["app", "installations", id, "access_tokens"]) => self.grant(token, id, asked),
+            _ if !self.accepts(token) => refusal(401, "Bad credentials"),
+            ("POST", []) if path.is_none() => self.graphql(asked),
+            (_, ["repos", owner, name, ..]) if !self.is_repo(owner, name) => not_found(),
+            (_, ["repos", _, _, below @ ..]) => match self.lacks_permission(token, method, below) {
+                Some(refusal) => refusal,
+                None => self.in_repository(request, below),
+            },
+            _ => self.unexpected(request),
         }
     }
 
-    fn list(&mut self, query: &Value) -> Answer {
-        let head = query["head"].as_str().filter(|head| head.contains(':'));
-        let head = head.filter(|_| !self.strikes(Fault::IgnoresFilter));
-        let state = query["state"].as_str().unwrap_or("open");
-        let is_wanted = |pull: &Value| {
-            let label = pull["head"]["label"].as_str().unwrap();
-            (state == "all" || pull["state"] == state)
-                && head.is_none_or(|head| head.eq_ignore_ascii_case(label))
-        };
-        let pulls = self.pulls.iter().rev().map(|pull| self.json(pull)).filter(is_wanted);
-        (200, pulls.take(query["per_page"].as_u64().unwrap_or(30).min(100) as usize).collect())
+    fn in_repository(&mut self, request: &Request, route: &[&str]) -> Answer {
+        let asked = &request.parameters;
+        let id = route.iter().find_map(|part| part.parse().ok()).unwrap_or(0);
+        let is_pull = self.pulls.iter().any(|pull| pull.shown.number == id);
+        match (request.method.as_str(), route) {
+            ("GET", ["pulls"]) => self.list_pulls(asked),
+            ("POST", ["pulls"]) => self.creating(|hub| hub.create_pull(asked)),
+            ("GET", ["issues"]) => self.list_issues(asked),
+            ("POST", ["issues"]) => self.creating(|hub| hub.create_issue(asked)),
+            (_, ["pulls" | "issues", ..]) if !is_pull => not_found(),
+            ("GET", ["pulls", _]) => (200, self.pull_json(id)),
+            ("PATCH", ["pulls", _]) => self.update_pull(id, asked),
+            ("POST", ["pulls", _, "requested_reviewers"]) => self.request_reviewers(id, asked),
+            ("GET", ["issues", _, "comments"]) => self.list_comments(id, asked),
+            ("POST", ["issues", _, "comments"]) => self.creating(|hub| hub.comment(id, asked)),
+            ("GET", ["commits", commit, "status"]) => self.statuses(commit, asked),
+            ("GET", ["commits", commit, "check-runs"]) => self.check_runs(commit, asked),
+            ("GET", ["check-runs", _, "annotations"]) => self.annotations(id),
+            ("GET", ["actions", "runs"]) => self.workflow_runs(asked),
+            ("GET", ["actions", "runs", _, "jobs"]) => self.jobs(id),
+            ("GET", ["actions", "jobs", _, "logs"]) => self.log_location(id),
+            _ => self.unexpected(request),
+        }
     }
 
-    fn create(&mut self, asked: &Value) -> Answer {
-        let text = |field: &str| asked[field].as_str().unwrap_or_default().to_owned();
-        let (title, body, head, base) = (text("title"), text("body"), text("head"), text("base"));
-        let wants_draft = asked["draft"] == true;
+    fn unexpected(&mut self, request: &Request) -> Answer {
+        self.breaches.push(format!("unexpected request: {} {}", request.method, request.path));
+        not_found()
+    }
+
+    fn rate_limit(&mut self, is_graphql: bool) -> Option<Answer> {
+        match self.fault?.0 {
+            fault @ Fault::RateLimited(seconds) if self.strikes(fault) => {
+                self.headers.insert("retry-after", seconds.into());
+                Some(refusal(403, "You have exceeded a secondary rate limit."))
+            }
+            _ if is_graphql => None,
+            _ => self.spend_quota().map(|message| refusal(403, message)),
+        }
+    }
+
+    /// The reason, if there is none left.
+    pub fn spend_quota(&mut self) -> Option<&'static str> {
+        let (fault @ Fault::QuotaSpent(seconds), _) = self.fault? else { return None };
+        self.strikes(fault);
+        self.headers.insert("x-ratelimit-remaining", 0.into());
+        self.headers.insert("x-ratelimit-reset", (Timestamp::now().as_second() + seconds).into());
+        Some("API rate limit exceeded")
+    }
+
+    fn creating(&mut self, create: impl FnOnce(&mut Self) -> Answer) -> Answer {
         if self.strikes(Fault::ErrorBeforeCreating) {
             return refusal(500, "Server Error");
         }
-        let Some(head_commit) = self.branch(&head) else { return invalid_field("head") };
-        let Some(base_commit) = self.branch(&base) else { return invalid_field("base") };
-        if !(1..=256).contains(&title.chars().count()) {
-            return invalid_field("title");
+        match create(self) {
+            (201, _) if self.strikes(Fault::ErrorAfterCreating) => refusal(500, "Server Error"),
+            (201, _) if self.strikes(Fault::TimeoutAfterCreating) => (UNANSWERED, Value::Null),
+            answer => answer,
         }
-        if body.chars().count() > 65_536 {
-            return invalid("body is too long (maximum is 65536 characters)");
-        }
-        if self.git(&["merge-base", "--is-ancestor", &head_commit, &base_commit]).is_some() {
-            return invalid(&format!("No commits between {base} and {head}"));
-        }
-        let is_twin = |pull: &Pull| pull.head == head && pull.base == base;
-        if self.pulls.iter().any(|pull| pull.state == PullState::Open && is_twin(pull)) {
-            return invalid(&format!("A pull request already exists for {}.", self.label(&head)));
-        }
-        if wants_draft && self.strikes(Fault::RefusesDrafts) {
-            return invalid("Draft pull requests are not supported in this repository.");
-        }
-
-        let number = self.pulls.len() + 1;
-        let url = format!("https://github.example/{}/pull/{number}", self.repo);
-        let draft = wants_draft && !self.strikes(Fault::IgnoresDrafts);
-        let state = PullState::Open;
-        self.pulls.push(Pull { number, url, title, body, head, head_commit, base, draft, state });
-        if self.strikes(Fault::ErrorAfterCreating) {
-            return refusal(500, "Server Error");
-        }
-        (201, self.json(&self.pulls[number - 1]))
     }
 
-    pub fn end(&mut self, number: usize, state: PullState) {
-        self.pulls[number - 1].state = state;
-        let branch = format!("refs/heads/{}", self.pulls[number - 1].head);
-        self.git(&["update-ref", "-d", &branch]).unwrap();
-    }
-
-    fn strikes(&mut self, fault: Fault) -> bool {
+    pub fn strikes(&mut self, fault: Fault) -> bool {
         let Some((_, times)) = self.fault.filter(|(armed, _)| *armed == fault) else {
             return false;
         };
@@ -171,50 +195,67 @@ impl Hub {
         true
     }
 
-    fn json(&self, pull: &Pull) -> Value {
-        json!({
-            "number": pull.number,
-            "html_url": pull.url,
-            "title": pull.title,
-            "body": pull.body,
-            "state": if pull.state == PullState::Open { "open" } else { "closed" },
-            "draft": pull.draft,
-            "merged_at": (pull.state == PullState::Merged).then_some("2026-01-07T09:00:00Z"),
-            "head": { "label": self.label(&pull.head), "ref": pull.head, "sha": pull.head_commit },
-            "base": { "label": self.label(&pull.base), "ref": pull.base },
-        })
+    fn is_repo(&self, owner: &str, name: &str) -> bool {
+        self.repo.eq_ignore_ascii_case(&format!("{owner}/{name}"))
     }
 
-    fn label(&self, branch: &str) -> String {
-        format!("{}:{branch}", self.repo.split('/').next().unwrap())
+    /// Pull requests and issues share their numbers.
+    pub fn next_number(&self) -> usize {
+        self.pulls.len() + self.issues.len() + 1
     }
 
-    fn branch(&self, name: &str) -> Option<String> {
-        self.git(&["show-ref", "--verify", "--hash", &format!("refs/heads/{name}")])
+    pub fn web_url(&self, kind: &str, number: usize) -> String {
+        format!("https://github.example/{}/{kind}/{number}", self.repo)
+    }
+
+    pub fn git_command(&self) -> Command {
+        let mut git = Command::new("git");
+        git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+        git.args(["-c", "user.name=Shop team", "-c", "user.email=shop@example.com"]);
+        git
     }
 
     pub fn git(&self, args: &[&str]) -> Option<String> {
-        let output = Command::new("git")
-            .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
-            .env("GIT_DIR", &self.git_dir)
-            .args(["-c", "user.name=Shop team", "-c", "user.email=shop@example.com"])
-            .args(args)
-            .output()
-            .unwrap();
+        let output = self.git_command().env("GIT_DIR", &self.git_dir).args(args).output().unwrap();
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 }
 
-fn refusal(status: u16, message: &str) -> Answer {
+/// The page of `items` that `query` asks for.
+pub fn page(items: impl IntoIterator<Item = Value>, query: &Value) -> Value {
+    let size = query["per_page"].as_u64().unwrap_or(30).min(100) as usize;
+    let number = query["page"].as_u64().unwrap_or(1) as usize;
+    items.into_iter().skip((number - 1) * size).take(size).collect()
+}
+
+/// The refusal of a title or body that is too long, or of an empty title.
+pub fn bad_text(asked: &Value) -> Option<Answer> {
+    let length = |field: &str| asked[field].as_str().map(|text| text.chars().count());
+    if length("title").is_some_and(|length| !(1..=256).contains(&length)) {
+        return Some(invalid_field("title"));
+    }
+    (length("body") > Some(65_536))
+        .then(|| invalid("body is too long (maximum is 65536 characters)"))
+}
+
+pub fn text(asked: &Value, field: &str) -> String {
+    asked[field].as_str().unwrap_or_default().to_owned()
+}
+
+pub fn refusal(status: u16, message: &str) -> Answer {
     (status, json!({ "message": message, "documentation_url": DOCS }))
 }
 
-fn invalid(message: &str) -> Answer {
-    failed_validation(json!({ "resource": "PullRequest", "code": "custom", "message": message }))
+pub fn not_found() -> Answer {
+    refusal(404, "Not Found")
 }
 
-fn invalid_field(field: &str) -> Answer {
-    failed_validation(json!({ "resource": "PullRequest", "code": "invalid", "field": field }))
+pub fn invalid(message: &str) -> Answer {
+    failed_validation(json!({ "code": "custom", "message": message }))
+}
+
+pub fn invalid_field(field: &str) -> Answer {
+    failed_validation(json!({ "code": "invalid", "field": field }))
 }
 
 fn failed_validation(error: Value) -> Answer {
