@@ -6,14 +6,14 @@
 mod commands;
 mod mcp;
 mod output;
+mod progress;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::{Parser, Subcommand};
 use crashlane_pipeline::{Assets, Config};
 use include_dir::{Dir, include_dir};
-use tracing_subscriber::EnvFilter;
 
 use crate::{
     commands::{
@@ -52,15 +52,7 @@ enum Command {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    let filter =
-        EnvFilter::try_from_env("CRASHLANE_LOG").unwrap_or_else(|_| "crashlane=info".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .without_time()
-        .init();
+    progress::install();
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 

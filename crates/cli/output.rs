@@ -1,6 +1,9 @@
 //! Results for people or for programs.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::{
+    io::{self, ErrorKind, IsTerminal, Write},
+    os::fd::AsFd,
+};
 
 use anyhow::Result;
 use crashlane_queue::{Style, printable};
@@ -9,12 +12,13 @@ use serde::Serialize;
 #[derive(Clone, Copy)]
 pub struct Output {
     json: bool,
-    colour: bool,
+    style: Style,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, colour: io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none() }
+        let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        Self { json, style: Style { colour, columns: columns(io::stdout()) } }
     }
 
     /// Prints `result` as JSON, or else as `text` words it.
@@ -22,9 +26,14 @@ impl Output {
         print_line(&if self.json {
             serde_json::to_string_pretty(result)?
         } else {
-            text(Style { colour: self.colour })
+            text(self.style)
         })
     }
+}
+
+/// None unless `stream` is a terminal that knows its size.
+pub fn columns(stream: impl AsFd) -> Option<usize> {
+    terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
 }
 
 pub fn print_line(text: &str) -> Result<()> {

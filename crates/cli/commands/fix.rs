@@ -7,6 +7,7 @@ use crashlane_queue::outcome_text;
 use serde_json::json;
 
 use super::{AppArgs, Context, status};
+use crate::progress;
 
 /// Take one crash through every stage, to a proven branch or a reason why not
 #[derive(Args)]
@@ -27,9 +28,8 @@ pub struct FixArgs {
 pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
     let hint = args.hint.or(Some(args.words.join(" "))).filter(|hint| !hint.trim().is_empty());
     let pipeline = Pipeline::open(context.config, &context.assets)?;
-    let fixed = pipeline
-        .fix(&Run::starting_at(context.now), &args.subject, &args.app.into(), hint.as_deref())
-        .await?;
+    let (run, app) = (Run::starting_at(context.now), args.app.into());
+    let fixed = progress::during(pipeline.fix(&run, &args.subject, &app, hint.as_deref())).await?;
     if let Fixed::Before(outcome) = &fixed {
         tracing::info!("run {} already finished this crash, so nothing was repeated", outcome.run);
     }

@@ -3,11 +3,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use crashlane_pipeline::{Pipeline, Run};
-use crashlane_queue::{printable, terminal};
+use crashlane_queue::{printable, run_table, terminal};
 use crashlane_schema::TriageBatch;
 
 use super::{Context, status};
-use crate::output::report;
+use crate::{output::report, progress};
 
 /// The nightly job: every app of crashlane.toml, from its crashes to the morning queue
 #[derive(Args)]
@@ -26,9 +26,9 @@ pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
         batch.failures.iter().for_each(|failure| report(&failure.message));
         return Ok(status(!batch.failures.is_empty()));
     }
-    pipeline.run(&run).await?;
+    progress::during(pipeline.run(&run)).await?;
     let queue = pipeline.queue()?;
-    context.output.print(&queue, |style| terminal(&queue, style))?;
+    context.output.print(&queue, |style| terminal(&queue, style) + &run_table(&queue, style))?;
     Ok(status(pipeline.has_failed()))
 }
 

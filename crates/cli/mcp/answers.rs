@@ -5,7 +5,7 @@ use crashlane_queue::{Item, Queue, Style, outcome_text, printable, proof_text, t
 use crashlane_schema::{Crash, Excerpt, Sample, Stack, Triage, digest};
 use serde_json::{Value, json};
 
-const PLAIN: Style = Style { colour: false };
+const PLAIN: Style = Style::PLAIN;
 /// For one part of an answer.
 const MOST_BYTES: usize = 12_000;
 const MOST_LINE_BYTES: usize = 400;

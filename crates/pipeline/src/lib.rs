@@ -13,6 +13,7 @@ mod intake;
 mod issue;
 mod local;
 mod pipeline;
+mod progress;
 mod run;
 mod selection;
 mod stored;

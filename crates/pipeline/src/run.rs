@@ -17,6 +17,7 @@ use crate::{
     issue::named_issue,
     local::{choose_app, most_urgent},
     pipeline::failure,
+    progress,
 };
 
 /// How `crashlane fix` ended.
@@ -30,12 +31,18 @@ pub enum Fixed {
 impl Pipeline {
     pub async fn run(&self, run: &Run) -> Result<()> {
         let _alone = self.lock()?;
+        progress::stage(Stage::Fetch);
         let crashes = self.fetch(run).await?;
+        progress::stage(Stage::Follow);
         self.follow(&crashes).await?;
+        progress::stage(Stage::Classify);
         let batch = self.classify(&crashes).await?;
-        for triage in self.take_up(&batch)? {
+        let taken = self.take_up(&batch)?;
+        for (index, triage) in taken.iter().enumerate() {
+            progress::crash(index + 1, taken.len());
             self.work_on(run, triage, None).await?;
         }
+        progress::stage(Stage::Queue);
         self.send_queue(run).await
     }
 
@@ -109,8 +116,11 @@ impl Pipeline {
         hint: Option<&str>,
     ) -> Result<Option<Payload<Proposed>>> {
         let Some(reproduced) = self.repro(run, triage, hint).await? else { return Ok(None) };
+        progress::stage(Stage::Patch);
         let Some(patched) = self.patch(reproduced).await? else { return Ok(None) };
+        progress::stage(Stage::Decide);
         let Some(decided) = self.decide(patched).await? else { return Ok(None) };
+        progress::stage(Stage::Pr);
         self.propose(decided).await
     }
 

@@ -10,7 +10,7 @@ use crashlane_schema::{
 };
 use serde_json::{Value, json};
 
-use crate::{Pipeline, Run, pipeline::failure};
+use crate::{Pipeline, Run, pipeline::failure, progress};
 
 impl Pipeline {
     /// The crashes of `batch` that go on to Repro, in order.
@@ -30,7 +30,7 @@ impl Pipeline {
         triage: &Triage,
         hint: Option<&str>,
     ) -> Result<Option<Payload<Reproduced>>> {
-        tracing::info!("{}: {}", triage.app, crashlane_queue::printable(&triage.crash.title()));
+        progress::take_up(triage);
         let work = async {
             let repro = self.attempt_repro(run, triage, hint).await?;
             Ok((self.work_settings(triage)?, Reproduced { triage: triage.clone(), repro }))

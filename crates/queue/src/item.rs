@@ -5,10 +5,11 @@ use crashlane_schema::{
     PatchStatus, Proposed, ReproStatus, Risk, RunId, Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
+use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::{
-    standing::{NoFix, Section, Standing, findings, is_proven, own_fix},
+    standing::{NoFix, Section, Standing, findings, has_gone_quiet, is_proven, own_fix},
     text::one_line,
     wording::{self, model_uses},
 };
@@ -53,6 +54,8 @@ pub struct Item {
     pub worked_on_in_last_run: bool,
     pub first_seen_in_last_run: bool,
     pub seen_in_last_run: bool,
+    pub last_seen: Option<Date>,
+    pub dormant: bool,
 
     /// The parts of `reason`, with their line breaks.
     #[serde(skip)]
@@ -77,6 +80,8 @@ impl Item {
         }
         let seen_in_last_run = record.last_run == *last_run;
         let Standing { section, no_fix, reasons } = Standing::of_record(&record, seen_in_last_run)?;
+        let (last_seen, is_quiet) =
+            (record.last_run.day(), has_gone_quiet(&record, last_run, failures));
         let CrashRecord { triage, first_run, outcome, follow_up, failure, .. } = record;
         let finished = outcome.as_ref().is_some_and(|payload| payload.run == *last_run);
         let failed = failure.as_ref().is_some_and(|failure| failures.contains(failure));
@@ -117,7 +122,7 @@ impl Item {
             verdict: fix.map(|fix| fix.proof.verdict),
             risk: fix.map(|fix| fix.risk),
             fate: follow_up.as_ref().map(|follow_up| follow_up.fate),
-            ci: follow_up.and_then(|follow_up| follow_up.ci),
+            ci: follow_up.as_ref().and_then(|follow_up| follow_up.ci),
             branch: proposal.map(|proposal| proposal.branch.clone()),
             url: proposal.and_then(|proposal| proposal.url.clone()),
             repository: proposal.and_then(|proposal| proposal.repository.clone()),
@@ -127,6 +132,9 @@ impl Item {
             worked_on_in_last_run: finished || (failed && section == Section::Failed),
             first_seen_in_last_run: first_run == *last_run,
             seen_in_last_run,
+            last_seen,
+            // A fix stays until a person has dealt with it.
+            dormant: is_quiet && section.lane().is_none() && !finished && !failed,
             reasons,
             triage,
             outcome,
@@ -151,6 +159,14 @@ impl Item {
         }
     }
 
+    /// How far an open pull request has come.
+    pub(crate) fn forge_facts(&self) -> impl Iterator<Item = String> {
+        let is_open = self.lane.is_some();
+        let ready = (is_open && self.fate == Some(Fate::Ready)).then(|| "marked ready".to_owned());
+        let ci = self.ci.filter(|ci| is_open && *ci != CiState::Absent);
+        ci.map(|ci| format!("CI {ci}")).into_iter().chain(ready)
+    }
+
     /// What sizes it up at a glance, the most decisive first.
     pub(crate) fn facts(&self) -> String {
         let mut facts = Vec::new();
@@ -158,6 +174,7 @@ impl Item {
             facts.push(self.verdict.map_or("unproven", Verdict::label).to_owned());
         }
         facts.extend(self.risk.map(|risk| format!("{risk} risk")));
+        facts.extend(self.forge_facts());
         facts.extend(self.recorded.then(|| "recorded replies".to_owned()));
         facts.extend(wording::impact(&self.triage.crash.impact));
         facts.join(" · ")

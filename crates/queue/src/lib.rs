@@ -21,5 +21,7 @@ pub use news::News;
 pub use queue::Queue;
 pub use slack::send_to_slack;
 pub use standing::{NoFix, Section};
-pub use terminal::{Style, outcome_text, proof_text, terminal, triage_list, triage_text};
-pub use text::printable;
+pub use terminal::{
+    Style, outcome_text, proof_text, run_table, terminal, triage_list, triage_text,
+};
+pub use text::{clip, printable};

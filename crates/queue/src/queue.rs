@@ -3,12 +3,13 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use anyhow::{Context, Result};
-use crashlane_schema::{Failure, RunId, Stage};
-use crashlane_store::Store;
+use crashlane_schema::{Failure, ProposalStatus, Proposed, RunId, Stage};
+use crashlane_store::{CrashRecord, Store};
 use serde::Serialize;
 
 use crate::{
     Item, News, Section,
+    standing::DORMANT_DAYS,
     wording::{RECORDED, count},
 };
 
@@ -23,6 +24,9 @@ pub struct Queue {
     pub news: Vec<News>,
     /// By section; within one, the last run's news first, then by priority.
     pub items: Vec<Item>,
+    /// Crashes that the last run took up, only to find their fix merged. They are no items.
+    #[serde(skip)]
+    pub(crate) found_merged: Vec<Proposed>,
 }
 
 impl Queue {
@@ -33,22 +37,34 @@ impl Queue {
     fn read(store: &Store) -> Result<Self> {
         let Some(run) = store.last_run()? else { return Ok(Self::default()) };
         let failures = store.failures(&run)?;
-        let records = store.crashes()?.into_iter();
+        let records = store.crashes()?;
+        let found_merged = records.iter().filter_map(|it| found_merged(it, &run)).collect();
         let mut items: Vec<_> =
-            records.filter_map(|record| Item::new(record, &run, &failures)).collect();
+            records.into_iter().filter_map(|record| Item::new(record, &run, &failures)).collect();
         items.sort_by_cached_key(|item| {
             // Waiting crashes stay in order of urgency, as runs will take them.
             let leads = item.is_new() && item.section != Section::Waiting;
             (item.section, Reverse((leads, item.priority, item.events)))
         });
-        let news = store.proposals(None)?.iter().flat_map(|it| News::of(it, &run)).collect();
-        Ok(Self { last_run: Some(run), failures, news, items })
+        let news = store.proposals_followed_in(&run)?;
+        let news = news.iter().flat_map(|proposal| News::of(proposal, &run)).collect();
+        Ok(Self { last_run: Some(run), failures, news, items, found_merged })
     }
 
-    /// The sections that hold anything.
-    pub(crate) fn sections(&self) -> impl Iterator<Item = (Section, &[Item])> {
-        let sections = self.items.chunk_by(|a, b| a.section == b.section);
-        sections.map(|items| (items[0].section, items))
+    /// The sections that hold anything, without their dormant crashes.
+    pub(crate) fn sections(&self) -> impl Iterator<Item = (Section, Vec<&Item>)> {
+        self.items.chunk_by(|a, b| a.section == b.section).filter_map(|items| {
+            let live: Vec<_> = items.iter().filter(|item| !item.dormant).collect();
+            Some((live.first()?.section, live))
+        })
+    }
+
+    pub(crate) fn dormant_notice(&self) -> Option<String> {
+        let dormant = self.items.iter().filter(|item| item.dormant).count();
+        let crashes = count(dormant, "crash", "crashes");
+        (dormant > 0).then(|| {
+            format!("Set aside: {crashes} that no source has shown for {DORMANT_DAYS} days.")
+        })
     }
 
     /// The failures that the Failed section does not already tell.
@@ -96,6 +112,8 @@ impl Queue {
         } else if unfinished > 0 {
             // A run that was killed, or is still going, leaves neither news nor a failure.
             format!("Nothing new, with {} left unfinished.", count(unfinished, "crash", "crashes"))
+        } else if !self.news.is_empty() {
+            "No new crash, and nothing failed.".to_owned()
         } else {
             "A quiet night: nothing new, and nothing failed.".to_owned()
         };
@@ -119,4 +137,9 @@ impl Queue {
         let crashes = count(recorded, "crash", "crashes");
         (recorded > 0).then(|| format!("The model's replies for {crashes} were {RECORDED}."))
     }
+}
+
+fn found_merged(record: &CrashRecord, run: &RunId) -> Option<Proposed> {
+    let outcome = &record.outcome.as_ref().filter(|payload| payload.run == *run)?.body;
+    (outcome.proposal.as_ref()?.status == ProposalStatus::Merged).then(|| outcome.clone())
 }

@@ -1,11 +1,14 @@
 //! Which section a crash belongs in, and why.
 
 use crashlane_schema::{
-    Bucket, Findings, Fix, Lane, Obstacle, PatchStatus, ProposalStatus, Proposed, ReproStatus,
-    Triage, Verdict,
+    Bucket, Failure, Findings, Fix, Lane, Obstacle, PatchStatus, ProposalStatus, Proposed,
+    ReproStatus, RunId, Stage, Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
 use serde::Serialize;
+
+/// Two weekends without an event, on top of the source's own window.
+pub(crate) const DORMANT_DAYS: i32 = 14;
 
 /// In the order of the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -115,9 +118,10 @@ impl Standing {
         let status = proposal.as_ref().map(|proposal| proposal.status);
         Some(match (status, own_fix(outcome)) {
             (Some(ProposalStatus::Merged), _) => return None,
-            (Some(ProposalStatus::Closed), _) => {
-                Self::analysis(NoFix::Closed, "Its pull request was closed without being merged.")
-            }
+            (Some(ProposalStatus::Closed), _) => Self::analysis(
+                NoFix::Closed,
+                "Its pull request was closed without being merged, so no other will be opened.",
+            ),
             (Some(ProposalStatus::Shared), _) => Self::analysis(
                 NoFix::Shared,
                 "Another app of this repository has the same bug, and its pull request covers both.",
@@ -186,6 +190,17 @@ impl Standing {
     fn in_lane(section: Section, reasons: &[String]) -> Self {
         Self { section, no_fix: None, reasons: reasons.to_vec() }
     }
+}
+
+/// Whether the sources had stopped showing a crash well before `run`, whose failures these are.
+pub(crate) fn has_gone_quiet(record: &CrashRecord, run: &RunId, failures: &[Failure]) -> bool {
+    let days = record.last_run.day().zip(run.day()).map(|(seen, now)| (now - seen).get_days());
+    // A source that cannot be read says nothing of whether a crash has stopped.
+    let hides_it = |failure: &Failure| {
+        matches!(failure.stage, Stage::Fetch | Stage::Classify)
+            && failure.app.as_ref().is_none_or(|app| *app == record.triage.app)
+    };
+    days.is_some_and(|days| days >= DORMANT_DAYS) && !failures.iter().any(hides_it)
 }
 
 /// The fix, if it is what a reviewer would find on the branch. Views get a fix from here alone,

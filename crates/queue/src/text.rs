@@ -17,7 +17,12 @@ pub fn printable(text: &str) -> String {
         let command_string = r"\x1b[\]PX^_][^\x07\x1b\x9c\n]*(?:\x07|\x1b\\|\x9c)";
         Regex::new(&format!("{control_sequence}|{command_string}|{ACTIVE}")).expect("it is valid")
     });
-    UNPRINTABLE.replace_all(text, "").into_owned()
+    if is_plain(text) { text.to_owned() } else { UNPRINTABLE.replace_all(text, "").into_owned() }
+}
+
+/// Nearly all text is, and this is far quicker to tell than by a pattern.
+pub(crate) fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
 }
 
 /// For code under review, where dropping such a character would hide part of the change.
@@ -35,7 +40,7 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 /// One line of at most `columns`.
-pub(crate) fn clip(text: &str, columns: usize) -> String {
+pub fn clip(text: &str, columns: usize) -> String {
     cut(one_line(text), columns)
 }
 

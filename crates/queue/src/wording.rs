@@ -1,7 +1,8 @@
 //! Phrases that every view shares.
 
 use crashlane_schema::{
-    Crash, Failure, Impact, Location, ModelUse, Proof, Proposed, Triage, Verdict, grouped,
+    Crash, EventKind, Failure, Impact, Location, ModelUse, Proof, Proposed, Triage, Verdict,
+    grouped,
 };
 
 pub(crate) const RECORDED: &str = "played from a recording, not a live model; git, the compiler and the tests always run for real";
@@ -55,6 +56,22 @@ pub(crate) fn labels(triage: &Triage) -> String {
 
 pub(crate) fn place(location: &Location) -> String {
     format!("{}:{}", location.path, location.line)
+}
+
+/// What happened to a proposal, in at most nine letters.
+pub(crate) fn event(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::Ready => "Ready",
+        EventKind::CiFailed => "CI failed",
+        EventKind::Repair => "Repair",
+        EventKind::Refreshed => "Refreshed",
+        EventKind::Demoted => "Demoted",
+        EventKind::HandsOff => "Hands off",
+        EventKind::Merged => "Merged",
+        EventKind::Rejected => "Rejected",
+        EventKind::Effect => "Shipped",
+        EventKind::Reopened => "Reopened",
+    }
 }
 
 /// Where a failure happened, such as `fetch, shop`.

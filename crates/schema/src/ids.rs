@@ -129,6 +129,11 @@ impl RunId {
     pub fn starting_at(time: jiff::Timestamp) -> Self {
         Self(time.strftime("%Y%m%d-%H%M%S-%6f").to_string())
     }
+
+    /// The day in UTC on which it started, unless something else than crashlane named it.
+    pub fn day(&self) -> Option<jiff::civil::Date> {
+        self.0.get(..8)?.parse().ok()
+    }
 }
 
 impl CommitId {

@@ -21,16 +21,30 @@ pub struct ProposalRecord {
 impl Store {
     /// The proposals of one app, or of all, oldest first.
     pub fn proposals(&self, app: Option<&AppName>) -> Result<Vec<ProposalRecord>> {
+        self.proposals_where(app, None)
+    }
+
+    /// The proposals whose follow-up last changed in `run`, oldest first.
+    pub fn proposals_followed_in(&self, run: &RunId) -> Result<Vec<ProposalRecord>> {
+        self.proposals_where(None, Some(run))
+    }
+
+    fn proposals_where(
+        &self,
+        app: Option<&AppName>,
+        followed_in: Option<&RunId>,
+    ) -> Result<Vec<ProposalRecord>> {
         let connection = self.connection();
         let mut query = connection.prepare(
             "SELECT first.run, first.json ->> '$.time', last.json, news.json FROM proposals
              JOIN payloads first ON first.id = first_outcome
              JOIN payloads last ON last.id = outcome
              LEFT JOIN payloads news ON news.id = follow_up
-             WHERE ?1 IS NULL OR proposals.app = ?1
+             WHERE (?1 IS NULL OR proposals.app = ?1) AND (?2 IS NULL OR news.run = ?2)
              ORDER BY first_outcome",
         )?;
-        let rows = query.query_and_then([app.map(AppName::as_str)], |row| {
+        let wanted = [app.map(AppName::as_str), followed_in.map(RunId::as_str)];
+        let rows = query.query_and_then(wanted, |row| {
             Ok(ProposalRecord {
                 first_run: row.get_ref(0)?.as_str()?.parse()?,
                 opened: row.get_ref(1)?.as_str()?.parse()?,

@@ -34,7 +34,7 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
     templates.add_template("crash.html", include_str!("crash.html"))?;
 
     let sections = queue.sections().map(|(section, items)| {
-        let cards: Vec<_> = items.iter().map(Card::new).collect();
+        let cards: Vec<_> = items.into_iter().map(Card::new).collect();
         context! {
             id => Serde(section),
             title => section.title(),

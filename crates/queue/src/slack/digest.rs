@@ -49,7 +49,7 @@ fn message(queue: &Queue, most_new: usize, most_old: usize) -> Value {
             footer.push(format!("{} waiting", count(items.len(), "crash", "crashes")));
             continue;
         }
-        let (new, old): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.is_new());
+        let (new, old): (Vec<_>, Vec<_>) = items.iter().copied().partition(|item| item.is_new());
         // An analysis is told once. A fix is told until someone has reviewed it.
         let most_old = if section == Section::Analysis { 0 } else { most_old };
         let told = new.iter().take(most_new).map(|item| new_entry(item));

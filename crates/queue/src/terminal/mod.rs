@@ -1,18 +1,22 @@
-//! Text for a terminal of 100 columns.
+//! Text for a terminal of up to 100 columns.
 
 mod crash;
 mod screen;
+mod table;
 mod triage;
 
 pub use crash::{outcome_text, proof_text};
 pub use screen::Style;
+pub use table::run_table;
 pub use triage::{triage_list, triage_text};
 
-use self::screen::{Screen, Tone, WIDTH};
+use crashlane_schema::EventKind;
+
+use self::screen::{Screen, Tone};
 use crate::{
-    Item, Queue, Section,
+    Item, News, Queue, Section,
     text::clip,
-    wording::{count, failed_step, labels},
+    wording::{self, count, failed_step, labels},
 };
 
 const MOST_ITEMS: usize = 10;
@@ -22,7 +26,7 @@ const MOST_MINOR_ITEMS: usize = 5;
 pub fn terminal(queue: &Queue, style: Style) -> String {
     let mut screen = Screen::new(style);
     let run = queue.last_run.as_ref().map(|run| format!("run {run}")).unwrap_or_default();
-    screen.line(0, &[(Tone::Strong, "Morning queue"), (Tone::Faint, &run)]);
+    screen.heading((Tone::Strong, "Morning queue"), &run);
     if let Some(warning) = queue.source_warning() {
         screen.paragraph(0, Tone::Bad, warning);
     }
@@ -31,6 +35,7 @@ pub fn terminal(queue: &Queue, style: Style) -> String {
         screen.paragraph(0, Tone::Caution, &notice);
     }
 
+    write_news(&mut screen, &queue.news);
     for (section, items) in queue.sections() {
         let (tone, most) = match section {
             Section::AutoApproveCandidate => (Tone::Good, MOST_ITEMS),
@@ -41,11 +46,16 @@ pub fn terminal(queue: &Queue, style: Style) -> String {
         };
         screen.gap();
         let title = format!("{} ({})", section.title(), items.len());
-        screen.line(0, &[(tone, &title), (Tone::Faint, section.meaning())]);
+        screen.heading((tone, &title), section.meaning());
         for item in items.iter().take(most) {
             write_item(&mut screen, item);
         }
         write_rest(&mut screen, items.len(), most);
+    }
+
+    if let Some(notice) = queue.dormant_notice() {
+        screen.gap();
+        screen.paragraph(0, Tone::Faint, &notice);
     }
 
     let failures = queue.other_failures();
@@ -64,14 +74,40 @@ pub fn terminal(queue: &Queue, style: Style) -> String {
     screen.finish()
 }
 
+fn write_news(screen: &mut Screen, news: &[News]) {
+    let stories: Vec<_> =
+        news.chunk_by(|a, b| (&a.app, &a.branch) == (&b.app, &b.branch)).collect();
+    if stories.is_empty() {
+        return;
+    }
+    screen.gap();
+    let title = format!("Earlier proposals ({})", stories.len());
+    screen.heading((Tone::Strong, &title), "what happened in the last run");
+    for story in stories.iter().take(MOST_ITEMS) {
+        let News { app, title, url, .. } = &story[0];
+        screen.line(2, &[(Tone::Strong, &clip(&format!("{app}: {title}"), screen.width() - 2))]);
+        for news in *story {
+            let tone = match news.kind {
+                EventKind::Ready | EventKind::Merged => Tone::Good,
+                EventKind::CiFailed | EventKind::Reopened => Tone::Bad,
+                EventKind::Demoted | EventKind::Rejected => Tone::Caution,
+                _ => Tone::Faint,
+            };
+            screen.toned_field(4, (tone, wording::event(news.kind)), Tone::Plain, &news.detail);
+        }
+        screen.copyable(4, "Read", url.as_deref());
+    }
+    write_rest(screen, stories.len(), MOST_ITEMS);
+}
+
 fn write_item(screen: &mut Screen, item: &Item) {
-    let name = clip(&format!("{}: {}", item.app, item.title), WIDTH - 26);
     let mark = match item.section {
         Section::Waiting => count(item.events, "event", "events"),
         _ if item.is_new() => "new".to_owned(),
         _ if item.lane.is_some() => "still open".to_owned(),
         _ => String::new(),
     };
+    let name = clip(&format!("{}: {}", item.app, item.title), screen.width() - 4 - mark.len());
     if item.section == Section::Waiting {
         return screen.line(2, &[(Tone::Plain, &name), (Tone::Faint, &mark)]);
     }
@@ -96,6 +132,6 @@ fn write_item(screen: &mut Screen, item: &Item) {
 fn write_rest(screen: &mut Screen, total: usize, shown: usize) {
     if total > shown {
         let rest = format!("and {} more: see `crashlane queue --html FILE`", total - shown);
-        screen.line(2, &[(Tone::Faint, &rest)]);
+        screen.paragraph(2, Tone::Faint, &rest);
     }
 }

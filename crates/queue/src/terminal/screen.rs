@@ -1,11 +1,12 @@
 //! Lays out lines. All text enters through `one_line` or `spelled_out`, so the only escapes are
 //! those added here.
 
-use textwrap::{Options, WordSplitter};
+use textwrap::{Options, WordSplitter, core::display_width};
 
 use crate::text::{clip, cut, one_line, spelled_out};
 
 pub(super) const WIDTH: usize = 100;
+const LEAST_WIDTH: usize = 40;
 pub(super) const LABEL_WIDTH: usize = 10;
 /// Where one piece of text is cut: six lines or so.
 const MOST_COLUMNS: usize = 500;
@@ -13,6 +14,12 @@ const MOST_COLUMNS: usize = 500;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
     pub colour: bool,
+    /// The terminal's width. None in a file or a pipe.
+    pub columns: Option<usize>,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self { colour: false, columns: None };
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +46,11 @@ impl Screen {
         self.text
     }
 
+    /// Where prose is wrapped.
+    pub fn width(&self) -> usize {
+        self.style.columns.map_or(WIDTH, |columns| columns.clamp(LEAST_WIDTH, WIDTH))
+    }
+
     pub fn gap(&mut self) {
         self.text.push('\n');
     }
@@ -48,6 +60,27 @@ impl Screen {
         let parts = parts.iter().filter(|(_, text)| !text.is_empty());
         let parts: Vec<_> = parts.map(|(tone, text)| self.paint(*tone, &one_line(text))).collect();
         self.text += &format!("{:indent$}{}\n", "", parts.join("  "));
+    }
+
+    /// A title, with a remark beside it or, for want of room, under it.
+    pub fn heading(&mut self, (tone, title): (Tone, &str), remark: &str) {
+        if display_width(title) + 2 + display_width(remark) <= self.width() {
+            return self.line(0, &[(tone, title), (Tone::Faint, remark)]);
+        }
+        self.paragraph(0, tone, title);
+        self.paragraph(0, Tone::Faint, remark);
+    }
+
+    /// Cells that are padded to `widths`. One that has no width stays whole.
+    pub fn row(&mut self, cells: &[(Tone, &str)], widths: &[usize]) {
+        let mut row = String::new();
+        for (index, &(tone, text)) in cells.iter().enumerate() {
+            let width = widths.get(index).copied();
+            let text = width.map_or_else(|| one_line(text), |width| clip(text, width));
+            let padding = width.unwrap_or(0).saturating_sub(display_width(&text));
+            row += &format!("{}{:padding$}  ", self.paint(tone, &text), "");
+        }
+        self.text += &format!("{}\n", row.trim_end());
     }
 
     pub fn paragraph(&mut self, indent: usize, tone: Tone, text: &str) {
@@ -81,7 +114,7 @@ impl Screen {
 
     /// A field that takes at most so many lines.
     pub fn brief(&mut self, label: (Tone, &'static str), tone: Tone, text: &str, lines: usize) {
-        let columns = WIDTH - LABEL_WIDTH;
+        let columns = self.width() - LABEL_WIDTH;
         let text = clip(text, MOST_COLUMNS);
         let wrapped = textwrap::wrap(&text, wrapping(columns));
         let (whole, rest) = wrapped.split_at(wrapped.len().min(lines) - 1);
@@ -103,7 +136,7 @@ impl Screen {
             };
             let mut gutter = format!("{mark} {number:digits$}");
             // The marked line may take a second row, since its end is as likely to be at fault.
-            let (line, columns) = (line.trim_end(), WIDTH - LABEL_WIDTH);
+            let (line, columns) = (line.trim_end(), self.width() - LABEL_WIDTH);
             let rows = match number == marked {
                 true => textwrap::wrap(line, wrapping(columns)),
                 false => vec![line.into()],
@@ -135,7 +168,7 @@ impl Screen {
     /// Wraps `text` to the right of `lead`.
     fn hang(&mut self, indent: usize, (lead_tone, lead): (Tone, &str), tone: Tone, text: &str) {
         let margin = indent + lead.len();
-        let options = wrapping(WIDTH - margin);
+        let options = wrapping(self.width() - margin);
         let mut left = " ".repeat(indent) + &self.paint(lead_tone, lead);
         for line in textwrap::wrap(&clip(text, MOST_COLUMNS), options) {
             self.text += &format!("{left}{}\n", self.paint(tone, &line));

@@ -1,4 +1,4 @@
-use crashlane_queue::{NoFix, Section};
+use crashlane_queue::{NoFix, Section, Style, terminal};
 use crashlane_schema::*;
 use crashlane_testkit::samples;
 
@@ -108,4 +108,28 @@ fn counts_come_from_the_last_run_that_saw_the_crash() {
     grown.crash.impact.events = 5000;
     let queue = Nights::new().run(&[], &[samples::proposed()]).run(&[grown], &[]).queue();
     assert_eq!((queue.items.len(), queue.items[0].events), (1, 5000));
+}
+
+#[test]
+fn a_crash_that_no_source_shows_for_two_weeks_is_set_aside_unless_its_fix_awaits_review() {
+    let rejected = with_status(ProposalStatus::Closed);
+    let seen = [external("Banner.load"), crash("Profile.load", 31)];
+    let outcomes = [candidate(crash("Coupon.apply", 90)), rejected.clone()];
+    let later = |days: u8, still: &[Triage]| {
+        Nights::new().run(&seen, &outcomes).after(days - 1).run(still, &[])
+    };
+    let dormant = |nights: Nights| {
+        let items = nights.queue().items;
+        assert_eq!(items.len(), 4, "no crash leaves `items`");
+        let dormant = items.iter().filter(|item| item.dormant);
+        dormant.map(|item| item.crash_id.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(dormant(later(13, &[])), [""; 0]);
+    assert_eq!(dormant(later(14, &[])), ["3fa9c41d07be", "banner-load", "profile-load"]);
+    assert_eq!(dormant(later(14, &[rejected.triage])), ["banner-load", "profile-load"]);
+    assert_eq!(dormant(later(14, &[]).run(&seen, &[])), ["3fa9c41d07be"]);
+    assert_eq!(dormant(later(14, &[]).fail(Stage::Fetch, None, "The token expired.")), [""; 0]);
+
+    let text = terminal(&later(14, &[]).queue(), Style::PLAIN);
+    assert!(text.contains("Set aside: 3 crashes") && !text.contains("Banner.load"), "{text}");
 }

@@ -44,6 +44,35 @@ impl Nights {
         self
     }
 
+    pub fn after(mut self, days: u8) -> Self {
+        self.day += days;
+        self
+    }
+
+    /// What this run learns of an earlier proposal.
+    pub fn follow(
+        self,
+        outcome: &Proposed,
+        (fate, ci): (Fate, CiState),
+        events: &[(EventKind, &str)],
+    ) -> Self {
+        let (run, time) = (RunId::starting_at(self.time()), self.time());
+        let event = |&(kind, detail): &(_, &str)| Event {
+            run: run.clone(),
+            time,
+            kind,
+            detail: detail.into(),
+        };
+        let follow_up = FollowUp {
+            fate,
+            ci: Some(ci),
+            events: events.iter().map(event).collect(),
+            ..FollowUp::new(outcome.triage.key(), outcome.triage.branch())
+        };
+        self.store.follow(&self.payload(follow_up)).unwrap();
+        self
+    }
+
     pub fn queue(&self) -> Queue {
         Queue::load(&self.store).unwrap()
     }
@@ -137,6 +166,16 @@ pub fn busy() -> Queue {
         .fail(Stage::Repro, Some(&failing), "The model's API answered 529 four times.")
         .fail(Stage::Fetch, None, "crashes/notes.txt holds no crash; move it out of the folder.")
         .queue()
+}
+
+/// The night after two fixes were proposed: one has been merged, and the other's CI is red.
+pub fn followed(detail: &str) -> Nights {
+    let fixes = [candidate(crash("Coupon.apply", 90)), candidate(crash("Tax.round", 40))];
+    let red = [(EventKind::CiFailed, detail), (EventKind::Repair, "It found no sound change.")];
+    let nights = Nights::new().run(&[], &fixes).run(&[], &[]);
+    nights
+        .follow(&fixes[0], (Fate::Merged, CiState::Green), &[(EventKind::Merged, "As it was.")])
+        .follow(&fixes[1], (Fate::Draft, CiState::Red), &red)
 }
 
 /// 100 crashes in each section, with `text` wherever text can be long.

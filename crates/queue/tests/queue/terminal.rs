@@ -1,5 +1,5 @@
 use crashlane_queue::{
-    Style, outcome_text, printable, proof_text, terminal, triage_list, triage_text,
+    Style, outcome_text, printable, proof_text, run_table, terminal, triage_list, triage_text,
 };
 use crashlane_schema::*;
 use crashlane_testkit::samples;
@@ -8,7 +8,7 @@ use textwrap::core::display_width;
 
 use crate::nights::*;
 
-const PLAIN: Style = Style { colour: false };
+const PLAIN: Style = Style::PLAIN;
 
 #[test]
 fn a_busy_night_shows_every_section_and_each_failure_once() {
@@ -40,8 +40,41 @@ fn five_hundred_wordy_crashes_are_cut_to_counts_within_100_columns() {
 }
 
 #[test]
+fn what_happened_to_earlier_proposals_is_told_once() {
+    let text = terminal(&followed("lint failed.").queue(), PLAIN);
+    assert!(text.contains("Merged    As it was.") && text.contains("CI failed lint failed."));
+    assert!(text.contains("· CI red ·") && !text.contains("quiet night"), "{text}");
+    let later = terminal(&followed("lint failed.").run(&[], &[]).queue(), PLAIN);
+    assert!(!later.contains("Earlier proposals") && later.contains("CI red"), "{later}");
+}
+
+#[test]
+fn a_run_ends_with_a_row_for_each_crash_that_it_took_up() {
+    let table = |columns| run_table(&busy(), Style { columns, ..PLAIN });
+    let piped = table(None);
+    assert_eq!(piped.lines().filter(|line| line.starts_with("shop: ")).count(), 4);
+    assert!(piped.contains("repro failed") && !piped.contains("Coupon.apply"));
+    insta::assert_snapshot!([piped, table(Some(90)), table(Some(50))].concat());
+
+    let merged = run_table(&queue_of(with_status(ProposalStatus::Merged)), PLAIN);
+    assert!(merged.contains("already merged"), "{merged}");
+    assert_eq!(run_table(&followed("").queue(), PLAIN), "");
+}
+
+#[test]
+fn only_what_is_to_be_copied_is_wider_than_the_terminal() {
+    let queue = busy();
+    for columns in (40..=160).step_by(7) {
+        let style = Style { columns: Some(columns), ..PLAIN };
+        let text = terminal(&queue, style) + &run_table(&queue, style);
+        let mut wide = text.lines().filter(|line| display_width(line) > columns);
+        assert!(wide.all(|line| line.contains('/')), "{columns}: {text}");
+    }
+}
+
+#[test]
 fn colour_changes_nothing_but_colour() {
-    let coloured = terminal(&busy(), Style { colour: true });
+    let coloured = terminal(&busy(), Style { colour: true, ..PLAIN });
     assert!(coloured.contains("\x1b[1;32mAuto-approve candidates"));
     assert_eq!(printable(&coloured), terminal(&busy(), PLAIN));
 }
@@ -151,6 +184,8 @@ fn hostile_text_neither_drives_the_terminal_nor_starts_a_line() {
     let outcome = poisoned(for_a_person(samples::triage()));
     let texts = [
         terminal(&hostile(), PLAIN),
+        terminal(&followed(HOSTILE).queue(), PLAIN),
+        run_table(&hostile(), PLAIN),
         triage_text(&outcome.triage, PLAIN),
         triage_list(std::slice::from_ref(&outcome.triage), PLAIN),
         outcome_text(&outcome, PLAIN),
