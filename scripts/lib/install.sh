@@ -149,19 +149,38 @@ kotlin_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/crashlane/kotlin
 kotlinc=$kotlin_prefix/libexec/kotlin/bin/kotlinc
 
 need_gradle_and_kotlin() {
-    if [[ -n $(find_gradle) && -x $kotlinc ]] || has micromamba; then
+    [[ -n $(find_gradle) && -x $kotlinc ]] || need_conda "Gradle and Kotlin"
+}
+
+gitea_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/crashlane/gitea
+gitea=$gitea_prefix/bin/gitea
+
+# What `install_gitea` and gitea.sh need.
+need_gitea() {
+    has perl || lack Perl perl
+    ((EUID != 0)) || has setpriv || lack "setpriv, as Gitea refuses root" util-linux
+    [[ -x $gitea ]] || need_conda Gitea
+}
+
+install_gitea() {
+    [[ -x $gitea ]] || install_from_conda gitea 1.25 "$gitea_prefix"
+}
+
+# need_conda WHAT_FOR
+need_conda() {
+    if has micromamba; then
         return
     fi
     if ! is_debian; then
-        lack "micromamba, to install Gradle and Kotlin with"
+        lack "micromamba, to install $1 with"
     elif ! python3 -c 'import ensurepip' 2>/dev/null; then
-        lack "Python with venv, to install Gradle and Kotlin with" python3-venv ca-certificates
+        lack "Python with venv, to install $1 with" python3-venv ca-certificates
     fi
 }
 
-# install_from_conda PACKAGE MAJOR_VERSION PREFIX
-# Debian's Gradle is 4.4 and its Kotlin 1.3, so these are conda-forge's, without their JDK: they use
-# the machine's. The prefix never goes on PATH.
+# install_from_conda PACKAGE VERSION PREFIX
+# Debian's Gradle is 4.4, its Kotlin 1.3, and it has no Gitea. So these are conda-forge's, without
+# their JDK or git: they use the machine's. The prefix never goes on PATH.
 install_from_conda() (
     step "Installing $1 $2 into $3"
     if has micromamba; then

@@ -49,6 +49,7 @@ pub(crate) struct Git {
     command: Command,
     subcommand: &'static str,
     input: Vec<u8>,
+    options: usize,
 }
 
 impl Git {
@@ -79,7 +80,7 @@ impl Git {
             command.args(["-c", setting]);
         }
         command.arg(subcommand);
-        Self { command, subcommand, input: Vec::new() }
+        Self { command, subcommand, input: Vec::new(), options: 0 }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -97,11 +98,13 @@ impl Git {
         self
     }
 
-    /// Sets one option through the environment, which other users cannot list.
-    pub fn config(self, key: &str, value: &str) -> Self {
-        self.env("GIT_CONFIG_COUNT", "1")
-            .env("GIT_CONFIG_KEY_0", key)
-            .env("GIT_CONFIG_VALUE_0", value)
+    /// Sets an option through the environment, which other users cannot list.
+    pub fn config(mut self, key: &str, value: &str) -> Self {
+        let index = self.options;
+        self.options += 1;
+        self.env("GIT_CONFIG_COUNT", (index + 1).to_string())
+            .env(&format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(&format!("GIT_CONFIG_VALUE_{index}"), value)
     }
 
     pub fn in_folder(mut self, folder: &Path) -> Self {

@@ -1,17 +1,21 @@
 //! Fetching into a mirror and pushing from it.
 
 use anyhow::{Context, Result, ensure};
-use base64::{Engine, engine::general_purpose::STANDARD};
 use crashlane_schema::{CommitId, Target};
 use secrecy::ExposeSecret;
 
 use crate::{Repo, Token, git::Git};
 
+/// A credential helper that answers with the token in its environment, and stores nothing.
+const TOKEN_HELPER: &str = r#"!answer() {
+    [ "$1" != get ] || printf 'username=x-access-token\npassword=%s\n' "$CRASHLANE_GIT_TOKEN"
+}; answer"#;
+
 /// A path or clone URL, and the token that opens it.
 #[derive(Clone, Debug)]
 pub struct Remote {
     pub location: String,
-    /// Sent as a header, so that it is never part of a URL, a command line or a file.
+    /// Given to its own host alone, and never part of a URL, a command line or a file.
     pub token: Option<Token>,
 }
 
@@ -23,6 +27,15 @@ impl Remote {
         };
         let authority = rest.split('/').next().unwrap_or(rest);
         format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    }
+
+    /// What git is given. Credentials in it, such as a CI job's own, would win over the token.
+    fn address(&self) -> String {
+        if self.http_token().is_some() { self.name() } else { self.location.clone() }
+    }
+
+    fn http_token(&self) -> Option<&Token> {
+        self.token.as_ref().filter(|_| self.location.starts_with("http"))
     }
 }
 
@@ -47,7 +60,7 @@ impl Repo {
         // A ref of this process's own, as the stages of a shell pipeline share the mirror.
         let landing = format!("refs/crashlane/fetching/{}", std::process::id());
         self.talk_to(remote, "fetch")?
-            .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--", &remote.location])
+            .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--", &remote.address()])
             .args([&format!("+{source}:{landing}"), "+refs/tags/*:refs/tags/*"])
             .run()
             .with_context(|| format!("cannot fetch {source} from {}", remote.name()))?;
@@ -78,7 +91,7 @@ impl Repo {
         let expected = expected.map_or("", CommitId::as_str);
         self.talk_to(remote, "push")?
             .args(["--quiet", &format!("--force-with-lease=refs/heads/{branch}:{expected}")])
-            .args(["--", &remote.location, &format!("{commit}:refs/heads/{branch}")])
+            .args(["--", &remote.address(), &format!("{commit}:refs/heads/{branch}")])
             .run()
             .with_context(|| format!("cannot push {branch} to {}", remote.name()))
     }
@@ -96,7 +109,7 @@ impl Repo {
 
     fn list(&self, remote: &Remote, pattern: &str) -> Result<String> {
         self.talk_to(remote, "ls-remote")?
-            .args(["--symref", "--", &remote.location, pattern])
+            .args(["--symref", "--", &remote.address(), pattern])
             .text()
             .with_context(|| format!("cannot reach {}", remote.name()))
     }
@@ -106,14 +119,13 @@ impl Repo {
         let git = Git::as_user(Some(self.git_dir()), subcommand)
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", "120");
-        Ok(match &remote.token {
-            Some(token) if remote.location.starts_with("http") => {
-                let token = token.current()?;
-                let basic = STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
-                let key = format!("http.{}.extraHeader", remote.name());
-                git.config(&key, &format!("Authorization: Basic {basic}"))
-            }
-            _ => git,
-        })
+        let Some(token) = remote.http_token() else { return Ok(git) };
+        let site = remote.name().split('/').take(3).collect::<Vec<_>>().join("/");
+        // Not a header, which git would go on sending to wherever it was redirected. The user's
+        // own helpers are cleared, as git would have them store the token.
+        Ok(git
+            .config("credential.helper", "")
+            .config(&format!("credential.{site}.helper"), TOKEN_HELPER)
+            .env("CRASHLANE_GIT_TOKEN", token.current()?.expose_secret()))
     }
 }

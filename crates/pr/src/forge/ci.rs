@@ -2,10 +2,13 @@
 
 use std::sync::LazyLock;
 
+use anyhow::Result;
 use crashlane_schema::CiState;
 use regex::Regex;
 
 const LOG_BYTES: usize = 8_000;
+/// Further failures are named without a log.
+pub const MOST_LOGS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ci {
@@ -31,6 +34,13 @@ pub fn overall(jobs: impl IntoIterator<Item = CiState>) -> CiState {
         CiState::Red => 3,
     };
     jobs.into_iter().max_by_key(rank).unwrap_or(CiState::Absent)
+}
+
+/// CI is red whether or not its details can be had.
+pub fn optional<T: Default>(details: Result<T>) -> T {
+    details
+        .inspect_err(|error| tracing::warn!("cannot read why a CI job failed: {error:#}"))
+        .unwrap_or_default()
 }
 
 /// The end of a log, without its colours and control characters.

@@ -1,8 +1,14 @@
 //! Where pull requests live. The interface has no way to merge one, and must never gain one.
 
 mod ci;
+mod draft_prefix;
+mod gitea;
 mod github;
+mod gitlab;
 mod http;
+mod rest;
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -30,6 +36,21 @@ pub enum ForgeSettings {
         /// For Enterprise Server: `https://HOST/api/v3`.
         api_url: Option<String>,
     },
+    Gitlab {
+        /// `group/name`, with any subgroups between.
+        repo: String,
+        /// For a self-managed server: `https://HOST/api/v4`.
+        api_url: Option<String>,
+    },
+    #[serde(alias = "forgejo")]
+    Gitea {
+        /// `owner/name`.
+        repo: String,
+        /// `https://HOST/api/v1`.
+        api_url: String,
+        /// One of the server's `WORK_IN_PROGRESS_PREFIXES`, if `WIP:` is not.
+        draft_prefix: Option<String>,
+    },
 }
 
 impl ForgeSettings {
@@ -37,6 +58,8 @@ impl ForgeSettings {
     pub fn token(&self, env: Env<'_>) -> Result<Token> {
         match self {
             Self::Github { repo, api_url } => github::token(repo, api_url.as_deref(), env),
+            Self::Gitlab { .. } => token_in("GITLAB_TOKEN", env),
+            Self::Gitea { .. } => token_in("GITEA_TOKEN", env),
         }
     }
 
@@ -44,6 +67,8 @@ impl ForgeSettings {
     pub fn hosts(&self, location: &str) -> bool {
         let site = match self {
             Self::Github { api_url, .. } => github::site(api_url.as_deref()),
+            Self::Gitlab { api_url, .. } => api_url.as_deref().unwrap_or(gitlab::API_URL).into(),
+            Self::Gitea { api_url, .. } => api_url.clone(),
         };
         let origin = |url: &str| Some(Url::parse(url).ok()?.origin());
         origin(location).is_some_and(|host| Some(host) == origin(&site))
@@ -56,7 +81,33 @@ pub fn connect(settings: &ForgeSettings, token: Token) -> Result<Box<dyn Forge>>
         ForgeSettings::Github { repo, api_url } => {
             Ok(Box::new(github::Github::new(repo, api_url.as_deref(), token)?))
         }
+        ForgeSettings::Gitlab { repo, api_url } => {
+            Ok(Box::new(gitlab::Gitlab::new(repo, api_url.as_deref(), &token)?))
+        }
+        ForgeSettings::Gitea { repo, api_url, draft_prefix } => {
+            Ok(Box::new(gitea::Gitea::new(repo, api_url, draft_prefix.as_deref(), &token)?))
+        }
     }
+}
+
+/// The owner in a `repo` of `owner/name`.
+fn owner_of(repo: &str) -> Result<&str> {
+    let (owner, _) = (repo.split_once('/'))
+        .filter(|(owner, name)| is_name(owner) && is_name(name))
+        .context("the forge's `repo` is not owner/name; write it like \"example/shop\"")?;
+    Ok(owner)
+}
+
+/// Whether it can name an owner, a group or a repository, and so stand in a route as it is.
+fn is_name(name: &str) -> bool {
+    !name.trim_matches('.').is_empty()
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// Those of `branches` that are crashlane's, sorted and once each.
+fn fix_branches<'a>(branches: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let own: BTreeSet<_> = branches.filter(|name| name.starts_with(BRANCH_PREFIX)).collect();
+    own.into_iter().map(Into::into).collect()
 }
 
 /// The token that `variable` holds, if it can go in a header.

@@ -2,8 +2,11 @@
 
 mod description;
 mod every_forge;
+mod gitea;
 mod github;
+mod gitlab;
 mod hostile;
 mod lanes;
 mod local;
+mod relayed;
 mod shop;

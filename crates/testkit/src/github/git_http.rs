@@ -24,6 +24,10 @@ impl Hub {
         let login = String::from_utf8(login.unwrap_or_default()).unwrap();
         let token = login.strip_prefix("x-access-token:").unwrap_or_default();
         let access = if path.ends_with("receive-pack") { "POST" } else { "GET" };
+        if token.is_empty() {
+            let challenge = [("www-authenticate", "Basic realm=\"GitHub\"")];
+            return (StatusCode::UNAUTHORIZED, challenge).into_response();
+        }
         if !self.accepts(token) || self.lacks_permission(token, access, &[]).is_some() {
             return StatusCode::FORBIDDEN.into_response();
         }

@@ -164,7 +164,9 @@ fn advice(refusal: &Refusal) -> Option<&'static str> {
             "crashlane opens only drafts, so use a plan that has them, or remove the forge from \
              crashlane.toml to get local branches"
         }
-        301 | 302 | 307 | 308 => "the repository has moved, so update the forge's `repo` and `api_url`",
+        301 | 302 | 307 | 308 => {
+            "the repository has moved, so update the forge's `repo` and `api_url`"
+        }
         401 => "set GITHUB_TOKEN to a token that has not expired",
         403 if says("GitHub Actions is not permitted") => {
             "allow it under the repository's Settings, Actions, General"

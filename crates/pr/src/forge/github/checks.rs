@@ -10,12 +10,9 @@ use serde::Deserialize;
 use super::Github;
 use crate::forge::{
     Ci, CiFailure,
-    ci::{log_end, overall},
+    ci::{MOST_LOGS, log_end, optional, overall},
     http::is_refusal,
 };
-
-/// Further failures are named without a log.
-const MOST_LOGS: usize = 5;
 
 #[derive(Deserialize)]
 struct Status {
@@ -188,13 +185,6 @@ impl Github {
         let parts = [text, title, summary].into_iter().flatten().cloned().chain(notes);
         run.failure(&parts.collect::<Vec<_>>().join("\n"))
     }
-}
-
-/// CI is red whether or not its details can be had.
-fn optional<T: Default>(details: Result<T>) -> T {
-    details
-        .inspect_err(|error| tracing::warn!("cannot read why a CI job failed: {error:#}"))
-        .unwrap_or_default()
 }
 
 /// An Actions log goes on with its clean-up after the failure, and dates every line.

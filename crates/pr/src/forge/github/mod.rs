@@ -20,9 +20,9 @@ use self::{
     pull::Pull,
 };
 use super::{
-    BRANCH_PREFIX, Ci, Draft, Env, Forge, PullRequest,
+    Ci, Draft, Env, Forge, PullRequest, fix_branches,
     http::{checked_url, is_refusal},
-    token_in,
+    owner_of, token_in,
 };
 use crate::Description;
 
@@ -68,18 +68,6 @@ pub fn site(api_url: Option<&str>) -> String {
 
 fn checked_api_url(api_url: Option<&str>) -> Result<String> {
     checked_url("api_url", api_url.unwrap_or(API_URL), "https://HOST/api/v3")
-}
-
-fn owner_of(repo: &str) -> Result<&str> {
-    let is_name = |name: &str| {
-        !name.trim_matches('.').is_empty()
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
-    let (owner, _) =
-        repo.split_once('/')
-            .filter(|(owner, name)| is_name(owner) && is_name(name))
-            .context("the forge's `repo` is not owner/name; write it like \"example/shop\"")?;
-    Ok(owner)
 }
 
 impl Github {
@@ -150,12 +138,7 @@ impl Forge for Github {
 
     async fn open_branches(&self) -> Result<Vec<String>> {
         let pulls = self.pulls(&[("state", "open")]).await?;
-        let own = pulls.iter().filter_map(Pull::own_branch);
-        let mut branches: Vec<_> =
-            own.filter(|name| name.starts_with(BRANCH_PREFIX)).map(str::to_owned).collect();
-        branches.sort();
-        branches.dedup();
-        Ok(branches)
+        Ok(fix_branches(pulls.iter().filter_map(Pull::own_branch)))
     }
 
     async fn open_draft(&self, draft: &Draft<'_>) -> Result<PullRequest> {
