@@ -5,6 +5,8 @@
 mod cautious;
 mod from_history;
 mod proven;
+mod recheck;
+mod repair;
 
 use anyhow::Result;
 pub use cautious::{Check, cautious};
@@ -16,6 +18,8 @@ use crashlane_schema::{
 };
 pub use from_history::{backport, no_backport, with_revert};
 pub use proven::patch;
+pub use recheck::recheck;
+pub use repair::{FailedJob, repair};
 use serde::Deserialize;
 
 pub fn skipped(reason: impl Into<String>) -> Patch {
@@ -26,6 +30,7 @@ pub fn skipped(reason: impl Into<String>) -> Patch {
         fix: None,
         revert: None,
         model: None,
+        repair: None,
     }
 }
 

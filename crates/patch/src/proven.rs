@@ -4,7 +4,7 @@ use anyhow::Result;
 use crashlane_agent::{Agent, Briefing, Feedback, Task};
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_proof::{Change, Prover, Refusal, Trial};
-use crashlane_schema::{Evidence, Fix, Obstacle, Origin, Patch, Repro, ReproTest};
+use crashlane_schema::{Evidence, Fix, Obstacle, Origin, Patch, Repro, ReproTest, TestId};
 use serde::Serialize;
 use serde_json::json;
 
@@ -18,22 +18,20 @@ pub async fn patch(
     (test, evidence): (&ReproTest, &Evidence),
 ) -> Result<Patch> {
     let mut task = WriteFix {
-        prover,
+        judge: Judge { prover, test: &test.id, last_refusal: LastRefusal::default() },
         with_test: prover.target.apply(&test.diff)?,
         test,
         hypothesis: repro.findings.hypothesis.as_deref().unwrap_or_default(),
-        last_refusal: LastRefusal::default(),
     };
     let outcome = agent.run(&Briefing::new(prover.triage, evidence), &mut task).await?;
-    Ok(task.last_refusal.conclude(outcome, Obstacle::Architectural))
+    Ok(task.judge.last_refusal.conclude(outcome, Obstacle::Architectural))
 }
 
 struct WriteFix<'a> {
-    prover: &'a Prover<'a>,
+    judge: Judge<'a>,
     with_test: Snapshot,
     test: &'a ReproTest,
     hypothesis: &'a str,
-    last_refusal: LastRefusal,
 }
 
 impl Task for WriteFix<'_> {
@@ -51,7 +49,7 @@ impl Task for WriteFix<'_> {
         json!({
             "test": { "id": self.test.id, "diff": diff },
             "hypothesis": self.hypothesis,
-            "is_stall": self.prover.triage.crash.kind.is_stall(),
+            "is_stall": self.judge.prover.triage.crash.kind.is_stall(),
         })
     }
 
@@ -59,14 +57,39 @@ impl Task for WriteFix<'_> {
         &self.with_test
     }
 
-    fn write(&self, Edits { edits }: Edits) -> Result<Result<Snapshot, EditError>> {
-        let is_ours = |path: &str| self.prover.target.has_entry(path).is_ok_and(|exists| !exists);
-        self.with_test.edited(&edits, is_ours)
+    fn write(&self, edits: Edits) -> Result<Result<Snapshot, EditError>> {
+        self.judge.write(&self.with_test, edits)
     }
 
     async fn judge(&mut self, files: Snapshot, claims: Claims) -> Result<Result<Patch, Feedback>> {
+        self.judge.prove(files, claims).await
+    }
+}
+
+/// Takes a patch only if it passes all five gates with `test`, and has a guard.
+pub(crate) struct Judge<'a> {
+    pub prover: &'a Prover<'a>,
+    pub test: &'a TestId,
+    pub last_refusal: LastRefusal,
+}
+
+impl Judge<'_> {
+    pub fn write(
+        &self,
+        files: &Snapshot,
+        Edits { edits }: Edits,
+    ) -> Result<Result<Snapshot, EditError>> {
+        let is_ours = |path: &str| self.prover.target.has_entry(path).is_ok_and(|exists| !exists);
+        files.edited(&edits, is_ours)
+    }
+
+    pub async fn prove(
+        &mut self,
+        files: Snapshot,
+        claims: Claims,
+    ) -> Result<Result<Patch, Feedback>> {
         let change = Change::between(self.prover.target, &files)?;
-        let test = self.test.id.clone();
+        let test = self.test.clone();
         let mut guard_tests = change.new_tests();
         guard_tests.retain(|guard| *guard != test);
         if guard_tests.is_empty() {

@@ -39,6 +39,7 @@ impl Pipeline {
         run: &Run,
         triage: &Triage,
         hint: Option<&str>,
+        is_new_proposal: bool,
     ) -> Result<Repro> {
         let Plan { basis, target, approach } = self.plan(triage, hint)?;
         let skip = |why: &str, findings| crashlane_repro::skipped(why, findings, basis.clone());
@@ -49,9 +50,15 @@ impl Pipeline {
             (_, None) => return Ok(skip(NO_MODEL, Findings::default())),
             (_, Some(agent)) => agent,
         };
-        if self.is_already_proposed(triage).await? {
+        if is_new_proposal && self.is_already_proposed(triage).await? {
             let why = "a branch or pull request for this crash already exists";
             return Ok(skip(why, Findings::blocked_by(Obstacle::AlreadyProposed)));
+        }
+        if is_new_proposal
+            && !matches!(approach, Approach::Analyze(_))
+            && let Some(why) = self.cap(&run.id, &triage.app).await?
+        {
+            return Ok(skip(&why, Findings::blocked_by(Obstacle::Capped)));
         }
 
         let evidence = crashlane_repro::gather(triage, &target, approach.rig().ok(), hint)?;
@@ -158,17 +165,10 @@ impl Pipeline {
         triage: &Triage,
         target: Target,
     ) -> Result<Result<Elsewhere, String>> {
-        let workspace = self.workspace(&triage.app)?;
-        let (app, files) = (&workspace.app, workspace.files_at(&target.commit)?);
-        let code = Code { target, files, shipped: triage.shipped.clone().map(Ok) };
-        let crashes = vec![triage.crash.clone()];
-        let mut triaged =
-            classify_app(&self.config, &triage.app, app, Some(&code), crashes, |_| None, run.time);
-        let Some(triage) = triaged.crashes.pop() else {
-            return Ok(Err(triaged.failures.pop().map(|it| it.message).unwrap_or_default()));
-        };
-        Ok(match self.approach(app, &triage, &code.files)? {
-            Approach::Prove(rig) => Ok(Elsewhere { triage, files: code.files, rig }),
+        let triage = self.triage_at(run, triage, target)?;
+        let Plan { target: files, approach, .. } = self.plan(&triage, None)?;
+        Ok(match approach {
+            Approach::Prove(rig) => Ok(Elsewhere { triage, files, rig }),
             Approach::Skip(why)
             | Approach::Analyze(why)
             | Approach::Read(why)
@@ -176,8 +176,22 @@ impl Pipeline {
         })
     }
 
+    /// The same crash, located on another commit.
+    pub(crate) fn triage_at(&self, run: &Run, triage: &Triage, target: Target) -> Result<Triage> {
+        let workspace = self.workspace(&triage.app)?;
+        let (app, files) = (&workspace.app, workspace.files_at(&target.commit)?);
+        let code = Code { target, files, shipped: triage.shipped.clone().map(Ok) };
+        let crashes = vec![triage.crash.clone()];
+        let mut triaged =
+            classify_app(&self.config, &triage.app, app, Some(&code), crashes, |_| None, run.time);
+        let why = triaged.failures.pop().map(|failure| failure.message).unwrap_or_default();
+        let Triage { target, crash_site, callers, suspects, listing, .. } =
+            triaged.crashes.pop().context(why)?;
+        Ok(Triage { target, crash_site, callers, suspects, listing, ..triage.clone() })
+    }
+
     /// Repro and Patch share it, so the test runs that both need happen once.
-    fn journal(&self, triage: &Triage, basis: &str) -> Journal {
+    pub(crate) fn journal(&self, triage: &Triage, basis: &str) -> Journal {
         self.store.journal(triage.key(), digest(&(basis, &triage.target)))
     }
 
@@ -185,7 +199,7 @@ impl Pipeline {
         self.model.is_some() || self.delegate.as_ref().is_some_and(|it| it.takes(Stage::Repro))
     }
 
-    fn agent<'a>(&'a self, stage: Stage, journal: &'a Journal) -> Option<Agent<'a>> {
+    pub(crate) fn agent<'a>(&'a self, stage: Stage, journal: &'a Journal) -> Option<Agent<'a>> {
         let (prompts, limits) = (&self.prompts, &self.config.settings.limits);
         Some(match self.delegate.as_ref().filter(|delegate| delegate.takes(stage)) {
             Some(delegate) => Agent::Delegate(Delegation { delegate, prompts, limits, journal }),

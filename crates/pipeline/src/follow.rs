@@ -1,12 +1,91 @@
 //! Before new work: what has become of earlier proposals.
 
 use anyhow::Result;
-use crashlane_schema::{CrashBatch, Payload};
+use crashlane_pr::Sighting;
+use crashlane_schema::{
+    AppName, CrashBatch, Event, EventKind, Fate, FollowUp, Payload, ProposalStatus, Stage,
+};
+use crashlane_store::ProposalRecord;
+use jiff::SignedDuration;
+use serde_json::json;
 
-use crate::Pipeline;
+use crate::{Pipeline, Run, pipeline::failure, tend::Tender};
+
+/// For so long, a person may reopen a closed pull request and have it counted.
+const SECOND_THOUGHTS: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 impl Pipeline {
     pub async fn follow(&self, crashes: &Payload<CrashBatch>) -> Result<()> {
-        self.store.save(crashes)
+        self.store.save(crashes)?;
+        let run = Run::of(crashes);
+        for app in self.config.app_names() {
+            if let Err(error) = self.follow_app(&run, app).await {
+                self.record(&run, &failure(Stage::Follow, Some(app), None, &error))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A forge that cannot be read fails the app once, not each of its proposals.
+    async fn follow_app(&self, run: &Run, app: &AppName) -> Result<()> {
+        let may_change = |record: &ProposalRecord| match &record.follow_up {
+            Some(FollowUp { fate: Fate::Rejected, ended: Some(ended), .. }) => {
+                run.time.duration_since(*ended) < SECOND_THOUGHTS
+            }
+            _ => record.is_open() && record.first_run != run.id,
+        };
+        for record in self.store.proposals(Some(app))?.into_iter().filter(may_change) {
+            let (workspace, outcome) = (self.workspace(app)?, &record.outcome.body);
+            let Some(proposal) = &outcome.proposal else { continue };
+            let (triage, fix) = (&outcome.triage, outcome.patch.fix.as_ref());
+            let base = fix.map_or(triage.target.as_ref(), |fix| fix.target(triage));
+            // A backport's branch may be gone, and its pull request must still get its fate.
+            let target = base.map(|base| workspace.head_in_this_run(base)).transpose();
+            let to = workspace.destination()?;
+            let known_target = target.as_ref().ok().and_then(Option::as_ref);
+            let Some(seen) = crashlane_pr::observe(outcome, known_target, &to).await? else {
+                continue;
+            };
+
+            let new = || FollowUp::new(triage.key(), proposal.branch.clone());
+            let mut story = record.follow_up.clone().unwrap_or_else(new);
+            note_fate(&mut story, &seen, run);
+            let mut tended = Ok(());
+            if seen.fate.is_open() && proposal.status == ProposalStatus::Open {
+                let tender =
+                    Tender { pipeline: self, run, to: &to, seen: &seen, story: &mut story };
+                tended = tender.tend(&record.outcome, target).await;
+            }
+            if record.follow_up.as_ref() != Some(&story) {
+                self.store.follow(&run.payload(json!({ "forge": workspace.app.forge }), story))?;
+            }
+            if let Err(error) = tended {
+                let crash = Some(&triage.crash.id);
+                self.record(run, &failure(Stage::Follow, Some(app), crash, &error))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn note_fate(story: &mut FollowUp, seen: &Sighting, run: &Run) {
+    if story.fate == seen.fate {
+        return;
+    }
+    story.fate = seen.fate;
+    story.ended = (!seen.fate.is_open()).then(|| seen.ended.unwrap_or(run.time));
+    story.merged_as = seen.merged_as.clone();
+    let (kind, detail) = match seen.fate {
+        Fate::Draft | Fate::Ready => return,
+        Fate::Merged => (EventKind::Merged, "It was merged as it was."),
+        Fate::MergedWithEdits => (EventKind::Merged, "It was merged with edits."),
+        Fate::Rejected => (EventKind::Rejected, "It was refused, and will not be proposed again."),
+    };
+    story.events.push(run.event(kind, detail));
+}
+
+impl Run {
+    pub(crate) fn event(&self, kind: EventKind, detail: impl Into<String>) -> Event {
+        Event { run: self.id.clone(), time: self.time, kind, detail: detail.into() }
     }
 }

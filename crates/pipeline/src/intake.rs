@@ -32,7 +32,7 @@ impl Pipeline {
     pub async fn classify(&self, crashes: &Payload<CrashBatch>) -> Result<Payload<TriageBatch>> {
         self.store.save(crashes)?;
         let mut batch = self.rank(crashes);
-        batch.body.selected = self.select(&batch.body.crashes).await?;
+        batch.body.selected = self.select(&crashes.run, &batch.body.crashes).await?;
         self.keep_triage(&batch)?;
         Ok(batch)
     }
@@ -116,6 +116,9 @@ impl Pipeline {
             batch.failures.extend(triaged.failures);
         }
         crashlane_classifier::rank(&mut batch.crashes);
+        if let Err(error) = self.mark_namesakes(&mut batch.crashes) {
+            batch.failures.push(failure(Stage::Classify, None, None, &error));
+        }
         Run::of(crashes)
             .payload(json!({ "top": self.config.settings.top, "apps": settings }), batch)
     }

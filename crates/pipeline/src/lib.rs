@@ -12,11 +12,15 @@ mod host;
 mod intake;
 mod issue;
 mod local;
+mod manners;
 mod pipeline;
 mod progress;
+mod propose;
+mod rework;
 mod run;
 mod selection;
 mod stored;
+mod tend;
 mod work;
 mod workspace;
 

@@ -40,6 +40,8 @@ pub struct Pipeline {
     pub(crate) workshop: Workshop,
     workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
     has_failed: Cell<bool>,
+    /// A person who asks for one crash is not held to the caps.
+    pub(crate) is_by_hand: Cell<bool>,
 }
 
 /// A run's name, and the moment that all its stages take as the present.
@@ -86,6 +88,7 @@ impl Pipeline {
             workshop: Workshop::default(),
             workspaces: RefCell::default(),
             has_failed: Cell::new(false),
+            is_by_hand: Cell::new(false),
         })
     }
 

@@ -50,7 +50,7 @@ impl Pipeline {
     pub async fn dry_run(&self, run: &Run) -> Result<TriageBatch> {
         let crashes = self.read_sources(run).await?;
         let mut batch = self.rank(&crashes).body;
-        batch.selected = self.select(&batch.crashes).await?;
+        batch.selected = self.select(&run.id, &batch.crashes).await?;
         batch.failures.splice(..0, crashes.body.failures);
         Ok(batch)
     }
@@ -64,6 +64,7 @@ impl Pipeline {
         hint: Option<&str>,
     ) -> Result<Fixed> {
         let _alone = self.lock()?;
+        self.is_by_hand.set(true);
         let reports = [subject.to_owned()];
         let issue = named_issue(&self.config, choice, subject)?;
         let choice = AppChoice {
@@ -115,6 +116,11 @@ impl Pipeline {
         triage: &Triage,
         hint: Option<&str>,
     ) -> Result<Option<Payload<Proposed>>> {
+        // A fix that only publishing failed for is not paid for again, even if the target has moved.
+        if let Some(decided) = self.store.unpublished(&triage.key())?.filter(|_| hint.is_none()) {
+            let lanes = json!(self.workspace(&triage.app)?.app.lanes);
+            return self.propose(run.payload(lanes, decided)).await;
+        }
         let Some(reproduced) = self.repro(run, triage, hint).await? else { return Ok(None) };
         progress::stage(Stage::Patch);
         let Some(patched) = self.patch(reproduced).await? else { return Ok(None) };

@@ -5,8 +5,7 @@
 
 use anyhow::Result;
 use crashlane_schema::{
-    Body, CrashKey, Decided, Obstacle, Patched, Payload, Proposed, Reproduced, Stage, Triage,
-    TriageBatch,
+    Body, CrashKey, Decided, Patched, Payload, Proposed, Reproduced, Stage, Triage, TriageBatch,
 };
 use serde_json::{Value, json};
 
@@ -32,7 +31,7 @@ impl Pipeline {
     ) -> Result<Option<Payload<Reproduced>>> {
         progress::take_up(triage);
         let work = async {
-            let repro = self.attempt_repro(run, triage, hint).await?;
+            let repro = self.attempt_repro(run, triage, hint, true).await?;
             Ok((self.work_settings(triage)?, Reproduced { triage: triage.clone(), repro }))
         };
         self.conclude(Stage::Repro, run, triage.key(), work.await)
@@ -65,22 +64,9 @@ impl Pipeline {
         self.store.save(&input)?;
         let (run, key) = (Run::of(&input), input.body.triage.key());
         let work = async {
-            let workspace = self.workspace(&key.app)?;
-            let proposal = if let Some(fix) = &input.body.patch.fix
-                && let Some(target) = fix.target(&input.body.triage)
-            {
-                workspace.files_at(&target.commit)?;
-                crashlane_pr::publish(&input.body, &workspace.destination()?, &self.store, run.time)
-                    .await?
-            } else if input.body.repro.findings.obstacle == Some(Obstacle::AlreadyProposed) {
-                crashlane_pr::find_existing(&input.body.triage, &workspace.destination()?).await?
-            } else {
-                None
-            };
-            Ok((
-                json!({ "forge": workspace.app.forge, "pull_requests": workspace.app.pull_requests }),
-                Proposed::new(input.body, proposal),
-            ))
+            let app = &self.workspace(&key.app)?.app;
+            let settings = json!({ "forge": app.forge, "pull_requests": app.pull_requests });
+            Ok((settings, self.proposed(&run, input.body).await?))
         };
         match work.await {
             Ok((settings, body)) => {
@@ -124,7 +110,7 @@ impl Pipeline {
         })
     }
 
-    fn work_settings(&self, triage: &Triage) -> Result<Value> {
+    pub(crate) fn work_settings(&self, triage: &Triage) -> Result<Value> {
         let (app, settings) = (&self.workspace(&triage.app)?.app, &self.config.settings);
         Ok(json!({
             "agent": self.agent_settings(),

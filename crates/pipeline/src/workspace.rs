@@ -25,6 +25,8 @@ pub struct Workspace {
     /// The user's repository, where that is the source of truth.
     local: Option<Repo>,
     descriptions: PathBuf,
+    /// The other apps of its repository.
+    pub neighbours: OnceCell<Vec<AppName>>,
     code: OnceCell<Code>,
     release: OnceCell<Result<Target, String>>,
     forge: OnceCell<Option<Box<dyn Forge>>>,
@@ -55,6 +57,7 @@ impl Workspace {
             remote: Remote { location, token },
             mirror: Repo::init_bare(&state.join(format!("repos/{name}.git")))?,
             descriptions: state.join(format!("proposals/{name}")),
+            neighbours: OnceCell::new(),
             code: OnceCell::new(),
             release: OnceCell::new(),
             forge: OnceCell::new(),
@@ -83,6 +86,21 @@ impl Workspace {
         let name = self.app.release_branch.as_deref()?;
         let explain = |error| format!("cannot use `release_branch`: {error:#}");
         Some(self.release.get_or_init(|| self.fetch_branch(Some(name)).map_err(explain)))
+    }
+
+    /// Where `known`'s branch is at this moment. A target that is no branch stays where it is.
+    pub fn head_of(&self, known: &Target) -> Result<Target> {
+        known.branch.as_deref().map_or(Ok(known.clone()), |name| self.fetch_branch(Some(name)))
+    }
+
+    /// As [`Self::head_of`], but the app's target is fetched only once in each run.
+    pub fn head_in_this_run(&self, known: &Target) -> Result<Target> {
+        let target = &self.code()?.target;
+        if known.branch.is_some() && known.branch == target.branch {
+            Ok(target.clone())
+        } else {
+            self.head_of(known)
+        }
     }
 
     fn fetch_branch(&self, name: Option<&str>) -> Result<Target> {

@@ -5,15 +5,20 @@
 //! draft pull request or a Markdown file. It has no way to merge.
 
 mod branch;
-pub mod decision;
+mod comments;
+mod decision;
 mod description;
 mod forge;
+mod observe;
+mod place;
 mod publish;
 mod settings;
 mod wording;
 
+pub use comments::{post_once, tell};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
 pub use forge::{Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
-pub use publish::{Destination, find_existing, publish};
+pub use observe::{Sighting, has_ci, observe};
+pub use publish::{Destination, find_existing, publish, revise};
 pub use settings::PullRequestSettings;

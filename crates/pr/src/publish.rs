@@ -4,19 +4,19 @@
 //! store adds one fact: which commits are crashlane's own, and so may be replaced while no one has
 //! been asked to review them. Without it, a branch is only ever adopted or left alone.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use crashlane_checkout::{Remote, Repo, Snapshot, file_name};
-use crashlane_schema::{CommitId, Decided, Lane, Proposal, ProposalStatus, Triage, Verdict};
+use crashlane_checkout::{Remote, Repo, Snapshot};
+use crashlane_schema::{
+    CommitId, Decided, Fix, Lane, Proposal, ProposalStatus, Target, Triage, Verdict,
+};
 use crashlane_store::Store;
 use jiff::Timestamp;
 
 use crate::{
-    Description, Draft, Forge, PullRequest, PullState, branch::Branch, description::commit_message,
+    Description, Draft, Forge, PullRequest, comments::post_once, description::commit_message,
+    place::Place,
 };
 
 pub struct Destination<'a> {
@@ -53,13 +53,9 @@ pub async fn publish(
     store: &Store,
     now: Timestamp,
 ) -> Result<Option<Proposal>> {
-    let Decided { triage, patch, decision, .. } = decided;
+    let Decided { triage, patch, .. } = decided;
     let Some(fix) = &patch.fix else { return Ok(None) };
-    ensure!(
-        fix.proof.verdict == Verdict::Proven || decision.lane == Lane::HumanReviewRequired,
-        "the payload makes a candidate of a fix that is not proven; run the decide stage again"
-    );
-    let target = fix.target(triage).context("the fix has no target; set the app's `repo`")?;
+    let Committed { target, files, commit: made } = commit(decided, fix, to, store, now)?;
     let review = match to.forge {
         Some(forge) => {
             ensure!(to.remote.is_some(), "a forge needs a remote to push to; set the app's `repo`");
@@ -71,14 +67,15 @@ pub async fn publish(
 
     let place = Place::new(fix.branch(triage), to);
     let branch = &place.branch;
-    let files = to.mirror.snapshot(&target.commit)?.apply(&fix.diff)?;
-    let made = to.mirror.commit(&files, &target.commit, &commit_message(triage, fix), now)?;
-    store.intend(&triage.key(), &branch.name, &made)?;
-
     if let Some((forge, _)) = review
         && let Some(pull) = place.pull_request(forge).await?
     {
-        return place.compared(pull, &files).map(Some);
+        let proposal = place.compared(pull.clone(), &files)?;
+        // An earlier run may have been cut short just after opening it.
+        if proposal.status == ProposalStatus::Open {
+            introduce(forge, &pull, triage, &Description::new(decided, fix, &pull.head)).await;
+        }
+        return Ok(Some(proposal));
     }
     let head = branch.head()?;
     let commit = match &head {
@@ -103,90 +100,66 @@ pub async fn publish(
     branch.advance(head.as_ref(), &commit)?;
     let draft = Draft { branch: &branch.name, base, description: &description };
     let pull = place.open(forge, &draft).await?;
+    introduce(forge, &pull, triage, &description).await;
     place.compared(pull, &files).map(Some)
 }
 
-/// Where one crash's proposal stands, or will.
-struct Place<'a> {
-    branch: Branch<'a>,
-    description_file: PathBuf,
+/// Puts `decided`'s fix in the place of `head`, an earlier commit of crashlane's own.
+pub async fn revise(
+    decided: &Decided,
+    (head, pull): (&CommitId, Option<&PullRequest>),
+    to: &Destination<'_>,
+    store: &Store,
+    now: Timestamp,
+) -> Result<Proposal> {
+    let fix = decided.patch.fix.as_ref().context("there is no fix to put on the branch")?;
+    let Committed { commit, .. } = commit(decided, fix, to, store, now)?;
+    let place = Place::new(fix.branch(&decided.triage), to);
+    let description = Description::new(decided, fix, &commit);
+    place.branch.advance(Some(head), &commit)?;
+    let (Some(forge), Some(pull)) = (to.forge, pull) else {
+        place.describe(&description)?;
+        return Ok(place.local(ProposalStatus::Open, commit));
+    };
+    forge.describe(pull, &description).await?;
+    Ok(Proposal { commit, ..place.reviewed(pull.clone(), true) })
 }
 
-impl<'a> Place<'a> {
-    fn new(name: String, to: &Destination<'a>) -> Self {
-        Self {
-            description_file: to.descriptions.join(format!("{}.md", file_name(&name))),
-            branch: Branch { name, mirror: to.mirror, remote: to.remote },
+/// Asks the owners to review, and posts the comments. Neither may fail a pull request that stands.
+async fn introduce(forge: &dyn Forge, pull: &PullRequest, triage: &Triage, about: &Description) {
+    if let Some(owner) = triage.owner.as_ref().filter(|owner| !owner.names.is_empty()) {
+        match forge.request_review(pull, &owner.names).await {
+            Ok(left_out) if left_out.is_empty() => {}
+            Ok(left_out) => tracing::warn!("{}: cannot ask {left_out:?} to review", pull.url),
+            Err(error) => tracing::warn!("{}: cannot ask for a review: {error:#}", pull.url),
         }
     }
-
-    async fn pull_request(&self, forge: &dyn Forge) -> Result<Option<PullRequest>> {
-        let pulls = forge.pull_requests(&self.branch.name).await?;
-        Ok(pulls.into_iter().min_by_key(|pull| pull.state))
+    if let Err(error) = post_once(forge, pull, &about.comments).await {
+        tracing::warn!("{}: the next run posts its comments: {error:#}", pull.url);
     }
+}
 
-    async fn open(&self, forge: &dyn Forge, draft: &Draft<'_>) -> Result<PullRequest> {
-        let pull = match forge.open_draft(draft).await {
-            Ok(pull) => pull,
-            // Creation has no idempotency key: the forge may have acted, or another run has.
-            Err(error) => self.pull_request(forge).await.ok().flatten().ok_or(error)?,
-        };
-        ensure!(
-            pull.state != PullState::Ready,
-            "{} is ready for review, although crashlane asked for a draft; convert or close it",
-            pull.url
-        );
-        Ok(pull)
-    }
+struct Committed<'a> {
+    target: &'a Target,
+    files: Snapshot,
+    commit: CommitId,
+}
 
-    fn describe(&self, description: &Description) -> Result<()> {
-        let file = &self.description_file;
-        let partial = file.with_extension("partial");
-        file.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&partial, description.document()))
-            .and_then(|()| fs::rename(&partial, file))
-            .with_context(|| format!("cannot write {}; make its folder writable", file.display()))
-    }
-
-    /// A description names the commit that it is about.
-    fn is_described(&self, commit: &CommitId) -> bool {
-        fs::read_to_string(&self.description_file).is_ok_and(|text| text.contains(commit.short()))
-    }
-
-    fn compared(&self, pull: PullRequest, files: &Snapshot) -> Result<Proposal> {
-        let is_open = matches!(pull.state, PullState::Draft | PullState::Ready);
-        let holds_fix = is_open && self.branch.holds(&pull.head, files)?;
-        Ok(self.reviewed(pull, holds_fix))
-    }
-
-    fn reviewed(&self, pull: PullRequest, holds_fix: bool) -> Proposal {
-        let status = match pull.state {
-            PullState::Draft | PullState::Ready if holds_fix => ProposalStatus::Open,
-            PullState::Draft | PullState::Ready => ProposalStatus::Existing,
-            PullState::Merged => ProposalStatus::Merged,
-            PullState::Closed => ProposalStatus::Closed,
-        };
-        Proposal {
-            status,
-            branch: self.branch.name.clone(),
-            commit: pull.head,
-            url: Some(pull.url),
-            repository: None,
-            description_file: None,
-        }
-    }
-
-    /// A branch with no pull request.
-    fn local(&self, status: ProposalStatus, commit: CommitId) -> Proposal {
-        let file = self.is_described(&commit).then(|| self.description_file.display().to_string());
-        Proposal {
-            status,
-            branch: self.branch.name.clone(),
-            commit,
-            url: None,
-            repository: Some(self.branch.repository()),
-            description_file: file,
-        }
-    }
+/// Commits the fix in the mirror, and notes that the commit is crashlane's own.
+fn commit<'a>(
+    Decided { triage, decision, .. }: &'a Decided,
+    fix: &'a Fix,
+    to: &Destination<'_>,
+    store: &Store,
+    now: Timestamp,
+) -> Result<Committed<'a>> {
+    ensure!(
+        fix.proof.verdict == Verdict::Proven || decision.lane == Lane::HumanReviewRequired,
+        "the payload makes a candidate of a fix that is not proven; run the decide stage again"
+    );
+    let target = fix.target(triage).context("the fix has no target; set the app's `repo`")?;
+    let files = to.mirror.snapshot(&target.commit)?.apply(&fix.diff)?;
+    let commit = to.mirror.commit(&files, &target.commit, &commit_message(triage, fix), now)?;
+    store.intend(&triage.key(), &fix.branch(triage), &commit)?;
+    Ok(Committed { target, files, commit })
 }

@@ -33,6 +33,8 @@ worded_enum! {
         /// The target seems not to have the fault, although no test showed that.
         LikelyFixed = "likely_fixed",
         AlreadyProposed = "already_proposed",
+        /// The repository has as many pull requests as its caps allow.
+        Capped = "capped",
         /// The app's mode, or the code's language, allows no change.
         AnalysisOnly = "analysis_only",
     }

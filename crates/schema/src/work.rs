@@ -66,6 +66,8 @@ pub struct Patch {
     /// Another way out that passed the same gates: undoing part of the suspect commit.
     pub revert: Option<Box<Fix>>,
     pub model: Option<ModelUse>,
+    /// The bill for the one attempt at its red CI.
+    pub repair: Option<ModelUse>,
 }
 
 worded_enum! {

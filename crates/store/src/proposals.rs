@@ -1,9 +1,9 @@
 //! Every branch that was put up for review, and what became of it.
 
 use anyhow::Result;
-use crashlane_schema::{AppName, FollowUp, Payload, Proposed, RunId};
+use crashlane_schema::{AppName, Body, CrashKey, Decided, FollowUp, Payload, Proposed, RunId};
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::{Store, payloads};
 
@@ -16,6 +16,13 @@ pub struct ProposalRecord {
     pub outcome: Payload<Proposed>,
     /// Null until a later run has looked at it.
     pub follow_up: Option<FollowUp>,
+}
+
+impl ProposalRecord {
+    /// As far as is known.
+    pub fn is_open(&self) -> bool {
+        self.follow_up.as_ref().is_none_or(|follow_up| follow_up.fate.is_open())
+    }
 }
 
 impl Store {
@@ -57,6 +64,22 @@ impl Store {
             })
         })?;
         rows.collect()
+    }
+
+    /// The fix that the last attempt at a crash made, if that was held back or never published.
+    pub fn unpublished(&self, key: &CrashKey) -> Result<Option<Decided>> {
+        let json: Option<String> = self
+            .connection()
+            .query_row(
+                "SELECT json FROM payloads
+                 WHERE id = (SELECT max(id) FROM payloads WHERE app = ? AND crash = ?)
+                 AND (schema = ? OR json ->> '$.held' IS NOT NULL)",
+                [key.app.as_str(), key.crash.as_str(), Decided::SCHEMA],
+                |row| row.get(0),
+            )
+            .optional()?;
+        let decided: Option<Decided> = json.as_deref().map(serde_json::from_str).transpose()?;
+        Ok(decided.filter(|decided| decided.patch.fix.is_some()))
     }
 
     /// Keeps a follow-up as the last word on its proposal.

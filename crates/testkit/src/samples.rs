@@ -166,6 +166,7 @@ pub fn patched() -> Patched {
         findings: Findings::default(),
         fix: Some(fix),
         revert: None,
+        repair: None,
         model: Some(model_use(Tokens {
             input: 900,
             cache_read: 5200,
