@@ -102,6 +102,29 @@ fn a_review_sees_whole_functions_and_none_of_the_authors_words_and_is_paid_once(
 }
 
 #[test]
+fn withholding_comments_hides_no_code_and_a_patch_that_cannot_be_read_gets_no_assent() {
+    const VIEW: &str = "View.swift";
+    let view = "struct V {\n  var body: Int {\n    let a = 1\n\n\n\n\n    return a\n  }\n}\n";
+    let ((shop, mut patched), model) = (shop_with(|repo| _ = repo.write(VIEW, view)), competent());
+    let mut decide = || {
+        let diff = shop.repo.git(&["diff", "-U1", "--binary"]) + "\n\n";
+        patched.patch.fix.as_mut().unwrap().diff = diff;
+        stage(&shop, "decide", &patched, Some(&model))["decision"].take()
+    };
+    shop.repo.replace(CART, "        sum += 2;\n", "/*\n        sum += 2;\n*/\n");
+    shop.repo.replace(CART, "return sum;", r"return sum; // \u000a sum--;");
+    shop.repo.replace(VIEW, "return a", "return -a");
+    decide();
+    for words in ["-         sum += 2;", r"\u000a sum--;", "   2     var body"] {
+        assert_says(&model.requests()[0].texts[2], words);
+    }
+
+    shop.repo.write(VIEW, "\0");
+    assert_says(&decide()["reasons"], "View.swift is not a text file");
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
 fn a_finding_must_name_a_real_place_and_becomes_an_inert_comment() {
     let (shop, patched) = shop_with(|_| {});
     let model = FakeModel::start(|seen| match seen.replies_so_far {
@@ -121,7 +144,7 @@ fn a_finding_must_name_a_real_place_and_becomes_an_inert_comment() {
 fn a_review_that_fails_in_any_way_demotes_and_keeps_the_fix() {
     type Script = fn(&Seen) -> Answer;
     let withdrawing: Script = |seen| match seen.replies_so_far {
-        0 => finding(CART, 99),
+        0 => Answer::call("submit_review", json!({ "findings": ["It is wrong."] })),
         _ => Answer::call("submit_review", json!({ "findings": [] })),
     };
     let cases: [(Option<Script>, &str); 7] = [

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use crashlane_checkout::{
     Snapshot,
-    syntax::{SourceFile, is_comment, walk},
+    syntax::{SourceFile, descendants, is_comment, is_function, walk},
 };
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
@@ -16,6 +16,15 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 const CONTEXT_LINES: usize = 3;
 /// Nothing is ever cut, since an assent must cover the whole patch.
 const MOST_BYTES: usize = 200_000;
+/// What holds code as a function does, such as SwiftUI's `body` or Kotlin's `init`.
+const OTHER_BODIES: &[&str] = &[
+    "anonymous_initializer",
+    "field_declaration",
+    "getter",
+    "property_declaration",
+    "setter",
+    "static_initializer",
+];
 const WITHHELD: &str = "/* … */";
 
 pub struct Listing {
@@ -90,9 +99,11 @@ fn comments(source: &SourceFile) -> impl Iterator<Item = Range<usize>> {
 fn rows(old: &str, new: &str, source: Option<SourceFile>) -> Vec<String> {
     let (old, new) = (Vec::from_iter(old.lines()), Vec::from_iter(new.lines()));
     let steps = capture_diff_slices(Algorithm::Patience, &old, &new);
-    let functions = source.iter().flat_map(SourceFile::functions);
-    let functions: Vec<Range<usize>> =
-        functions.map(|it| *it.lines.start() as usize - 1..*it.lines.end() as usize).collect();
+    let nodes = source.iter().flat_map(|source| descendants(source.root()));
+    let functions: Vec<Range<usize>> = nodes
+        .filter(|&node| is_function(node) || OTHER_BODIES.contains(&node.kind()))
+        .map(|node| node.start_position().row..node.end_position().row + 1)
+        .collect();
 
     let mut is_shown = vec![false; new.len()];
     for Range { start, end } in

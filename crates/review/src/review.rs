@@ -6,7 +6,7 @@ use crashlane_checkout::{EditError, Snapshot};
 use crashlane_schema::{Evidence, Origin, Review, ReviewFinding, Verdict};
 use crashlane_store::Journal;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{SYSTEM_PROMPT, Subject, listing::Listing};
 
@@ -69,7 +69,8 @@ struct FindFaults<'a> {
 
 #[derive(Deserialize)]
 struct Faults {
-    findings: Vec<ReviewFinding>,
+    /// Parsed later, so that a malformed finding still counts as an objection.
+    findings: Vec<Value>,
 }
 
 impl FindFaults<'_> {
@@ -118,9 +119,15 @@ impl Task for FindFaults<'_> {
     async fn judge(
         &mut self,
         _: Snapshot,
-        Faults { mut findings }: Faults,
+        Faults { findings }: Faults,
     ) -> Result<Result<Self::Accepted, Feedback>> {
         self.has_objected |= !findings.is_empty();
+        let mut findings: Vec<ReviewFinding> = match serde_json::from_value(findings.into()) {
+            Ok(findings) => findings,
+            Err(error) => {
+                return Ok(Err(Feedback::BadArguments { error: format!("findings: {error}") }));
+            }
+        };
         findings.dedup();
         findings.truncate(MOST_FINDINGS);
         for (index, finding) in findings.iter_mut().enumerate() {

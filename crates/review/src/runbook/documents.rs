@@ -48,7 +48,7 @@ fn sections(text: &str) -> Vec<Section<'_>> {
     for (number, line) in (1..).zip(text.split_inclusive('\n')) {
         is_fenced ^= line.trim_start().starts_with("```");
         let rest = line.trim_start_matches('#');
-        if !is_fenced && rest.len() < line.len() && rest.starts_with(' ') {
+        if !is_fenced && rest.len() < line.len() && rest.starts_with(char::is_whitespace) {
             let (heading, start) = (Some(rest.trim()), current.end);
             let next = Section { heading, line: number, start, end: start };
             sections.push(std::mem::replace(&mut current, next));

@@ -74,7 +74,8 @@ impl<'a> Signs<'a> {
 
     /// What a commit message or a runbook names.
     pub fn named_in(&self, text: &str) -> Likeness {
-        let words: HashSet<&str> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let words: HashSet<&str> = words.filter(|word| !word.is_empty()).collect();
         Likeness::of([
             (self.exception_trait(), self.exception.is_some_and(|name| words.contains(name))),
             (Trait::Message, self.message.is_some_and(|message| text.contains(message))),
