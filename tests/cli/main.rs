@@ -21,6 +21,7 @@ mod released;
 mod review;
 mod rules;
 mod sandbox;
+mod slack;
 mod sources;
 mod support;
 mod symbols;

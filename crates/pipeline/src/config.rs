@@ -14,6 +14,7 @@ use crashlane_classifier::ClassTable;
 use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings, PullRequestSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
+use crashlane_queue::SlackSettings;
 use crashlane_schema::{AppName, Platform};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use toml::{Table, Value};
@@ -38,6 +39,7 @@ pub(crate) struct Settings {
     pub delegate: DelegateSettings,
     pub limits: Limits,
     pub sandbox: SandboxSettings,
+    pub slack: SlackSettings,
     app_defaults: Table,
     /// Each is read when it is needed, so that a mistake in one app spares the others.
     #[serde(default)]

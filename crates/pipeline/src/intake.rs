@@ -124,6 +124,7 @@ impl Pipeline {
     }
 
     pub(crate) fn keep_crashes(&self, batch: &Payload<CrashBatch>) -> Result<()> {
+        self.announce(&batch.run)?;
         self.store.save(batch)?;
         batch.body.failures.iter().try_for_each(|failure| self.record(&Run::of(batch), failure))
     }

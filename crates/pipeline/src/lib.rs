@@ -19,6 +19,7 @@ mod propose;
 mod rework;
 mod run;
 mod selection;
+mod slack;
 mod stored;
 mod tend;
 mod work;

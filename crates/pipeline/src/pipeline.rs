@@ -71,8 +71,10 @@ impl Pipeline {
         let model = provider::connect(&config.settings.model, &env)
             .with_context(|| format!("cannot use the model of {FILE} and the environment"))?;
         let (settings, host) = (&config.settings, Box::new(SandboxHost::new(&config)));
-        let delegate = Delegate::new(&settings.delegate, settings.model.prices, &env, host)
-            .with_context(|| format!("{FILE}: delegate.env"))?;
+        let webhooks = Vec::from_iter(settings.slack.webhook_variables());
+        let delegate =
+            Delegate::new(&settings.delegate, settings.model.prices, &env, &webhooks, host)
+                .with_context(|| format!("{FILE}: delegate.env"))?;
         let state = config.state_folder();
         // The folder usually lies in the user's working tree, where git should not see it.
         fs::create_dir_all(&state)

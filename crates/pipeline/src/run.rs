@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use crashlane_fetcher::{fetch_issue, read_reports};
+use crashlane_queue::Topic;
 use crashlane_schema::{
     AppCrashes, CrashBatch, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
 };
 use crashlane_store::Progress;
-use secrecy::SecretString;
 use serde_json::json;
 
 use crate::{
@@ -16,7 +16,6 @@ use crate::{
     intake::describe,
     issue::named_issue,
     local::{choose_app, most_urgent},
-    pipeline::failure,
     progress,
 };
 
@@ -95,6 +94,8 @@ impl Pipeline {
         if progress == Progress::Proposed
             || progress.is_analysed_on(&self.plan(&triage, hint.as_deref())?.basis)
         {
+            // The run that finished it may have been killed before it could tell.
+            self.tell_slack(run, Topic::Crash(&triage.key())).await?;
             return Ok(Fixed::Before(
                 self.store.outcome(&triage.key())?.context("the ledger names no outcome")?,
             ));
@@ -103,7 +104,7 @@ impl Pipeline {
         self.keep_crashes(&crashes)?;
         self.keep_triage(&batch)?;
         let outcome = self.work_on(run, &triage, hint.as_deref()).await?;
-        self.send_queue(run).await?;
+        self.tell_slack(run, Topic::Crash(&triage.key())).await?;
         Ok(match outcome {
             Some(outcome) => Fixed::Now(outcome),
             None => Fixed::Failed(self.store.failures(&run.id)?),
@@ -132,20 +133,12 @@ impl Pipeline {
 
     /// Enters a proposal that was made elsewhere.
     pub fn receive(&self, outcome: &Payload<Proposed>) -> Result<()> {
+        self.announce(&outcome.run)?;
         self.store.finish(outcome)
     }
 
     /// The run that the stored payloads end with.
     pub fn last_run(&self, now: jiff::Timestamp) -> Result<Run> {
         Ok(self.store.last_run()?.map_or_else(|| Run::starting_at(now), |id| Run { id, time: now }))
-    }
-
-    /// Sends the queue to Slack, if a webhook is set.
-    pub async fn send_queue(&self, run: &Run) -> Result<()> {
-        let Some(webhook) = env("SLACK_WEBHOOK_URL").map(SecretString::from) else { return Ok(()) };
-        match crashlane_queue::send_to_slack(&self.queue()?, &webhook).await {
-            Ok(()) => Ok(()),
-            Err(error) => self.record(run, &failure(Stage::Queue, None, None, &error)),
-        }
     }
 }

@@ -1,8 +1,8 @@
 //! The morning queue: what the store knows of every unresolved crash, for the terminal, Slack and
 //! one HTML file. The text of the one-crash commands is here too.
 //!
-//! It reads the store and writes nothing. [`send_to_slack`] alone uses the network, and only to
-//! reach the webhook that it is given. Where a crash stands is decided once, in `standing`; the
+//! It reads the store. [`Slack`] alone writes, to the store's outbox, and alone uses the network, to
+//! reach the Slack that it is given. Where a crash stands is decided once, in `standing`; the
 //! views only word it. Each view sends all text through one place that disarms it.
 
 mod html;
@@ -19,7 +19,7 @@ pub use html::html;
 pub use item::Item;
 pub use news::News;
 pub use queue::Queue;
-pub use slack::send_to_slack;
+pub use slack::{Slack, SlackSettings, Topic};
 pub use standing::{NoFix, Section};
 pub use terminal::{
     Style, outcome_text, proof_text, run_table, terminal, triage_list, triage_text,

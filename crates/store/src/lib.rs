@@ -4,6 +4,7 @@
 
 mod journal;
 mod ledger;
+mod outbox;
 mod payloads;
 mod proposals;
 
@@ -18,10 +19,14 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
+pub use outbox::{CrashRuns, Letter, LetterId, Thread};
 pub use proposals::ProposalRecord;
 
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/001-initial.sql"), include_str!("migrations/002-proposals.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001-initial.sql"),
+    include_str!("migrations/002-proposals.sql"),
+    include_str!("migrations/003-outbox.sql"),
+];
 
 #[derive(Clone)]
 pub struct Store {

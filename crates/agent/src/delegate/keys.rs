@@ -25,13 +25,18 @@ const SHORTEST_SECRET: usize = 8;
 pub struct Keys(Vec<(String, SecretString)>);
 
 impl Keys {
-    pub fn read(names: &[String], env: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+    /// `forbidden` names the credentials whose variables the configuration chose.
+    pub fn read(
+        names: &[String],
+        env: &dyn Fn(&str) -> Option<String>,
+        forbidden: &[&str],
+    ) -> Result<Self> {
         let mut keys = Vec::new();
         for name in names {
             let value = env(name);
             let is_same =
                 |other: &&&str| *other == name || (value.is_some() && env(other) == value);
-            if let Some(token) = FORBIDDEN.iter().find(is_same) {
+            if let Some(token) = FORBIDDEN.iter().chain(forbidden).find(is_same) {
                 bail!(
                     "{name} would give the agent {token}, which it may not have; give it a key of its own"
                 );

@@ -1,157 +1,255 @@
-//! The queue as one Block Kit message.
-//!
-//! Crash text goes only into `rich_text` spans, which Slack does not parse. In `mrkdwn` there is
-//! no way to escape `*`, `_` or a backtick.
+//! What is untold, as messages: the digest, each owner's fixes, and each call for review.
 
-use crashlane_schema::Failure;
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
+use crashlane_schema::{EffectKind, Event, EventKind, Failure, Proposed, RunId, Stage};
+use crashlane_store::{ProposalRecord, Thread};
+use serde_json::Value;
+
+use super::{
+    Slack,
+    blocks::{
+        List, context, header, linked, mention, messages, paragraph, rich_text, section, span,
+        styled,
+    },
+    untold::{Occasion, Untold},
+};
 use crate::{
     Item, Queue, Section,
-    text::{clip, web_link},
-    wording::{count, failed_step, labels},
+    text::clip,
+    wording::{self, count, failed_step, labels},
 };
 
-/// Slack has refused messages near 13,000 characters, whatever their number of blocks.
-const MOST_BYTES: usize = 12_000;
-const MOST_ENTRIES: usize = 10;
-const MOST_LINK_BYTES: usize = 500;
+/// Each was told when it was new, so the rest are only counted.
+const MOST_REMINDERS: usize = 10;
+/// Of the crashes that rules alone set aside, the rest get a line each.
+const MOST_DETAILED: usize = 10;
 
-pub(super) fn digest(queue: &Queue) -> Value {
-    // What is old gives way before any news does.
-    let sizes = [(MOST_ENTRIES, 5), (MOST_ENTRIES, 2)].into_iter();
-    let sizes = sizes.chain((1..=MOST_ENTRIES).rev().map(|new| (new, 0)));
-    sizes
-        .map(|(new, old)| message(queue, new, old))
-        .find(|message| message.to_string().len() <= MOST_BYTES)
-        .unwrap_or_else(|| message(queue, 0, 0))
-}
-
-/// Each section lists at most `most_new` and `most_old` entries, and counts the rest.
-fn message(queue: &Queue, most_new: usize, most_old: usize) -> Value {
-    let title = match queue.failures.len() {
-        0 => "Morning queue".to_owned(),
-        failures => format!("⚠ Morning queue: {}", count(failures, "failure", "failures")),
-    };
-    let headline = match queue.source_warning() {
-        Some(warning) => format!("{warning}\n{}", queue.headline()),
-        None => queue.headline(),
-    };
-    let mut blocks = vec![
-        json!({"type": "header", "text": plain(&title)}),
-        json!({"type": "section", "text": plain(&headline)}),
-    ];
-    blocks.extend(queue.recording_notice().map(|notice| context(&notice)));
-
-    let mut footer = Vec::new();
-    for (section, items) in queue.sections() {
-        if section == Section::Waiting {
-            footer.push(format!("{} waiting", count(items.len(), "crash", "crashes")));
-            continue;
+pub(super) fn threads(untold: &Untold, queue: &Queue, slack: &Slack) -> Vec<Thread> {
+    let mut threads = Vec::from_iter(digest(untold, queue));
+    let mut by_channel = BTreeMap::<_, Vec<_>>::new();
+    for item in untold.items.iter().filter(|item| item.lane.is_some()) {
+        if let Some(channel) = slack.own_channel(item.channel.as_deref()) {
+            by_channel.entry(channel).or_default().push(*item);
         }
-        let (new, old): (Vec<_>, Vec<_>) = items.iter().copied().partition(|item| item.is_new());
-        // An analysis is told once. A fix is told until someone has reviewed it.
-        let most_old = if section == Section::Analysis { 0 } else { most_old };
-        let told = new.iter().take(most_new).map(|item| new_entry(item));
-        let told = told.chain(old.iter().take(most_old).map(|item| old_entry(item)));
-        let untold = [
-            (new.len().saturating_sub(most_new), "more from this run"),
-            (old.len().saturating_sub(most_old), "from earlier runs"),
-        ];
-        blocks.push(list(section.title(), items.len(), told.collect(), &untold));
     }
-    let failures = queue.other_failures();
-    if !failures.is_empty() {
-        let told = failures.iter().take(most_new).map(|failure| failure_entry(failure));
-        let untold = [(failures.len().saturating_sub(most_new), "more")];
-        blocks.push(list("Problems in the last run", failures.len(), told.collect(), &untold));
-    }
-    footer.extend(queue.last_run.as_ref().map(|run| format!("run {run}")));
-    footer.push("the whole queue: crashlane queue --html FILE".to_owned());
-    blocks.push(context(&footer.join(" · ")));
-    json!({
-        "text": format!("Morning queue: {headline}"),
-        "blocks": blocks,
-        "unfurl_links": false,
-        "unfurl_media": false,
-    })
+    threads.extend(by_channel.into_iter().map(|(channel, fixes)| {
+        let title = format!("{} in your code", count(fixes.len(), "crash fix", "crash fixes"));
+        let messages = messages(&title, vec![header(&title)], sections(&fixes));
+        Thread { channel: Some(channel), messages }
+    }));
+    let ready = untold.events.iter().filter(|(_, event)| event.kind == EventKind::Ready);
+    threads.extend(ready.filter_map(|(record, event)| call_for_review(record, event, slack)));
+    threads
 }
 
-fn list(title: &str, total: usize, mut entries: Vec<Value>, untold: &[(usize, &str)]) -> Value {
-    let untold = untold.iter().filter(|(number, _)| *number > 0);
-    let untold: Vec<_> = untold.map(|(number, what)| format!("{number} {what}")).collect();
-    if !untold.is_empty() {
-        entries.push(paragraph(vec![span(&format!("Not listed: {}", untold.join(", ")))]));
+fn digest(untold: &Untold, queue: &Queue) -> Option<Thread> {
+    let news = news(untold);
+    let title = match untold.occasion {
+        Occasion::Morning => "Morning queue",
+        _ if news.is_empty() => return None,
+        Occasion::Addition => "More for the morning queue",
+        Occasion::OneCrash => "One crash, on request",
+    };
+    let title = match failures(untold) {
+        0 => title.to_owned(),
+        failures => format!("⚠ {title}: {}", count(failures, "failure", "failures")),
+    };
+    let mut headline = match untold.reminders.len() {
+        _ if news.is_empty() => queue.headline(),
+        0 => format!("{}.", news.join(", ")),
+        fixes => {
+            let earlier = count(fixes, "earlier fix still waits", "earlier fixes still wait");
+            format!("{}. {earlier} for review.", news.join(", "))
+        }
+    };
+    let is_unread = untold.problems.iter().any(|(_, failure)| failure.stage == Stage::Fetch);
+    if let Some(warning) = queue.source_warning().filter(|_| is_unread) {
+        headline = format!("{warning}\n{headline}");
     }
-    json!({"type": "rich_text", "elements": [
-        paragraph(vec![styled("bold", span(&format!("{title} ({total})")))]),
-        {"type": "rich_text_list", "style": "bullet", "elements": entries},
-    ]})
+    let mut opening = vec![header(&title), section(&headline)];
+    let is_recorded = untold.items.iter().any(|item| item.recorded);
+    opening.extend(queue.recording_notice().filter(|_| is_recorded).map(|it| context(&it)));
+    if untold.occasion == Occasion::Morning {
+        opening.push(context(&backlog(queue)));
+    }
+
+    let problems = untold.problems.iter().map(|(run, failure)| problem(failure, run, queue));
+    let events = untold
+        .events
+        .iter()
+        .map(|(record, event)| update(label(record, event), &record.outcome.body, &event.detail));
+    let merged =
+        untold.found_merged.iter().map(|record| update("Already merged", &record.outcome.body, ""));
+    let mut lists = sections(&untold.items);
+    lists.push(counted("Problems", problems.collect()));
+    lists.push(counted("Earlier proposals", events.chain(merged).collect()));
+    lists.push(reminders(&untold.reminders));
+    let messages = messages(&format!("{title}. {headline}"), opening, lists);
+    Some(Thread { channel: None, messages })
 }
 
-fn new_entry(item: &Item) -> Value {
+/// Such as `1 new candidate` and `2 failures`.
+fn news(untold: &Untold) -> Vec<String> {
+    let new_in = |section| untold.items.iter().filter(|item| item.section == section).count();
+    let updates = untold.events.len() + untold.found_merged.len();
+    let news = [
+        (new_in(Section::AutoApproveCandidate), "new candidate", "new candidates"),
+        (
+            new_in(Section::HumanReviewRequired),
+            "new fix for human review",
+            "new fixes for human review",
+        ),
+        (new_in(Section::Analysis), "new analysis", "new analyses"),
+        (new_in(Section::Waiting), "fix held back", "fixes held back"),
+        (failures(untold), "failure", "failures"),
+        (updates, "update on an earlier proposal", "updates on earlier proposals"),
+    ];
+    let news = news.into_iter().filter(|(number, ..)| *number > 0);
+    news.map(|(number, one, many)| count(number, one, many)).collect()
+}
+
+fn failures(untold: &Untold) -> usize {
+    let failed = untold.items.iter().filter(|item| item.section == Section::Failed);
+    failed.count() + untold.problems.len()
+}
+
+fn backlog(queue: &Queue) -> String {
+    let is_left = |item: &&Item| matches!(item.section, Section::Waiting | Section::Failed);
+    let left = queue.items.iter().filter(|item| !item.dormant).filter(is_left).count();
+    let parts = [
+        (left > 0).then(|| format!("{} left for later runs", count(left, "crash", "crashes"))),
+        queue.last_run.as_ref().map(|run| format!("run {run}")),
+        Some("the whole queue: crashlane queue --html FILE".to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+fn sections(items: &[&Item]) -> Vec<List> {
+    let lists = items.chunk_by(|a, b| a.section == b.section).map(|items| {
+        let entries = items.iter().enumerate().map(|(place, item)| match item.no_fix {
+            Some(why) if item.outcome.is_none() && place >= MOST_DETAILED => {
+                paragraph([name_of(item), vec![span(&format!(" · {}", why.label()))]].concat())
+            }
+            _ => entry(item),
+        });
+        let title = match items[0].section {
+            Section::Waiting => "Held back",
+            section => section.title(),
+        };
+        counted(title, entries.collect())
+    });
+    lists.collect()
+}
+
+fn counted(title: &str, entries: Vec<Value>) -> List {
+    List { title: format!("{title} ({})", entries.len()), entries }
+}
+
+fn entry(item: &Item) -> Value {
     let mut details =
         format!("\n{}\n{}", clip(&item.facts(), 160), clip(&labels(&item.triage), 140));
-    let mut add = |label: &str, text: &str| details += &format!("\n{label}{}", clip(text, 280));
-    if let Some(fix) = item.fix() {
-        add("Fix: ", &fix.summary);
-    }
+    let mut add = |label: &str, text: &str, most| {
+        if !text.is_empty() {
+            details += &format!("\n{label}{}", clip(text, most));
+        }
+    };
+    add("Fix: ", item.fix().map_or("", |fix| &fix.summary), 280);
     match item.section {
         Section::AutoApproveCandidate => {}
-        Section::HumanReviewRequired => add("Why a person: ", &item.reason),
-        _ => add("", &item.labelled_reason()),
+        Section::HumanReviewRequired => add("Why a person: ", &item.reason, 280),
+        _ => add("", &item.labelled_reason(), 280),
     }
-    if let (None, Some(suspect)) = (item.lane, &item.first_suspect) {
-        add("Suspect: ", suspect);
+    if item.lane.is_none() {
+        add("Suspect: ", item.first_suspect.as_deref().unwrap_or_default(), 200);
+        add("Collect next: ", &item.findings.next_evidence.join(" · "), 600);
     }
-    paragraph([vec![span("New: ")], name(item), vec![span(&details)]].concat())
+    paragraph([name_of(item), vec![span(&details)]].concat())
 }
 
-fn old_entry(item: &Item) -> Value {
-    let lead = if item.lane.is_some() { "Still waiting for review: " } else { "Failed earlier: " };
-    paragraph([vec![span(lead)], name(item)].concat())
+fn reminders(items: &[&Item]) -> List {
+    let listed = items.iter().take(MOST_REMINDERS).map(|item| {
+        let lane = if item.section == Section::AutoApproveCandidate {
+            "candidate"
+        } else {
+            "human review"
+        };
+        let facts = [lane.to_owned()].into_iter().chain(item.forge_facts()).collect::<Vec<_>>();
+        paragraph([name_of(item), vec![span(&format!(" · {}", facts.join(" · ")))]].concat())
+    });
+    let rest = items.len().saturating_sub(MOST_REMINDERS);
+    let rest = (rest > 0).then(|| paragraph(vec![span(&format!("and {rest} more"))]));
+    let title = format!("Still waiting for review ({})", items.len());
+    List { title, entries: listed.chain(rest).collect() }
 }
 
-/// The title, linked to the pull request or else followed by the branch.
-fn name(item: &Item) -> Vec<Value> {
-    let mut title = styled("bold", span(&clip(&format!("{}: {}", item.app, item.title), 120)));
-    let link = item.url.as_deref().and_then(web_link);
-    match (link.filter(|link| link.len() <= MOST_LINK_BYTES), &item.branch) {
-        (Some(link), _) => {
-            title["type"] = "link".into();
-            title["url"] = link.into();
-            vec![title]
-        }
-        (None, Some(branch)) => vec![title, span(" on "), styled("code", span(&clip(branch, 140)))],
-        (None, None) => vec![title],
-    }
-}
-
-fn failure_entry(failure: &Failure) -> Value {
-    let message = format!(": {}", clip(&failure.message, 400));
+fn problem(failure: &Failure, run: &RunId, queue: &Queue) -> Value {
+    let when = if queue.last_run.as_ref() == Some(run) {
+        String::new()
+    } else {
+        format!(", in run {run}")
+    };
+    let message = format!("{when}: {}", clip(&failure.message, 400));
     paragraph(vec![styled("bold", span(&failed_step(failure))), span(&message)])
 }
 
-/// Mentions and addresses are defused as well, for whatever reads the message as markup after
-/// all: a notification, a bridge, another bot.
-fn span(text: &str) -> Value {
-    let text = text.replace('<', "‹").replace('>', "›").replace("://", "[:]//");
-    json!({"type": "text", "text": text})
+fn label(record: &ProposalRecord, event: &Event) -> &'static str {
+    // Only the latest effect is kept.
+    let latest = record.follow_up.as_ref().filter(|follow_up| {
+        follow_up.events.iter().rfind(|other| other.kind == EventKind::Effect) == Some(event)
+    });
+    match latest.and_then(|follow_up| Some(follow_up.effect.as_ref()?.kind)) {
+        Some(EffectKind::Gone) => "Gone",
+        Some(EffectKind::Persists) => "Still crashing",
+        Some(EffectKind::Moved) => "Crashing elsewhere",
+        Some(EffectKind::TooLittleData) | None => wording::event(event.kind),
+    }
 }
 
-fn styled(style: &str, mut span: Value) -> Value {
-    span["style"] = json!({style: true});
-    span
+fn update(label: &str, outcome: &Proposed, detail: &str) -> Value {
+    let proposal = outcome.proposal.as_ref();
+    let title = format!("{}: {}", outcome.triage.app, outcome.triage.crash.title());
+    let name = name(
+        &title,
+        proposal.and_then(|proposal| proposal.url.as_deref()),
+        proposal.map(|proposal| proposal.branch.as_str()),
+    );
+    let detail = (!detail.is_empty()).then(|| span(&format!("\n{}", clip(detail, 400))));
+    paragraph([vec![span(&format!("{label}: "))], name, Vec::from_iter(detail)].concat())
 }
 
-fn paragraph(spans: Vec<Value>) -> Value {
-    json!({"type": "rich_text_section", "elements": spans})
+/// The only message that mentions anyone. None if the fix is no longer an open candidate.
+fn call_for_review(record: &ProposalRecord, event: &Event, slack: &Slack) -> Option<Thread> {
+    record.follow_up.as_ref().filter(|it| it.fate.is_open() && it.demotions.is_empty())?;
+    let outcome = &record.outcome.body;
+    let (app, owner) = (&outcome.triage.app, outcome.triage.owner.as_ref());
+    let mut summary = format!("A crash fix for {app} is ready for review.");
+    let mut tags = Vec::new();
+    for who in slack.settings.mentions(app, owner.map_or(&[], |owner| &owner.names)) {
+        let (tag, markup) = mention(who);
+        tags.extend([tag, span(" ")]);
+        summary += &format!(" {markup}");
+    }
+    let mut parts = vec![update(label(record, event), outcome, &event.detail)];
+    let fix = outcome.patch.fix.iter().map(|fix| format!("Fix: {}", clip(&fix.summary, 280)));
+    parts.extend(fix.map(|fix| paragraph(vec![span(&fix)])));
+    parts.extend((!tags.is_empty()).then(|| paragraph(tags)));
+    Some(Thread {
+        channel: slack.own_channel(owner.and_then(|owner| owner.channel.as_deref())),
+        messages: messages(&summary, vec![rich_text(parts)], Vec::new()),
+    })
 }
 
-fn context(own_words: &str) -> Value {
-    json!({"type": "context", "elements": [plain(own_words)]})
+fn name_of(item: &Item) -> Vec<Value> {
+    name(&format!("{}: {}", item.app, item.title), item.url.as_deref(), item.branch.as_deref())
 }
 
-fn plain(own_words: &str) -> Value {
-    json!({"type": "plain_text", "text": own_words, "emoji": false})
+/// The title, linked to the pull request or else followed by the branch.
+fn name(title: &str, url: Option<&str>, branch: Option<&str>) -> Vec<Value> {
+    let title = styled("bold", span(&clip(title, 120)));
+    match (url.and_then(|url| linked(title.clone(), url)), branch) {
+        (Some(link), _) => vec![link],
+        (None, Some(branch)) => vec![title, span(" on "), styled("code", span(&clip(branch, 140)))],
+        (None, None) => vec![title],
+    }
 }

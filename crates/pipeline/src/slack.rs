@@ -1,0 +1,42 @@
+//! Telling Slack, if it is set up. What goes wrong there is a failure of the run, and loses nothing.
+
+use std::fs::File;
+
+use anyhow::Result;
+use crashlane_queue::{Slack, Topic};
+use crashlane_schema::{RunId, Stage};
+
+use crate::{Pipeline, Run, config::FILE, env, pipeline::failure};
+
+impl Pipeline {
+    /// Sends the digest, and whatever earlier runs could not send.
+    pub async fn send_queue(&self, run: &Run) -> Result<()> {
+        self.tell_slack(run, Topic::Digest).await
+    }
+
+    pub(crate) async fn tell_slack(&self, run: &Run, topic: Topic<'_>) -> Result<()> {
+        let Some(slack) = self.slack() else {
+            if env("SLACK_BOT_TOKEN").is_some() {
+                tracing::warn!(
+                    "SLACK_BOT_TOKEN is not used: set `channel` under [slack] in {FILE}"
+                );
+            }
+            return Ok(());
+        };
+        // Not the run's lock, which `stage queue` does not hold.
+        let one_sender = File::create(self.config.state_folder().join("slack.lock"))?;
+        one_sender.lock()?;
+        let problems = slack.send(&self.store, topic, &run.id, run.time).await?;
+        let record = |error| self.record(run, &failure(Stage::Queue, None, None, error));
+        problems.iter().try_for_each(record)
+    }
+
+    /// Called before a run does any work, so that a later one tells of it if it is killed.
+    pub(crate) fn announce(&self, run: &RunId) -> Result<()> {
+        self.slack().map_or(Ok(()), |_| self.store.announce(run))
+    }
+
+    fn slack(&self) -> Option<Slack> {
+        Slack::new(&self.config.settings.slack, &env)
+    }
+}
