@@ -16,6 +16,7 @@ mod honest_fixes;
 mod maven;
 mod mcp;
 mod nightly;
+mod outcomes;
 mod project;
 mod released;
 mod review;

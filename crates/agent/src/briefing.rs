@@ -1,8 +1,8 @@
 //! The variables of the evidence message, which opens every conversation about a crash.
 
 use crashlane_schema::{
-    Advice, Crash, CrashKey, Evidence, Location, Sample, Share, Stack, SuspectCommit, TeamGuidance,
-    Triage,
+    Advice, Crash, CrashKey, Evidence, FailedFix, Location, Sample, Share, Stack, SuspectCommit,
+    TeamGuidance, Triage,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ pub struct Briefing<'a> {
     /// Who meets it, such as `versions 2.4.1 (90), 2.4.2 (12)`. Empty for a single event.
     spread: Vec<String>,
     suspect_commit: Option<&'a SuspectCommit>,
+    failed_fix: Option<&'a FailedFix>,
     site: Option<&'a Location>,
     failing_line: Option<&'a str>,
     evidence: &'a Evidence,
@@ -73,6 +74,7 @@ impl<'a> Briefing<'a> {
             samples: samples(crash),
             spread: spread(crash),
             suspect_commit: triage.suspect_commits.first(),
+            failed_fix: triage.failed_fix.as_ref(),
             site,
             failing_line,
             evidence,

@@ -11,6 +11,7 @@ use crate::{
 
 /// A change this many days before the release can make a regression.
 const RECENT_DAYS: i64 = 30;
+const REGRESSION_BASE: u8 = 70;
 /// An issue is known when it was seen on this many days of the window.
 const KNOWN_DAYS: usize = 3;
 const KNOWN_WINDOW_DAYS: i64 = 90;
@@ -67,6 +68,10 @@ impl Case<'_> {
     }
 
     fn regression(&self) -> Option<Verdict> {
+        if let Some(fix) = self.shipped_fix {
+            let reason = format!("Back in a release that holds its fix {}.", fix.short());
+            return Some(Verdict { bucket: Bucket::Regression, reason, base: REGRESSION_BASE });
+        }
         let (why, change) = (self.comeback().or_else(|| self.newness())?, self.change?);
         let days = match change.released {
             Some(released) => days_between(date(change.time), date(released)),
@@ -82,7 +87,7 @@ impl Case<'_> {
         (days <= RECENT_DAYS).then(|| Verdict {
             bucket: Bucket::Regression,
             reason: format!("{why}, and {file} changed {when}."),
-            base: 70,
+            base: REGRESSION_BASE,
         })
     }
 
@@ -149,9 +154,6 @@ impl Case<'_> {
 
     /// The start of a sentence on why it is back after a fix.
     fn comeback(&self) -> Option<String> {
-        if let Some(fix) = self.shipped_fix {
-            return Some(format!("Back in a release that holds its fix {}", fix.short()));
-        }
         if self.crash.impact.reopened {
             return Some("Its source says that it is back after being closed".to_owned());
         }

@@ -6,12 +6,14 @@
 //! Each app frame is placed in a file (`sources`, `outline`) of the shipped commit (`release`) and
 //! carried to the target (`leads`). `suspects` ranks those leads and `commits` blames them;
 //! `rules` gives the class and the owner, and `bucket` and `priority` weigh the result.
+//! Once a fix has shipped, `effect` says what it did.
 
 mod bucket;
 mod cache;
 mod callee;
 mod commits;
 mod earlier_fix;
+mod effect;
 mod files;
 mod investigator;
 mod leads;
@@ -48,6 +50,7 @@ use crate::{
 };
 pub use crate::{
     earlier_fix::EarlierFix,
+    effect::{Effects, Measured},
     priority::rank,
     rules::{ClassTable, Rules},
     settings::Settings,
@@ -132,6 +135,7 @@ impl<'a> Classifier<'a> {
         // Code that merely uses the SDK at fault makes nobody its owner.
         let path = facts.path.filter(|_| verdict.bucket != Bucket::External);
         let first = found.suspects.first().zip(self.code);
+        let failure = self.earlier_fixes.get(&crash.id).and_then(|fix| fix.failure.clone());
         Ok(Triage {
             app: self.app.clone(),
             class: self.rules.class(&facts),
@@ -153,7 +157,8 @@ impl<'a> Classifier<'a> {
             suspect_commits: found.suspect_commits,
             likely_fixed_by: found.likely_fixed_by,
             likely_fix: found.likely_fix,
-            recurrence: 0,
+            recurrence: failure.as_ref().map_or(0, |(recurrence, _)| *recurrence),
+            failed_fix: failure.map(|(_, fix)| fix),
             is_namesake: false,
             notes: found.notes,
         })
@@ -177,9 +182,12 @@ impl<'a> Classifier<'a> {
     /// The crash's earlier fix, if the release that crashed is known to hold it.
     fn shipped_fix(&self, crash: &Crash, found: &Findings) -> Option<&CommitId> {
         let fix = self.earlier_fixes.get(&crash.id)?;
+        if fix.failure.is_some() {
+            return Some(&fix.commit);
+        }
         let is_exact = found.shipped_from.as_ref().is_none_or(|from| !from.approximate);
         let shipped = found.shipped.as_ref().filter(|_| is_exact)?;
-        fix.is_in(self.code?.files.repo(), shipped).ok()?.then_some(&fix.commit)
+        fix.traces(self.code?.files.repo()).ok()?.is_in(shipped).ok()?.then_some(&fix.commit)
     }
 }
 

@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 use crashlane_checkout::Commit;
 use crashlane_schema::{
-    AppName, CleanRelease, CommitId, Crash, Release, ShippedBasis, ShippedFrom, version_order,
+    AppName, CleanRelease, CommitId, Crash, Platform, Release, ShippedBasis, ShippedFrom,
+    version_order,
 };
 use jiff::SignedDuration;
 
@@ -85,12 +86,9 @@ impl<'a> Releases<'a> {
         let Some(release) = &crash.release else {
             return Ok(Err("The report names no release.".to_owned()));
         };
-        let (basis, builds) = match self.tags.builds(release, crash.platform)? {
-            Ok(builds) => (ShippedBasis::Tag, builds),
-            Err(why) => match self.bumps.builds(release, clues)? {
-                Ok(builds) => (ShippedBasis::VersionFile, builds),
-                Err(more) => return Ok(Err(format!("{why} {more}"))),
-            },
+        let (basis, builds) = match self.builds(release, clues)? {
+            Ok(found) => found,
+            Err(why) => return Ok(Err(why)),
         };
         let mut best = (usize::MAX, &builds.likeliest);
         if !builds.others.is_empty() {
@@ -102,6 +100,31 @@ impl<'a> Releases<'a> {
             }
         }
         Ok(found(best.1.clone(), basis, &builds.evidence, !builds.others.is_empty()))
+    }
+
+    /// The commits that a release may have been built from, the likeliest first.
+    pub fn candidates(&mut self, release: &Release, clues: &Clues<'_>) -> Result<Vec<CommitId>> {
+        let builds = self.builds(release, clues)?.into_iter();
+        Ok(builds.flat_map(|(_, it)| std::iter::once(it.likeliest).chain(it.others)).collect())
+    }
+
+    pub fn newest_tagged(&mut self, platform: Platform, most: usize) -> Result<Vec<String>> {
+        let versions = self.tags.releases(platform)?.iter().rev().map(|tag| &tag.release.version);
+        Ok(versions.filter(|version| !version.is_empty()).take(most).cloned().collect())
+    }
+
+    fn builds(
+        &mut self,
+        release: &Release,
+        clues: &Clues<'_>,
+    ) -> Result<Result<(ShippedBasis, Builds), String>> {
+        Ok(match self.tags.builds(release, clues.crash.platform)? {
+            Ok(builds) => Ok((ShippedBasis::Tag, builds)),
+            Err(why) => match self.bumps.builds(release, clues)? {
+                Ok(builds) => Ok((ShippedBasis::VersionFile, builds)),
+                Err(more) => Err(format!("{why} {more}")),
+            },
+        })
     }
 
     /// Only a full count of several events shows that earlier releases did not have the crash.

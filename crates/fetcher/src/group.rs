@@ -78,12 +78,18 @@ impl Groups {
         &mut self.groups[id.0]
     }
 
-    /// `app` is the whole app's spread, if the source knows better than the sum of its crashes.
-    pub fn into_crashes(self, app: Option<(Baseline, Spread)>, allow: &Allow) -> Vec<Crash> {
+    /// Of all their events together.
+    pub fn spread(&self) -> Spread {
         let mut all = Spread::default();
         self.groups.iter().for_each(|group| all.merge(&group.tally.spread));
+        all
+    }
+
+    /// `app` is the whole app's spread, if the source knows better than the sum of its crashes.
+    pub fn into_crashes(self, app: Option<(Baseline, Spread)>, allow: &Allow) -> Vec<Crash> {
         // A lone crash is no baseline for itself.
-        let app = app.or((self.groups.len() > 1).then_some((Baseline::Events, all)));
+        let app =
+            app.or_else(|| (self.groups.len() > 1).then(|| (Baseline::Events, self.spread())));
         let app = app.as_ref().map(|(baseline, spread)| (*baseline, spread));
         self.groups.into_iter().filter_map(|group| redact::crash(group, app, allow)).collect()
     }

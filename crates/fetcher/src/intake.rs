@@ -1,18 +1,19 @@
 //! Where every source hands in what it has read.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use crashlane_schema::{Baseline, Failure, Stage};
+use crashlane_schema::{Baseline, Census, Crash, Failure, Stage};
 use jiff::Timestamp;
 
 use crate::{
-    App, Fetched,
+    App, Fetched, Watch,
     event::Event,
     fingerprint::fingerprint,
     group::{GroupId, Groups, MOST_SAMPLES},
     ownership::Ownership,
     report::runtime,
+    scrub,
     symbols::Symbols,
     tally::{Occurrence, Spread, Tally, hash},
 };
@@ -23,6 +24,12 @@ pub struct Intake<'a> {
     pub window: Option<Timestamp>,
     /// The whole app's spread, if the source has one.
     pub baseline: Option<(Baseline, Spread)>,
+    /// A source takes out those whose silence it cannot vouch for.
+    pub watches: Vec<Watch>,
+    /// The issues that were read for a watch alone, masked as a crash names them.
+    pub side_issues: HashSet<String>,
+    /// Why a watched crash could be among what was left unread, although nothing failed.
+    pub gap: Option<String>,
     symbols: Symbols,
     ownership: Ownership<'a>,
     groups: Groups,
@@ -37,6 +44,9 @@ impl<'a> Intake<'a> {
             app,
             window,
             baseline: None,
+            watches: Vec::new(),
+            side_issues: HashSet::new(),
+            gap: None,
             symbols: Symbols::new(app.symbols),
             ownership: Ownership::new(app),
             groups: Groups::default(),
@@ -126,7 +136,32 @@ impl<'a> Intake<'a> {
         Fetched {
             crashes: self.groups.into_crashes(self.baseline, self.app.allow),
             failures: self.failures,
+            census: None,
         }
+    }
+
+    /// The crashes that reach the thresholds, and what all of them show of the app.
+    pub fn finish_with_census(mut self) -> Fetched {
+        let (thresholds, since, gap) = (self.app.thresholds, self.window, self.gap.take());
+        let sought = Vec::from_iter(self.watches.iter().map(|watch| watch.crash.id.clone()));
+        let side_issues = std::mem::take(&mut self.side_issues);
+        let (baseline, spread) =
+            self.baseline.clone().unwrap_or_else(|| (Baseline::Events, self.groups.spread()));
+        let mut versions = BTreeMap::new();
+        for (version, count) in spread.versions {
+            *versions.entry(scrub::label(&version)).or_default() += count;
+        }
+
+        let Fetched { crashes, failures, .. } = self.finish();
+        let is_on_the_side = |crash: &Crash| {
+            !crash.issues.is_empty() && crash.issues.iter().all(|it| side_issues.contains(it))
+        };
+        let (crashes, mut set_aside): (Vec<_>, Vec<_>) =
+            crashes.into_iter().partition(|it| thresholds.admit(it) && !is_on_the_side(it));
+        set_aside.retain(|crash| !sought.is_empty() && crash.impact.events > 0);
+        let gap = failures.first().map(|failure| failure.message.clone()).or(gap);
+        let census = Census { baseline, versions, since, gap, sought, set_aside };
+        Fetched { crashes, failures, census: Some(census) }
     }
 
     /// Restores the event's names, marks the app's frames, and gives its fingerprint.

@@ -21,11 +21,12 @@ mod source;
 mod stamp;
 mod symbols;
 mod tally;
+mod watch;
 
 use std::path::PathBuf;
 
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{AppName, Crash, Failure, Platform};
+use crashlane_schema::{AppName, Census, Crash, Failure, Platform};
 use jiff::Timestamp;
 
 use crate::{intake::Intake, settings::TREND_DAYS};
@@ -33,6 +34,7 @@ pub use crate::{
     scrub::scrub,
     settings::{Allow, Thresholds},
     source::{Env, IssueRef, Source},
+    watch::Watch,
 };
 
 /// What is known of the app before its reports are read.
@@ -56,6 +58,8 @@ pub struct Fetched {
     pub crashes: Vec<Crash>,
     /// One for each report that could not be used.
     pub failures: Vec<Failure>,
+    /// Only [`fetch`] takes one.
+    pub census: Option<Census>,
 }
 
 /// The app's crashes that reach its thresholds. An error means that the source as a whole could
@@ -63,12 +67,11 @@ pub struct Fetched {
 pub async fn fetch(
     app: &App<'_>,
     source: &Source,
+    watches: &[Watch],
     now: Timestamp,
     env: Env<'_>,
 ) -> anyhow::Result<Fetched> {
-    let mut fetched = source.read(app, now, env, None).await?.finish();
-    fetched.crashes.retain(|crash| app.thresholds.admit(crash));
-    Ok(fetched)
+    Ok(source.read(app, watches, now, env, None).await?.finish_with_census())
 }
 
 /// The crashes under one issue, whatever its state and the thresholds, in the longest window.
@@ -81,7 +84,7 @@ pub async fn fetch_issue(
 ) -> anyhow::Result<Fetched> {
     let thresholds = Thresholds { window_days: Some(TREND_DAYS), ..Thresholds::default() };
     let app = App { thresholds: &thresholds, ..*app };
-    let fetched = source.read(&app, now, env, Some(issue.id())).await?.finish();
+    let fetched = source.read(&app, &[], now, env, Some(issue.id())).await?.finish();
     anyhow::ensure!(
         !fetched.crashes.is_empty() || !fetched.failures.is_empty(),
         "the source of {} has no event of {} issue {} in the last {TREND_DAYS} days; check the id \

@@ -23,7 +23,7 @@ impl Pipeline {
                 self.record(&run, &failure(Stage::Follow, Some(app), None, &error))?;
             }
         }
-        Ok(())
+        self.measure_effects(crashes)
     }
 
     /// A forge that cannot be read fails the app once, not each of its proposals.

@@ -5,10 +5,7 @@ use std::{panic::resume_unwind, thread};
 use anyhow::{Context, Result, ensure};
 use crashlane_classifier::{Classifier, Code, EarlierFix, Rules};
 use crashlane_fetcher::Fetched;
-use crashlane_schema::{
-    AppCrashes, AppName, Crash, CrashBatch, CrashKey, Payload, Stage, TriageBatch,
-};
-use crashlane_store::Progress;
+use crashlane_schema::{AppCrashes, AppName, Crash, CrashBatch, Payload, Stage, TriageBatch};
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
@@ -52,8 +49,9 @@ impl Pipeline {
                         name.to_string(),
                         json!({ "source": app.source, "app_prefixes": app.app_prefixes, "thresholds": app.thresholds, "allow": app.allow }),
                     );
-                    batch.apps.push(AppCrashes { app: name.clone(), crashes: fetched.crashes });
-                    batch.failures.extend(fetched.failures);
+                    let Fetched { crashes, failures, census } = fetched;
+                    batch.apps.push(AppCrashes { app: name.clone(), crashes, census });
+                    batch.failures.extend(failures);
                 }
                 Err(error) => batch.failures.push(failure(Stage::Fetch, Some(name), None, &error)),
             }
@@ -75,8 +73,9 @@ impl Pipeline {
             .and_then(|workspace| workspace.code().map(drop).map(|()| workspace));
         let workspace = if app.app_prefixes.is_empty() { Some(workspace?) } else { workspace.ok() };
         let code = workspace.as_ref().map(|workspace| workspace.code()).transpose()?;
+        let (described, watches) = (describe(name, &app, code), self.watches(name, now)?);
         let fetched =
-            crashlane_fetcher::fetch(&describe(name, &app, code), source, now, &crate::env).await?;
+            crashlane_fetcher::fetch(&described, source, &watches, now, &crate::env).await?;
         Ok((app, fetched))
     }
 
@@ -85,7 +84,7 @@ impl Pipeline {
         let mut batch =
             TriageBatch { crashes: Vec::new(), selected: Vec::new(), failures: Vec::new() };
         let mut settings = Map::new();
-        for AppCrashes { app: name, crashes: found } in &crashes.body.apps {
+        for AppCrashes { app: name, crashes: found, .. } in &crashes.body.apps {
             let workspace = self.workspace(name);
             let mut fail = |error: &anyhow::Error| {
                 batch.failures.push(failure(Stage::Classify, Some(name), None, error))
@@ -103,13 +102,12 @@ impl Pipeline {
                 continue;
             };
             settings.insert(name.to_string(), json!(app.classifier_settings()));
-            let earlier_fix = |crash: &Crash| {
-                let key = CrashKey { app: name.clone(), crash: crash.id.clone() };
-                // A store that cannot be read is reported when the batch is selected from.
-                self.store.progress(&key).ok().filter(|it| *it == Progress::Proposed)?;
-                EarlierFix::of(&self.store.outcome(&key).ok()??.body)
+            let mut found = found.clone();
+            // Without them, a crash that has returned would be given its old branch.
+            let Ok(fixes) = self.earlier_fixes(name, &mut found).inspect_err(&mut fail) else {
+                continue;
             };
-            let found = found.clone();
+            let earlier_fix = |crash: &Crash| fixes.get(&crash.id).cloned();
             let triaged =
                 classify_app(&self.config, name, &app, code, found, earlier_fix, crashes.time);
             batch.crashes.extend(triaged.crashes);

@@ -7,6 +7,7 @@ mod approach;
 mod attempt;
 mod config;
 mod decide;
+mod effects;
 mod follow;
 mod host;
 mod intake;

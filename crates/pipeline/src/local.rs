@@ -94,7 +94,7 @@ pub async fn verify(
     );
     let fetched = match subject {
         Subject::Report(_) => read_reports(&describe(&name, &app, Some(&code)), &reports),
-        Subject::Stored(triage) => Fetched { crashes: vec![triage.crash], failures: Vec::new() },
+        Subject::Stored(triage) => Fetched { crashes: vec![triage.crash], ..Fetched::default() },
     };
     let Triaged { crashes, failures, .. } =
         classify_app(config, &name, &app, Some(&code), fetched.crashes, |_| None, now);

@@ -77,7 +77,7 @@ impl Pipeline {
             Some(it) => fetch_issue(&app, &it.source, &it.issue, run.time, &env).await?,
             None => read_reports(&app, &reports),
         };
-        let apps = vec![AppCrashes { app: name, crashes: fetched.crashes }];
+        let apps = vec![AppCrashes { app: name, crashes: fetched.crashes, census: None }];
         let crashes = run.payload(
             json!({ "app_prefixes": workspace.app.app_prefixes }),
             CrashBatch { apps, failures: fetched.failures },

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, CommitId, CrashId, Impact};
+use crate::{AppName, Census, CommitId, CrashId, Impact};
 
 /// The one exception whose top frame is chance, so that its cycle stands for it.
 pub const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
@@ -21,6 +21,19 @@ pub struct CrashBatch {
 pub struct AppCrashes {
     pub app: AppName,
     pub crashes: Vec<Crash>,
+    /// Null unless the app's whole source was read.
+    pub census: Option<Census>,
+}
+
+impl AppCrashes {
+    /// With those that were set aside.
+    pub fn all(&self) -> impl Iterator<Item = &Crash> {
+        self.crashes.iter().chain(self.census.iter().flat_map(|census| &census.set_aside))
+    }
+
+    pub fn find(&self, id: &CrashId) -> Option<&Crash> {
+        self.all().find(|crash| crash.id == *id)
+    }
 }
 
 /// A file, an app or a crash that a stage could not handle. The rest of the run went on.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommitId, CrashId, CrashKey, Lane, ProposalStatus, Proposed, RunId};
+use crate::{CommitId, Crash, CrashId, CrashKey, Lane, ProposalStatus, Proposed, RunId};
 
 /// One proposal's story so far. Each is stored whole whenever something in it changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,8 @@ pub struct FollowUp {
     pub merged_as: Option<CommitId>,
     /// Null until a release holds the fix.
     pub effect: Option<Effect>,
+    /// Once it is reopened: the crash as a release that holds the fix has it, without its counts.
+    pub returned: Option<Box<Crash>>,
     /// Oldest first.
     pub events: Vec<Event>,
 }
@@ -39,6 +41,7 @@ impl FollowUp {
             ended: None,
             merged_as: None,
             effect: None,
+            returned: None,
             events: Vec::new(),
         }
     }

@@ -6,6 +6,7 @@
 #[macro_use]
 mod words;
 
+mod census;
 mod crash;
 mod digest;
 mod evidence;
@@ -22,6 +23,7 @@ mod triage;
 mod version;
 mod work;
 
+pub use census::*;
 pub use crash::*;
 pub use digest::digest;
 pub use evidence::*;

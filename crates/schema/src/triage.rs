@@ -64,6 +64,8 @@ pub struct Triage {
     /// How many earlier fixes for it have shipped and failed.
     #[serde(default)]
     pub recurrence: u32,
+    /// The last of them.
+    pub failed_fix: Option<FailedFix>,
     /// Another app of the same repository has another bug under this id.
     #[serde(default)]
     pub is_namesake: bool,
@@ -202,4 +204,16 @@ pub struct LikelyFix {
     pub reason: String,
     /// The version of the first release that contains it. Null if none is known to.
     pub released_in: Option<String>,
+}
+
+/// A fix of crashlane's that shipped, and did not stop the crash.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FailedFix {
+    pub branch: String,
+    pub url: Option<String>,
+    /// The version that holds it and crashed all the same.
+    pub release: Option<String>,
+    /// These two are as it was proposed, and null if the database was lost since.
+    pub summary: Option<String>,
+    pub diff: Option<String>,
 }

@@ -82,7 +82,7 @@ impl Store {
         Ok(decided.filter(|decided| decided.patch.fix.is_some()))
     }
 
-    /// Keeps a follow-up as the last word on its proposal.
+    /// Keeps a follow-up as the last word on its proposal. A crash that has returned waits again.
     pub fn follow(&self, follow_up: &Payload<FollowUp>) -> Result<()> {
         let FollowUp { key, branch, .. } = &follow_up.body;
         let mut connection = self.connection();
@@ -92,6 +92,15 @@ impl Store {
             "UPDATE proposals SET follow_up = ? WHERE (app, crash, branch) = (?, ?, ?)",
             params![id, key.app.as_str(), key.crash.as_str(), branch],
         )?;
+        if follow_up.body.returned.is_some() {
+            // Unless the crash has been taken up since.
+            change.execute(
+                "UPDATE ledger SET outcome = NULL, basis = NULL, proposed = FALSE, failure = NULL
+                 WHERE (app, crash) = (?1, ?2) AND proposed AND ?3 =
+                     (SELECT json ->> '$.proposal.branch' FROM payloads WHERE id = outcome)",
+                [key.app.as_str(), key.crash.as_str(), branch],
+            )?;
+        }
         Ok(change.commit()?)
     }
 }

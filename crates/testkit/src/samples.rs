@@ -115,6 +115,7 @@ pub fn triage() -> Triage {
         likely_fixed_by: None,
         likely_fix: None,
         recurrence: 0,
+        failed_fix: None,
         is_namesake: false,
         notes: vec![],
     }

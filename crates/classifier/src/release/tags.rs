@@ -27,7 +27,7 @@ pub struct Tag {
     name: String,
     commit: CommitId,
     /// Its version is empty if the pattern has none.
-    release: Release,
+    pub release: Release,
 }
 
 impl<'a> Tags<'a> {

@@ -170,7 +170,7 @@ fn an_earlier_fix_counts_only_once_the_crashing_release_holds_it() {
         let (code, crash) = (code(repo.path()), seen(&[("06-01", 1), ("06-15", 1), ("06-28", 1)]));
         let rules = rules(Some(&code));
         let mut classifier = classifier(&Settings::default(), &rules, Some(&code));
-        classifier.preview(&crash, EarlierFix::of(outcome));
+        classifier.preview(&crash, EarlierFix::of(outcome, None));
         classifier.classify(crash).unwrap().bucket
     };
     outcome.proposal.as_mut().unwrap().commit =

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::issue_ref::IssueRef;
-use crate::{App, intake::Intake};
+use crate::{App, Watch, intake::Intake};
 
 /// Looks up an environment variable, which is where credentials are.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -53,12 +53,14 @@ impl Source {
     pub(crate) async fn read<'a>(
         &self,
         app: &'a App<'a>,
+        watches: &[Watch],
         now: Timestamp,
         env: Env<'_>,
         only_issue: Option<&str>,
     ) -> Result<Intake<'a>> {
         let thresholds = app.thresholds;
         let mut intake = Intake::new(app, Some(thresholds.service_window(now)));
+        intake.watches = watches.to_vec();
         match self {
             Self::Files { path } => {
                 intake.window = thresholds.file_window(now);

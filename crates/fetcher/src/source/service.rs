@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use crashlane_schema::CrashKind;
 use jiff::Timestamp;
 
-use super::http::Unavailable;
-use crate::{event::Event, intake::Intake, scrub, tally::Tally};
+use super::{IssueRef, http::Unavailable};
+use crate::{Watch, event::Event, intake::Intake, scrub, tally::Tally};
 
 /// Of 100 issues each, the most frequent first.
 pub const MOST_PAGES: usize = 100;
@@ -27,6 +27,8 @@ pub struct Issue {
     /// It came back after being closed.
     pub reopened: bool,
     pub link: Option<String>,
+    /// Its fix has been merged, so a sample of its newest release is wanted.
+    pub is_watched: bool,
 }
 
 pub struct Listing {
@@ -45,6 +47,8 @@ pub trait Service {
     async fn list(&self, least_events: u64) -> Result<Listing>;
     /// One issue, in any state.
     async fn find(&self, id: &str) -> Result<Option<Issue>>;
+    /// Whether new events of an issue that has none would still be filed under its id.
+    async fn still_files_under(&self, id: &str) -> Result<bool>;
     async fn read(&self, issue: &Issue) -> Result<Counted>;
 }
 
@@ -79,9 +83,13 @@ pub async fn read<S: Service>(
     }
 
     let thresholds = intake.app.thresholds;
-    let listing = service.list(thresholds.events.unwrap_or(1).max(1)).await;
+    intake.watches.retain(|watch| watch.merged.is_some());
+    let least_events = thresholds.events.filter(|_| intake.watches.is_empty());
+    let listing = service.list(least_events.unwrap_or(1).max(1)).await;
     let Listing { mut issues, is_whole } = listing.context("cannot list the issues")?;
-    if !is_whole {
+    if issues.last().zip(thresholds.events).is_some_and(|(last, least)| last.events < least) {
+        intake.gap = (!is_whole).then(|| format!("{name} has more issues than can be listed"));
+    } else if !is_whole {
         intake.fail(format!(
             "{name} has more issues than the {} most frequent, which were listed; set \
              `thresholds.events`",
@@ -90,10 +98,9 @@ pub async fn read<S: Service>(
     }
     // An issue whose count changes between two pages can be on both.
     let mut seen = HashSet::new();
-    issues.retain(|issue| {
-        thresholds.admit_issue(issue.events, issue.users, issue.kinds)
-            && seen.insert(issue.id.clone())
-    });
+    issues.retain(|issue| seen.insert(issue.id.clone()));
+    let (mut issues, small): (Vec<_>, Vec<_>) =
+        issues.into_iter().partition(|it| thresholds.admit_issue(it.events, it.users, it.kinds));
     let most = max_issues.map_or(DEFAULT_MAX_ISSUES, NonZeroUsize::get);
     let left_out = keep_most_urgent(&mut issues, most, intake.window);
     if let Some(largest) = left_out.iter().map(|issue| issue.events).max() {
@@ -104,6 +111,8 @@ pub async fn read<S: Service>(
             left_out.len()
         ));
     }
+
+    add_watched(service, intake, &mut issues, small, most).await;
 
     let mut outages = 0;
     for (done, issue) in issues.iter().enumerate() {
@@ -120,6 +129,61 @@ pub async fn read<S: Service>(
         }
     }
     Ok(())
+}
+
+/// Adds what the thresholds and the tracker would hide of a merged fix's effect: the crash's own
+/// issues, and the `small` ones that are new, since a service may file it afresh.
+async fn add_watched<S: Service>(
+    service: &S,
+    intake: &mut Intake<'_>,
+    issues: &mut Vec<Issue>,
+    mut small: Vec<Issue>,
+    most: usize,
+) {
+    let listed = issues.len();
+    let mut has_failed = false;
+    for watch in std::mem::take(&mut intake.watches) {
+        // After a change of crash reporter, the ids are another service's.
+        let is_own = |id: &String| IssueRef::parse(id).is_some_and(|it| it.service() == S::NAME);
+        let ids = &watch.crash.issues;
+        let mut is_sought = !has_failed && !ids.is_empty() && ids.iter().all(is_own);
+        for id in ids {
+            if !is_sought {
+                break;
+            }
+            let sought = seek(service, id, issues).await.inspect_err(|error| {
+                has_failed = true;
+                intake.fail(format!("{} issue {id}: {error:#}", S::NAME));
+            });
+            is_sought = sought.unwrap_or(false);
+        }
+        intake.watches.extend(is_sought.then_some(watch));
+    }
+
+    small.retain(|issue| {
+        let could_follow = |watch: &Watch| {
+            issue.kinds.contains(&watch.crash.kind)
+                && issue.first_seen.is_none_or(|seen| Some(seen) >= watch.merged.max(intake.window))
+        };
+        intake.watches.iter().any(could_follow) && issues.iter().all(|it| it.id != issue.id)
+    });
+    if small.len() > most {
+        intake.gap = Some(format!("over {most} small issues are new; raise `max_issues`"));
+    }
+    issues.extend(small.into_iter().take(most));
+    intake.side_issues = issues[listed..].iter().map(|it| scrub::identifier(&it.id)).collect();
+}
+
+/// Sees to it that the issue is among `issues` if it has events, and gives whether that is sure.
+async fn seek(service: &impl Service, id: &str, issues: &mut Vec<Issue>) -> Result<bool> {
+    if let Some(listed) = issues.iter_mut().find(|issue| issue.id == id) {
+        listed.is_watched = true;
+    } else if let Some(found) = service.find(id).await?.filter(|issue| issue.events > 0) {
+        issues.push(Issue { is_watched: true, ..found });
+    } else {
+        return service.still_files_under(id).await;
+    }
+    Ok(true)
 }
 
 /// Gives the rest. Fatal issues come first, by their audience. A quarter of the places is held for

@@ -53,7 +53,7 @@ fn counts(crash: &Crash) -> (u64, Option<u64>) {
 /// The events that were counted, and the one failure.
 #[track_caller]
 fn partly(content: impl AsRef<[u8]>) -> (u64, String) {
-    let Fetched { crashes, failures } = read(&[("rows", content)]);
+    let Fetched { crashes, failures, .. } = read(&[("rows", content)]);
     let [failure] = &failures[..] else { panic!("{failures:?}") };
     (crashes.iter().map(|crash| crash.impact.events).sum(), failure.message.clone())
 }
@@ -139,7 +139,7 @@ async fn events_before_the_window_count_towards_the_trend_alone() {
         symbols: &[],
     };
     let (source, now) = (Source::Files { path: folder.path().into() }, "2026-03-11T00:00:00Z");
-    let crash = only(fetch(&app, &source, now.parse().unwrap(), &|_| None).await.unwrap());
+    let crash = only(fetch(&app, &source, &[], now.parse().unwrap(), &|_| None).await.unwrap());
     assert_eq!((counts(&crash), crash.impact.days.len()), ((2, Some(2)), 10));
 }
 
@@ -171,7 +171,7 @@ fn a_long_row_is_read_up_to_the_limit_and_left_out_past_it() {
 #[test]
 fn a_file_that_is_cut_short_keeps_what_it_has_and_says_so() {
     let whole = gzip(&lines(&rows(0..1_000)));
-    let Fetched { crashes, failures } = read(&[("rows", &whole[..whole.len() / 2])]);
+    let Fetched { crashes, failures, .. } = read(&[("rows", &whole[..whole.len() / 2])]);
     assert!((400..600).contains(&crashes[0].impact.events));
     assert!(failures[0].message.contains("rows: the gzip is cut short"), "{failures:?}");
 

@@ -132,12 +132,13 @@ async fn a_source_is_read_relative_to_the_configuration_and_must_exist() {
     };
 
     let found =
-        fetch(&app, &source.clone().relative_to(base.path()), Timestamp::MAX, &|_| None).await;
+        fetch(&app, &source.clone().relative_to(base.path()), &[], Timestamp::MAX, &|_| None).await;
     assert_eq!(only(found.unwrap()).platform, Platform::Android);
     assert_eq!(crash(TRACE).platform, Platform::Jvm);
 
     let missing = source.relative_to(&base.path().join(Path::new("elsewhere")));
-    let error = fetch(&app, &missing, Timestamp::MAX, &|_| None).await.unwrap_err().to_string();
+    let error =
+        fetch(&app, &missing, &[], Timestamp::MAX, &|_| None).await.unwrap_err().to_string();
     assert!(error.contains("elsewhere/crashes") && error.contains("`path`"), "{error}");
     assert!(
         serde_json::from_str::<Source>(r#"{"kind": "files", "path": "a", "pth": "b"}"#).is_err()

@@ -1,6 +1,8 @@
 //! Crashlytics and Sentry. What they have in common is tested on both.
 
-use crashlane_fetcher::{Allow, App, Fetched, IssueRef, Source, Thresholds, fetch, fetch_issue};
+use crashlane_fetcher::{
+    Allow, App, Fetched, IssueRef, Source, Thresholds, Watch, fetch, fetch_issue,
+};
 use crashlane_schema::{Baseline, Crash, CrashKind, Share};
 use crashlane_testkit::crash_service::{
     Event, FakeService, Issue, IssueState, PRIVATE, Service, TOKEN,
@@ -13,6 +15,15 @@ use crate::only;
 const BOTH: [Service; 2] = [Service::Crashlytics, Service::Sentry];
 
 async fn read(settings: Value, thresholds: Value, issue: Option<&str>) -> Result<Fetched, String> {
+    read_watching(settings, thresholds, issue, &[]).await
+}
+
+async fn read_watching(
+    settings: Value,
+    thresholds: Value,
+    issue: Option<&str>,
+    watches: &[Watch],
+) -> Result<Fetched, String> {
     let source: Source = serde_json::from_value(settings).unwrap();
     let thresholds: Thresholds = serde_json::from_value(thresholds).unwrap();
     let app = App {
@@ -28,7 +39,7 @@ async fn read(settings: Value, thresholds: Value, issue: Option<&str>) -> Result
     let (env, now) = (|name: &str| is_token(name).then(|| TOKEN.to_owned()), Timestamp::now());
     let fetched = match issue.map(|text| IssueRef::parse(text).unwrap()) {
         Some(issue) => fetch_issue(&app, &source, &issue, now, &env).await,
-        None => fetch(&app, &source, now, &env).await,
+        None => fetch(&app, &source, watches, now, &env).await,
     };
     fetched.map_err(|error| format!("{error:#}"))
 }
@@ -70,7 +81,7 @@ async fn an_issue_comes_with_its_counts_trend_spread_samples_and_link() {
     let mut ids = Vec::new();
     for service in BOTH {
         let fake = FakeService::start(service, vec![Issue::open(1, events.clone()), issue(2, 1)]);
-        let Fetched { crashes, failures } = read_all(&fake).await.unwrap();
+        let Fetched { crashes, failures, .. } = read_all(&fake).await.unwrap();
         assert_eq!((crashes.len(), failures), (2, Vec::new()));
         let Crash { id, impact, issues, link, release, samples, kind, .. } = &crashes[0];
 
@@ -226,7 +237,7 @@ async fn an_issue_that_fails_is_named_and_an_outage_ends_the_reading() {
             404,
             u32::MAX,
         );
-        let Fetched { crashes, failures } = read_all(&fake).await.unwrap();
+        let Fetched { crashes, failures, .. } = read_all(&fake).await.unwrap();
         assert_eq!((crashes.len(), failures.len()), (5, 1));
         assert!(failures[0].message.contains(&format!("issue {id}: ")), "{failures:?}");
 
@@ -327,5 +338,37 @@ async fn an_issue_that_came_back_after_being_closed_says_so() {
         let fetched = read_all(&FakeService::start(service, issues)).await.unwrap();
         let reopened: Vec<_> = fetched.crashes.iter().map(|it| it.impact.reopened).collect();
         assert_eq!((methods(&fetched), reopened), (vec!["m1", "m2"], vec![true, false]));
+    }
+}
+
+#[tokio::test]
+async fn a_merged_fix_is_watched_past_the_tracker_and_the_thresholds() {
+    for service in BOTH {
+        let before = FakeService::start(service, vec![issue(1, 9), issue(2, 9)]);
+        let merged = Some(Timestamp::now() - SignedDuration::from_hours(72));
+        let crashes = read_all(&before).await.unwrap().crashes.into_iter();
+        let mut watches = Vec::from_iter(crashes.map(|crash| Watch { crash, merged }));
+        watches[1].crash.issues = vec!["of-another-service".into()];
+
+        let mut closed = Issue { state: IssueState::Closed, ..issue(1, 9) };
+        closed.events.push(Event { version: "1.3.0", ..days_ago(1, Event::in_method("m1")) });
+        let small_and_old = Issue::open(5, vec![days_ago(5, Event::in_method("m5"))]);
+        let fake =
+            FakeService::start(service, vec![closed, issue(3, 9), issue(4, 1), small_and_old]);
+        let read = || read_watching(fake.settings(), json!({ "events": 5 }), None, &watches);
+        let fetched = read().await.unwrap();
+        assert_eq!(methods(&fetched), ["m3"]);
+        let census = fetched.census.unwrap();
+        assert_eq!((census.sought, census.gap), (vec![watches[0].crash.id.clone()], None));
+        assert_eq!(census.versions["1.3.0"], 1);
+        assert_eq!(census.set_aside[0].release.as_ref().unwrap().version, "1.3.0");
+        assert_eq!(
+            methods(&Fetched { crashes: census.set_aside, ..Fetched::default() }),
+            ["m1", "m4"]
+        );
+
+        fake.fail(if service == Service::Sentry { "issue.id" } else { "CLOSED" }, 403, 1);
+        let census = read().await.unwrap().census.unwrap();
+        assert!(census.sought.is_empty() && census.gap.is_some());
     }
 }

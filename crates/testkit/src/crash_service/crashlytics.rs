@@ -24,6 +24,7 @@ pub(super) fn reply(data: &Data, request: &Request) -> Reply {
     }
     let (id, variant_id) = (request.get("filter.issue.id"), request.get("filter.issue.variantId"));
     let states = request.all("filter.issue.states");
+    let build = request.get("filter.version.displayNames");
     let is_listing = path == "reports/topIssues";
     let needs_issue = ["events", "reports/topVariants"].contains(&path);
     if (!is_listing && !states.is_empty()) || (needs_issue && id.is_none()) {
@@ -37,6 +38,7 @@ pub(super) fn reply(data: &Data, request: &Request) -> Reply {
         .flat_map(|issue| issue.events.iter().map(move |event| (issue, event)))
         .filter(|(_, event)| interval.contains(&event.time))
         .filter(|(_, event)| variant_id.is_none_or(|id| id == variant(event)))
+        .filter(|(_, event)| build.is_none_or(|name| name == format!("{} (12)", event.version)))
         .collect();
     hits.sort_by_key(|(_, event)| Reverse(event.time));
 

@@ -151,6 +151,9 @@ impl Export<'_> {
                 self.name
             ));
         }
+        if signatures.len() > most as usize {
+            intake.gap = Some(format!("it has over {most} signatures; raise `max_signatures`"));
+        }
         signatures.truncate(most as usize);
         // Rarer variants are mostly the same bug again, so one sample of each will do.
         let rarer = signatures.iter_mut().flat_map(|it| it.variants.iter_mut().skip(1));

@@ -5,7 +5,7 @@ mod records;
 use std::{cmp::Reverse, collections::BTreeMap, num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result};
-use crashlane_schema::Baseline;
+use crashlane_schema::{Baseline, Release, release_order};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -18,6 +18,7 @@ use super::{
     service::{self, Counted, Issue, Listing, MOST_PAGES, Service},
 };
 use crate::{
+    event::Event,
     group::MOST_SAMPLES,
     intake::Intake,
     settings::{TREND_DAYS, days_before},
@@ -122,6 +123,11 @@ impl Service for Crashlytics {
         Ok(groups.iter().filter_map(Group::issue).find(|issue| issue.id == id))
     }
 
+    /// Its issues can be closed, but neither deleted nor merged.
+    async fn still_files_under(&self, _id: &str) -> Result<bool> {
+        Ok(true)
+    }
+
     async fn read(&self, issue: &Issue) -> Result<Counted> {
         let of_issue = vec![("filter.issue.id", issue.id.clone())];
         let mut daily = in_any_state(&issue.id);
@@ -154,6 +160,11 @@ impl Service for Crashlytics {
             for event in newest.events {
                 samples.push((event.into_event().context("its event cannot be used")?, weight));
             }
+        }
+        if issue.is_watched {
+            // The latest events are mostly of old releases while a new one rolls out.
+            let newest = self.of_newest_build(of_issue).await?;
+            samples.extend(newest.map(|event| (event, 1)));
         }
         Ok((tally, samples))
     }
@@ -205,6 +216,16 @@ impl Crashlytics {
 
     async fn whole_report(&self, name: &str, start: Timestamp, query: Query) -> Result<Vec<Group>> {
         Ok(self.report(name, start, query, |_| false).await?.0)
+    }
+
+    async fn of_newest_build(&self, mut filter: Query) -> Result<Option<Event>> {
+        let versions = self.whole_report("topVersions", self.start, filter.clone()).await?;
+        let newest = versions.iter().flat_map(Group::builds).max_by_key(release_order);
+        let Some(Release { version, build: Some(build) }) = newest else { return Ok(None) };
+        filter.push(("filter.version.displayNames", format!("{version} ({build})")));
+        filter.push(("pageSize", "1".into()));
+        let Events { mut events } = self.get(&["events"], self.start, filter).await?;
+        events.pop().map(|event| event.into_event().context("its event cannot be used")).transpose()
     }
 
     /// Every version, and the first page of devices and of systems.

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use crashlane_schema::CrashKind::{Anr, Crash, Native, Nonfatal, Oom};
+use crashlane_schema::{
+    CrashKind::{Anr, Crash, Native, Nonfatal, Oom},
+    Release,
+};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use serde::Deserialize;
 
@@ -107,7 +110,19 @@ impl Group {
             last_seen: issue.last_seen_time,
             reopened: issue.signals.iter().any(|it| it.signal == "SIGNAL_REGRESSED"),
             link: issue.uri.clone(),
+            is_watched: false,
         })
+    }
+
+    /// The builds under it that have events.
+    pub fn builds(&self) -> Vec<Release> {
+        let own = self.version.as_ref().filter(|_| self.events() > 0).and_then(|it| {
+            Some(Release {
+                version: it.display_version.clone()?,
+                build: Some(it.build_version.clone()?),
+            })
+        });
+        own.into_iter().chain(self.subgroups.iter().flat_map(Self::builds)).collect()
     }
 
     pub fn variant(&self) -> Option<&str> {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use self::survey::{choose_samples, count, estimate, spread, variants};
 use super::{
     Env,
-    http::{Api, Query},
+    http::{Api, Query, Unavailable},
     service::{self, Counted, Issue, Listing, MOST_PAGES, Service},
 };
 use crate::{
@@ -120,6 +120,15 @@ impl Service for Sentry<'_> {
         issue(row).map(Some).ok_or_else(|| self.api.unexpected())
     }
 
+    /// An issue can be deleted, with all its later events, or merged into another.
+    async fn still_files_under(&self, id: &str) -> Result<bool> {
+        match self.get(&[id, ""], Vec::new()).await {
+            Ok((details, _)) => Ok(details["id"] == id),
+            Err(error) if error.is::<Unavailable>() => Err(error),
+            Err(_) => Ok(false),
+        }
+    }
+
     async fn read(&self, issue: &Issue) -> Result<Counted> {
         let mut tally = issue.tally();
         let (mut rows, has_more) = self.events(issue, None).await?;
@@ -217,6 +226,7 @@ fn issue(row: &Value) -> Option<Issue> {
         last_seen: report::time(&row["lastSeen"]),
         reopened: row["substatus"] == "regressed",
         link: row["permalink"].as_str().map(String::from),
+        is_watched: false,
     })
 }
 

@@ -64,7 +64,7 @@ impl Run {
         let env = |name: &str| (name == "GOOGLE_OAUTH_ACCESS_TOKEN").then(|| token.to_owned());
         match &self.issue {
             Some(issue) => fetch_issue(&app, &source, issue, now(), &env).await,
-            None => fetch(&app, &source, now(), &env).await,
+            None => fetch(&app, &source, &[], now(), &env).await,
         }
     }
 

@@ -1,0 +1,158 @@
+//! What merged fixes have done among users, and taking a crash up again when its fix has failed.
+
+use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+
+use anyhow::Result;
+use crashlane_classifier::{EarlierFix, Effects, Measured};
+use crashlane_fetcher::Watch;
+use crashlane_schema::{
+    AppCrashes, AppName, Crash, CrashBatch, CrashId, EffectKind, Event, EventKind, Fate, FollowUp,
+    Payload, RunId, Stage,
+};
+use crashlane_store::ProposalRecord;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use crate::{Pipeline, Run, pipeline::failure};
+
+/// For so long after its merge, a fix with a verdict is still looked for beyond the thresholds.
+const WATCH: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+impl Pipeline {
+    /// Gives each merged fix that has shipped its effect, and reopens the crashes that persist.
+    pub(crate) fn measure_effects(&self, crashes: &Payload<CrashBatch>) -> Result<()> {
+        let (run, mut earlier_runs) = (Run::of(crashes), HashMap::new());
+        for app in &crashes.body.apps {
+            if let Err(error) = self.measure_app(&run, app, &mut earlier_runs) {
+                self.record(&run, &failure(Stage::Follow, Some(&app.app), None, &error))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn measure_app(
+        &self,
+        run: &Run,
+        app: &AppCrashes,
+        earlier_runs: &mut HashMap<RunId, Vec<Payload<CrashBatch>>>,
+    ) -> Result<()> {
+        let mut records = self.last_proposals(&app.app)?;
+        records.retain(|id, record| {
+            let is_merged = record.follow_up.as_ref().is_some_and(|story| story.fate.is_merged());
+            is_merged && (is_watched(record, run.time) || app.find(id).is_some())
+        });
+        if records.is_empty() {
+            return Ok(());
+        }
+        let workspace = self.workspace(&app.app)?;
+        let settings = workspace.app.classifier_settings();
+        let mut effects = Effects::new(&app.app, &settings, workspace.code()?, app);
+        for (id, ProposalRecord { first_run, outcome, follow_up, .. }) in records {
+            let Some(old) = follow_up else { continue };
+            let batches = match earlier_runs.entry(first_run.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(self.store.payloads(&first_run)?),
+            };
+            let then = batches.iter().flat_map(|it| &it.body.apps).find(|it| it.app == app.app);
+            match effects.measure(&outcome.body, &old, then.filter(|_| first_run != run.id)) {
+                Ok(measured) => {
+                    let story = measured.map(|measured| updated(old.clone(), measured, run));
+                    if let Some(story) = story.filter(|story| *story != old) {
+                        self.store.follow(&run.payload(json!(settings), story))?;
+                    }
+                }
+                Err(error) => {
+                    self.record(run, &failure(Stage::Follow, Some(&app.app), Some(&id), &error))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The crashes that the source must be asked about, even if they are closed or small.
+    pub(crate) fn watches(&self, app: &AppName, now: Timestamp) -> Result<Vec<Watch>> {
+        let records = self.last_proposals(app)?.into_values().filter(|it| is_watched(it, now));
+        let watch = |record: ProposalRecord| {
+            let story = record.follow_up.filter(|story| story.fate.is_merged());
+            let merged = story.map(|story| story.ended.unwrap_or(record.opened));
+            Watch { crash: record.outcome.body.triage.crash, merged }
+        };
+        Ok(records.map(watch).collect())
+    }
+
+    /// Each crash's last fix. A crash that has outlived its fix gets the stack that showed this.
+    pub(crate) fn earlier_fixes(
+        &self,
+        app: &AppName,
+        crashes: &mut [Crash],
+    ) -> Result<HashMap<CrashId, EarlierFix>> {
+        let mut fixes = HashMap::new();
+        let places: HashMap<_, _> = crashes.iter().map(|it| it.id.clone()).zip(0..).collect();
+        for ProposalRecord { outcome, follow_up, .. } in self.store.proposals(Some(app))? {
+            let id = &outcome.body.triage.crash.id;
+            let Some(crash) = places.get(id).and_then(|&place: &usize| crashes.get_mut(place))
+            else {
+                continue;
+            };
+            let fix = EarlierFix::of(&outcome.body, follow_up.as_ref());
+            match follow_up.and_then(|story| story.returned) {
+                Some(returned) => *crash = Crash { impact: crash.impact.clone(), ..*returned },
+                // While its next fix is open, a crash stays at the recurrence that it has reached.
+                None if outcome.body.triage.recurrence > 0 => continue,
+                None => {}
+            }
+            fixes.extend(fix.map(|fix| (id.clone(), fix)));
+        }
+        Ok(fixes)
+    }
+
+    fn last_proposals(&self, app: &AppName) -> Result<BTreeMap<CrashId, ProposalRecord>> {
+        let records = self.store.proposals(Some(app))?.into_iter();
+        Ok(records.map(|record| (record.outcome.body.triage.crash.id.clone(), record)).collect())
+    }
+}
+
+fn is_watched(record: &ProposalRecord, now: Timestamp) -> bool {
+    let Some(story) = &record.follow_up else { return true };
+    let is_settled = story.effect.as_ref().is_some_and(|it| it.kind != EffectKind::TooLittleData);
+    let is_old = now.duration_since(story.ended.unwrap_or(record.opened)) > WATCH;
+    story.fate != Fate::Rejected && !(is_settled && is_old)
+}
+
+/// Evidence leaves the window, and sources break. So only stronger evidence replaces a verdict.
+fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &Run) -> FollowUp {
+    let strength = |kind| match kind {
+        EffectKind::TooLittleData => 0,
+        EffectKind::Gone => 1,
+        EffectKind::Moved => 2,
+        EffectKind::Persists => 3,
+    };
+    let event = |kind, detail| Event { run: run.id.clone(), time: run.time, kind, detail };
+    let known = story.effect.as_ref().map(|known| known.kind);
+    if known.map(strength) < Some(strength(effect.kind)) {
+        let verdict = match effect.kind {
+            EffectKind::Gone => "The crash is gone",
+            EffectKind::Persists => "The crash persists",
+            EffectKind::Moved => "The crash has moved",
+            EffectKind::TooLittleData => "There is too little data",
+        };
+        let detail =
+            format!("{verdict} since the fix shipped in {}. {}", effect.release, effect.reason);
+        story.events.push(event(EventKind::Effect, detail));
+        story.effect = Some(effect);
+    } else if known == Some(EffectKind::TooLittleData) {
+        story.effect = Some(effect);
+    }
+    if let Some(crash) = returned {
+        if story.returned.is_none() {
+            let release = crash.release.as_ref().map_or("a build", |release| &release.version);
+            let detail = format!(
+                "It crashes in {release}, which holds the fix, so it is reopened as a regression."
+            );
+            story.events.push(event(EventKind::Reopened, detail));
+        }
+        // Its counts change every night, and are taken from the source.
+        story.returned = Some(Box::new(Crash { impact: Default::default(), ..crash }));
+    }
+    story
+}

@@ -1,0 +1,26 @@
+//! What a source shows of a whole app, against which a shipped fix is judged.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Baseline, Crash, CrashId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Census {
+    /// What `versions` counts.
+    pub baseline: Baseline,
+    /// The whole app's sessions or crash events in the window, by version.
+    pub versions: BTreeMap<String, u64>,
+    /// Where the window starts. Null when everything counts.
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    /// Why events may be missing, if they may.
+    pub gap: Option<String>,
+    /// The crashes that were looked for whatever their size and their state in the tracker.
+    pub sought: Vec<CrashId>,
+    /// While a fix is watched: the crashes that were read, but are closed or under the thresholds.
+    pub set_aside: Vec<Crash>,
+}
