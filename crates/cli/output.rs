@@ -24,7 +24,7 @@ impl Output {
     /// Prints `result` as JSON, or else as `text` words it.
     pub fn print(self, result: &impl Serialize, text: impl FnOnce(Style) -> String) -> Result<()> {
         print_line(&if self.json {
-            serde_json::to_string_pretty(result)?
+            inert(&serde_json::to_string_pretty(result)?)
         } else {
             text(self.style)
         })
@@ -34,6 +34,20 @@ impl Output {
 /// None unless `stream` is a terminal that knows its size.
 pub fn columns(stream: impl AsFd) -> Option<usize> {
     terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
+}
+
+/// JSON may hold C1 and bidi controls as they are, and a terminal would act on them.
+fn inert(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                text += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => text.push(character),
+        }
+    }
+    text
 }
 
 pub fn print_line(text: &str) -> Result<()> {

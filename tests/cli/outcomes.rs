@@ -152,7 +152,7 @@ fn a_hotfix_holds_the_fix_a_revert_does_not_and_a_refusal_is_never_reopened() {
 
     night.end(Fate::MergedWithEdits);
     let mut crashes = classify(shop, &night.follow().0).body.crashes.into_iter();
-let again = crashes.find(|it| it.key() == night.outcome.body.triage.key()).unwrap();
+    let again = crashes.find(|it| it.key() == night.outcome.body.triage.key()).unwrap();
     assert_eq!((again.recurrence, again.crash.release.unwrap().version.as_str()), (1, "1.2.4"));
 }
 

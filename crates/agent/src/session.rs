@@ -170,7 +170,13 @@ impl Session<'_> {
                 meter.requests + 1
             );
             match tokio::time::timeout(time_left, self.model.provider.reply(conversation)).await {
-                Ok(Ok(reply)) => Ok(Answer::Reply(reply)),
+                Ok(Ok(reply)) => {
+                    if !self.model.recorded {
+                        self.journal
+                            .spend(self.prompts.version(), self.model.prices.usd(reply.tokens))?;
+                    }
+                    Ok(Answer::Reply(reply))
+                }
                 Ok(Err(error)) if error.is::<ContextFull>() => Ok(Answer::ContextFull),
                 Ok(Err(error)) => Err(error),
                 // Silence from the start is an outage, and the crash deserves another try.

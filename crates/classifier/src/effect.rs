@@ -103,10 +103,12 @@ impl<'a> Effects<'a> {
         let olds = comparable.into_iter().chain([now]).map(|it| versions.before(it, id));
         let (before, users) = olds.max_by_key(|(side, _)| side.events).unwrap_or_default();
         let vicinity = Vicinity::of(outcome, &fix.change, repo)?;
+        // A proposal that was found after a lost database may have shipped before `then`.
+        let unfixed = then.filter(|_| outcome.patch.fix.is_some());
         let successors = now.all().filter(|other| {
             other.id != *id
                 && (other.kind != CrashKind::Nonfatal || undated.kind == CrashKind::Nonfatal)
-                && then.is_none_or(|then| then.find(&other.id).is_none())
+                && unfixed.is_none_or(|then| then.find(&other.id).is_none())
                 && versions.is_new(other, census, story.ended)
                 && vicinity.holds(other)
         });

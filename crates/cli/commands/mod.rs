@@ -4,7 +4,9 @@ pub mod fix;
 pub mod mcp;
 pub mod queue;
 pub mod run;
+pub mod show;
 pub mod stage;
+pub mod stats;
 pub mod triage;
 pub mod verify;
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use crashlane_classifier::{EarlierFix, Effects, Measured};
 use crashlane_fetcher::Watch;
 use crashlane_schema::{
-    AppCrashes, AppName, Crash, CrashBatch, CrashId, EffectKind, Event, EventKind, Fate, FollowUp,
+    AppCrashes, AppName, Crash, CrashBatch, CrashId, EffectKind, EventKind, Fate, FollowUp,
     Payload, RunId, Stage,
 };
 use crashlane_store::ProposalRecord;
@@ -127,7 +127,6 @@ fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &R
         EffectKind::Moved => 2,
         EffectKind::Persists => 3,
     };
-    let event = |kind, detail| Event { run: run.id.clone(), time: run.time, kind, detail };
     let known = story.effect.as_ref().map(|known| known.kind);
     if known.map(strength) < Some(strength(effect.kind)) {
         let verdict = match effect.kind {
@@ -138,18 +137,19 @@ fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &R
         };
         let detail =
             format!("{verdict} since the fix shipped in {}. {}", effect.release, effect.reason);
-        story.events.push(event(EventKind::Effect, detail));
+        story.events.push(run.event(EventKind::Effect, detail));
         story.effect = Some(effect);
     } else if known == Some(EffectKind::TooLittleData) {
         story.effect = Some(effect);
     }
-    if let Some(crash) = returned {
+    let is_news = |crash: &Crash| story.returned.as_ref().is_none_or(|it| it.release != crash.release);
+if let Some(crash) = returned.filter(is_news) {
         if story.returned.is_none() {
             let release = crash.release.as_ref().map_or("a build", |release| &release.version);
             let detail = format!(
                 "It crashes in {release}, which holds the fix, so it is reopened as a regression."
             );
-            story.events.push(event(EventKind::Reopened, detail));
+            story.events.push(run.event(EventKind::Reopened, detail));
         }
         // Its counts change every night, and are taken from the source.
         story.returned = Some(Box::new(Crash { impact: Default::default(), ..crash }));

@@ -33,7 +33,7 @@ pub use crashlane_store::CrashRecord;
 pub use local::{Subject, Triaged, Verification, triage, verify};
 pub use pipeline::{Pipeline, Run, stored_queue};
 pub use run::Fixed;
-pub use stored::{queue_as_stored, stored_crash};
+pub use stored::{queue_as_stored, stored_crash, stored_stats, stored_story};
 
 /// The files that the binary embeds.
 pub struct Assets {

@@ -1,7 +1,8 @@
 //! Reads the state without ever creating, migrating or changing it.
 
 use anyhow::{Result, bail};
-use crashlane_queue::Queue;
+use crashlane_fetcher::IssueRef;
+use crashlane_queue::{Queue, Stats, Story};
 use crashlane_schema::{AppName, CrashId};
 use crashlane_store::{CrashRecord, Store};
 
@@ -9,6 +10,15 @@ use crate::{Config, pipeline::DATABASE};
 
 pub fn queue_as_stored(config: &Config) -> Result<Queue> {
     Queue::load(&open(config)?)
+}
+
+pub fn stored_stats(config: &Config) -> Result<Stats> {
+    Stats::load(&open(config)?)
+}
+
+pub fn stored_story(config: &Config, app: Option<&AppName>, name: &str) -> Result<Story> {
+    let issue = IssueRef::parse(name);
+    Story::load(&open(config)?, app, issue.as_ref().map_or(name.trim(), IssueRef::id))
 }
 
 /// The one crash whose id starts with `id`.

@@ -11,6 +11,8 @@ mod news;
 mod queue;
 mod slack;
 mod standing;
+mod stats;
+mod story;
 mod terminal;
 mod text;
 mod wording;
@@ -21,7 +23,9 @@ pub use news::News;
 pub use queue::Queue;
 pub use slack::{Slack, SlackSettings, Topic};
 pub use standing::{NoFix, Section};
+pub use stats::Stats;
+pub use story::Story;
 pub use terminal::{
-    Style, outcome_text, proof_text, run_table, terminal, triage_list, triage_text,
+    Style, outcome_text, proof_text, run_table, stats_text, story_text, terminal, triage_list, triage_text,
 };
 pub use text::{clip, printable};

@@ -134,6 +134,11 @@ impl RunId {
     pub fn day(&self) -> Option<jiff::civil::Date> {
         self.0.get(..8)?.parse().ok()
     }
+
+    /// When it started, unless it was named in another way.
+    pub fn time(&self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::strptime("%Y%m%d-%H%M%S-%f%z", format!("{self}+0000")).ok()
+    }
 }
 
 impl CommitId {

@@ -15,7 +15,9 @@ pub struct TriageBatch {
     pub failures: Vec<Failure>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct CrashKey {
     pub app: AppName,
     pub crash: CrashId,

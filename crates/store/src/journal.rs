@@ -93,6 +93,15 @@ impl Journal {
         Ok(response)
     }
 
+    /// Notes what a live request has cost. A step that is answered from the journal costs nothing.
+    pub fn spend(&self, prompt_version: &str, usd: f64) -> Result<()> {
+        self.store.connection().execute(
+            "INSERT INTO spending VALUES (?, ?, ?, ?)",
+            params![self.key.app.as_str(), self.key.crash.as_str(), prompt_version, usd],
+        )?;
+        Ok(())
+    }
+
     /// The time that the steps so far took when they ran live, so a replay meets the same limits.
     pub fn elapsed(&self) -> Duration {
         Duration::from_millis(self.milliseconds.load(Ordering::Relaxed))

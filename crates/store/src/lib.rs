@@ -2,6 +2,7 @@
 //!
 //! It touches nothing but that file. A released migration is never edited; add the next one.
 
+mod history;
 mod journal;
 mod ledger;
 mod outbox;
@@ -17,6 +18,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
+pub use history::{AttemptRecord, FirstSighting, JournalStep};
 pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
 pub use outbox::{CrashRuns, Letter, LetterId, Thread};
@@ -26,6 +28,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001-initial.sql"),
     include_str!("migrations/002-proposals.sql"),
     include_str!("migrations/003-outbox.sql"),
+    include_str!("migrations/004-spending.sql"),
 ];
 
 #[derive(Clone)]

@@ -122,6 +122,10 @@ impl Delegate {
         self.settings.stages.contains(&stage)
     }
 
+    fn cost(&self, usage: &Usage) -> f64 {
+        usage.usd.unwrap_or_else(|| self.prices.usd(usage.tokens))
+    }
+
     fn program(&self) -> &str {
         self.settings.command.first().map_or(self.kind.program(), String::as_str)
     }

@@ -86,13 +86,15 @@ impl Delegation<'_> {
             };
             let live = async {
                 tracing::info!("running {} ({}, try {number})", bill.model, T::NAME);
-                delegate.run(order).await
+                let tried = delegate.run(order).await?;
+                journal.spend(self.prompts.version(), delegate.cost(&tried.usage))?;
+                Ok(tried)
             };
             let request = json!({ "agent": delegate.settings, "tree": files.id(), "prompt": prompt, "try": number });
             let Try { result, usage } = journal.step("delegate", &request, live).await?;
             bill.requests = bill.requests.saturating_add(usage.requests);
             bill.tokens += usage.tokens;
-            bill.usd += usage.usd.unwrap_or_else(|| delegate.prices.usd(usage.tokens));
+            bill.usd += delegate.cost(&usage);
 
             let (answer, diff) = match result {
                 Handed::Work { answer, diff } => (answer, diff),

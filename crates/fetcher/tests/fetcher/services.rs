@@ -222,7 +222,8 @@ async fn a_listing_that_fails_is_an_error_with_a_way_out_and_without_the_token()
             assert_eq!((fake.requests().len(), other.requests().len()), (requests, 0));
         }
         let quiet = FakeService::start(service, Vec::new());
-        assert_eq!(read_all(&quiet).await, Ok(Fetched::default()));
+        let Fetched { crashes, failures, .. } = read_all(&quiet).await.unwrap();
+assert_eq!((crashes, failures), (vec![], vec![]));
     }
 }
 

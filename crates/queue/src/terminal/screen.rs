@@ -83,6 +83,12 @@ impl Screen {
         self.text += &format!("{}\n", row.trim_end());
     }
 
+    /// One line with its spaces kept, however long.
+    pub fn verbatim(&mut self, indent: usize, tone: Tone, line: &str) {
+        let line = self.paint(tone, &spelled_out(line).replace('\n', " "));
+        self.text += &format!("{:indent$}{line}\n", "");
+    }
+
     pub fn paragraph(&mut self, indent: usize, tone: Tone, text: &str) {
         self.hang(indent, (Tone::Plain, ""), tone, text);
     }

@@ -5,5 +5,6 @@
 mod html;
 mod items;
 mod nights;
+mod outcomes;
 mod slack;
 mod terminal;

@@ -67,7 +67,7 @@ async fn silence_is_no_crashes_only_while_the_export_is_fresh() {
     let error = Run::default().error(&fake).await;
     assert!(error.contains("its last event arrived on 2026-10-27"), "{error}");
     let quiet = Run::with(json!({"stale_after_days": 14})).on(&fake).await.unwrap();
-    assert_eq!(quiet, Fetched::default());
+    assert_eq!(Fetched { census: None, ..quiet }, Fetched::default());
     let error = Run::default().error(&FakeBigQuery::with_crashes(&[])).await;
     assert!(error.contains("it has no recent event"), "{error}");
 }
