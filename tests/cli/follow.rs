@@ -283,3 +283,34 @@ fn with_no_forge_merging_or_deleting_a_branch_is_its_fate() {
     assert_eq!([news(&queue, "discount"), news(&queue, "quantity")], [["merged"], ["rejected"]]);
     assert_eq!(shop.fix_branches(), [""; 0]);
 }
+
+#[test]
+fn a_crash_that_outlives_its_fix_gets_one_more_pull_request_even_if_the_database_is_lost() {
+    let model = crate::support::model::scripted(|seen| match &seen.texts[1] {
+        evidence if evidence.contains("An earlier fix did not stop it") => {
+            assert_says(evidence, "+++ b/src/main/java/shop/Cart.java");
+            submit_unproven("high", &[(CART, "coupon.split(\"-\")", "coupon.split(\"-\", -1)")])
+        }
+        _ => guess(seen),
+    });
+    let team = Team::new("", model);
+    team.shop.crashes(&[Bug::Coupon]);
+    team.night();
+    let first = team.branch_of("discount");
+    team.github.merge(1);
+    team.hosted(&["tag", "v1.2.4", "main"]);
+    team.shop.write("crashes/again", &Bug::Coupon.report().replace("1.2.3", "1.2.4"));
+
+    assert_eq!(news(&team.night(), "discount"), ["merged", "effect", "reopened"]);
+    let heads = || Vec::from_iter(team.github.pulls().into_iter().map(|pull| pull.head));
+    assert_eq!(heads(), [first.clone(), format!("{first}-2")]);
+    let json = |args: &[&str]| team.shop.call(args).run().expect(0).json();
+    let total = &json(&["stats", "--json"])["total"];
+    assert_eq!((&total["proposals"], &total["effects"]["persists"]), (&json!(2), &json!(1)));
+    assert_says(&json(&["show", &first, "--json"])["transcript"], "An earlier fix did not stop it");
+
+    fs::remove_file(team.shop.folder().join(".crashlane/crashlane.db")).unwrap();
+    team.night();
+    assert_eq!(item(&team.night(), "discount")["branch"], format!("{first}-2"));
+    assert_eq!(heads().len(), 2);
+}

@@ -142,8 +142,9 @@ fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &R
     } else if known == Some(EffectKind::TooLittleData) {
         story.effect = Some(effect);
     }
-    let is_news = |crash: &Crash| story.returned.as_ref().is_none_or(|it| it.release != crash.release);
-if let Some(crash) = returned.filter(is_news) {
+    let is_news =
+        |crash: &Crash| story.returned.as_ref().is_none_or(|it| it.release != crash.release);
+    if let Some(crash) = returned.filter(is_news) {
         if story.returned.is_none() {
             let release = crash.release.as_ref().map_or("a build", |release| &release.version);
             let detail = format!(

@@ -26,6 +26,7 @@ pub use standing::{NoFix, Section};
 pub use stats::Stats;
 pub use story::Story;
 pub use terminal::{
-    Style, outcome_text, proof_text, run_table, stats_text, story_text, terminal, triage_list, triage_text,
+    Style, outcome_text, proof_text, run_table, stats_text, story_text, terminal, triage_list,
+    triage_text,
 };
 pub use text::{clip, printable};

@@ -223,7 +223,7 @@ async fn a_listing_that_fails_is_an_error_with_a_way_out_and_without_the_token()
         }
         let quiet = FakeService::start(service, Vec::new());
         let Fetched { crashes, failures, .. } = read_all(&quiet).await.unwrap();
-assert_eq!((crashes, failures), (vec![], vec![]));
+        assert_eq!((crashes, failures), (vec![], vec![]));
     }
 }
 

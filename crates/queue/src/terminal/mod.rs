@@ -2,16 +2,16 @@
 
 mod crash;
 mod screen;
-mod table;
 mod stats;
 mod story;
+mod table;
 mod triage;
 
 pub use crash::{outcome_text, proof_text};
 pub use screen::Style;
-pub use table::run_table;
 pub use stats::stats_text;
 pub use story::story_text;
+pub use table::run_table;
 pub use triage::{triage_list, triage_text};
 
 use crashlane_schema::EventKind;
