@@ -1,10 +1,11 @@
-//! The `[slack]` table. No error repeats a value, which may be a secret in the wrong place.
+//! The `[slack]` table. No error repeats an address, which may be a secret in the wrong place.
 
 use std::collections::BTreeMap;
 
 use crashlane_schema::AppName;
 use reqwest::Url;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::Value;
 
 use super::post::private_url;
 
@@ -15,10 +16,18 @@ pub struct SlackSettings {
     pub(super) channel: Option<Channel>,
     pub(super) api_url: ApiUrl,
     /// For each owner's channel, the variable that holds its webhook.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "webhooks")]
     pub(super) webhooks: BTreeMap<Channel, Variable>,
     #[serde(default)]
     mentions: Mentions,
+}
+
+/// serde's own error for a string would quote it, and here that is most likely a webhook's URL.
+fn webhooks<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Channel, Variable>, D::Error> {
+    match Value::deserialize(from)? {
+        table @ Value::Object(_) => serde_json::from_value(table).map_err(Error::custom),
+        _ => Err(Error::custom("expected a table that names a variable for each channel")),
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -221,6 +221,7 @@ fn a_mistaken_setting_is_explained_without_being_repeated() {
     for (mut settings, words) in [
         (json!({"channel": "https://chat.example/secret"}), "a Slack channel"),
         (json!({"webhooks": {"#a": "https://chat.example/secret"}}), "name of a variable"),
+        (json!({"webhooks": "https://chat.example/secret"}), "a table"),
         (json!({"mentions": {"apps": {"shop": ["<!channel> secret"]}}}), "member's id"),
         (json!({"api_url": "http://chat.example/secret"}), "https URL"),
     ] {
