@@ -106,7 +106,13 @@ impl Workspace {
     fn fetch_branch(&self, name: Option<&str>) -> Result<Target> {
         match &self.local {
             Some(repo) => self.copy(repo.target(name)?),
-            None => self.mirror.fetch_branch(&self.remote, name),
+            None => self.mirror.fetch_branch(&self.remote, name).map_err(|error| {
+                let host = self.app.forge.as_ref().filter(|it| it.hosts(&self.remote.location));
+                match host.and_then(|forge| forge.token(&env).err()) {
+                    Some(lack) => error.context(format!("{lack:#}")),
+                    None => error,
+                }
+            }),
         }
     }
 

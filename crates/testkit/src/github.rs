@@ -63,8 +63,12 @@ pub enum Fault {
     ExpiredToken,
     /// Everything answers 403, with this many seconds in `retry-after`.
     RateLimited(u64),
-    /// The hour's requests are spent until this many seconds from now. GraphQL says so under 200.
+    /// The hour's requests are spent until this many seconds from now.
     QuotaSpent(i64),
+    /// The same for GraphQL, which has a quota of its own and says so under 200.
+    GraphqlQuotaSpent(i64),
+    /// Statuses answer 403, as to a token that may only open drafts.
+    HidesStatuses,
     /// The logs of jobs are gone.
     ExpiredLogs,
 }
@@ -118,8 +122,8 @@ impl FakeGithub {
         vec![("GITHUB_APP_ID", access::APP_ID.into()), ("GITHUB_APP_PRIVATE_KEY", access::pem())]
     }
 
-    /// Revokes the App's tokens. Later ones come with `minutes` left, as if the rest had passed.
-    pub fn age_tokens(&self, minutes: i64) {
+    /// Ends the App's tokens so far. Later ones last `minutes`.
+    pub fn expire_app_tokens(&self, minutes: i64) {
         let mut hub = self.hub();
         hub.grants.iter_mut().for_each(|grant| grant.expires = jiff::Timestamp::UNIX_EPOCH);
         hub.token_minutes = Some(minutes);

@@ -112,10 +112,12 @@ pub async fn patiently<T, F>(request: impl Fn() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
-    for _ in 0..RETRIES {
+    for attempt in 1..=RETRIES {
         let answer = request().await;
         match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
             Some(&Refusal { forge, wait: Some(wait), .. }) if wait <= LONGEST_WAIT => {
+                // One that strikes again gets longer.
+                let wait = LONGEST_WAIT.min(wait * attempt);
                 tracing::info!("waiting {} s for {forge}'s rate limit", wait.as_secs());
                 tokio::time::sleep(wait).await;
             }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use crashlane_pr::{Description, Draft, Forge, ForgeSettings, connect};
+use crashlane_pr::{Description, Draft, Forge, ForgeSettings, PullRequest, connect};
 use crashlane_schema::ProposalStatus;
 use crashlane_testkit::{
     forge::TestForge,
@@ -17,16 +17,24 @@ use crate::{
     shop::{BRANCH, Shop},
 };
 
-fn client(repo: &str, api_url: &str, token: &str) -> Result<Box<dyn Forge>> {
+pub fn client(repo: &str, api_url: &str, token: &str) -> Result<Box<dyn Forge>> {
     let settings = ForgeSettings::Github { repo: repo.into(), api_url: Some(api_url.into()) };
     connect(&settings, settings.token(&|name| (name == "GITHUB_TOKEN").then(|| token.into()))?)
 }
 
-fn hosted_shop() -> (Shop, FakeGithub) {
+pub fn hosted_shop() -> (Shop, FakeGithub) {
     let mut shop = Shop::new();
     let github = FakeGithub::start("example/shop", shop.host());
     shop.forge = Some(client("example/shop", github.url(), FakeGithub::TOKEN).unwrap());
     (shop, github)
+}
+
+/// With the fix published as a draft.
+pub async fn drafted() -> (Shop, FakeGithub, PullRequest) {
+    let (mut shop, github) = hosted_shop();
+    shop.publish().await.unwrap();
+    let pull = every_forge::found(shop.forge(), BRANCH).await;
+    (shop, github, pull)
 }
 
 /// The state that a run leaves when it is killed between pushing and creating.
@@ -125,10 +133,15 @@ async fn a_push_that_it_cannot_recognise_is_never_overwritten() {
 
 #[tokio::test]
 async fn an_error_after_the_forge_acted_is_settled_by_looking_again() {
-    let (mut shop, github) = hosted_shop();
-    github.fail(Fault::ErrorAfterCreating);
-    assert_eq!(shop.publish().await.unwrap().status, ProposalStatus::Open);
-    assert_eq!(exchanges(&github), ["GET 200", "POST 500", "GET 200"]);
+    for (fault, post) in
+        [(Fault::ErrorAfterCreating, "POST 500"), (Fault::TimeoutAfterCreating, "POST 0")]
+    {
+        let (mut shop, github) = hosted_shop();
+        github.fail(fault);
+        assert_eq!(shop.publish().await.unwrap().status, ProposalStatus::Open);
+        assert_eq!(exchanges(&github)[..3], ["GET 200", post, "GET 200"]);
+        assert_eq!(github.pulls().len(), 1);
+    }
 }
 
 #[tokio::test]
@@ -206,6 +219,26 @@ async fn an_enterprise_url_another_letter_case_and_a_pasted_token_work() {
     assert_eq!(github.requests()[0].path, "/api/v3/repos/Example/Shop/pulls");
 }
 
+#[test]
+fn git_gets_the_token_only_for_the_forges_own_host() {
+    let enterprise = Some("https://api.example.com/api/v3");
+    for (api_url, location, is_hosted) in [
+        (None, "https://GitHub.com/example/shop.git", true),
+        (None, "http://github.com/example/shop.git", false),
+        (None, "https://github.com.example.com/shop.git", false),
+        (None, "https://github.com:8443/example/shop.git", false),
+        (None, "git@github.com:example/shop.git", false),
+        (Some("https://api.team.ghe.com"), "https://team.ghe.com/example/shop", true),
+        (enterprise, "https://api.example.com/example/shop", true),
+        (enterprise, "https://example.com/example/shop", false),
+        (enterprise, "https://github.com/example/shop", false),
+    ] {
+        let api_url = api_url.map(Into::into);
+        let settings = ForgeSettings::Github { repo: "example/shop".into(), api_url };
+        assert_eq!(settings.hosts(location), is_hosted, "{settings:?} {location}");
+    }
+}
+
 #[tokio::test]
 async fn bad_settings_are_refused_by_name() {
     let (mut shop, github) = hosted_shop();
@@ -213,7 +246,12 @@ async fn bad_settings_are_refused_by_name() {
     for repo in ["shop", "example/shop/pulls", "example/..", "example/shop?x"] {
         assert!(refusal(repo, github.url(), "token").contains("owner/name"), "{repo}");
     }
-    assert!(refusal("example/shop", "not a url", "token").contains("`api_url`"));
+    for url in
+        ["not a url", "ftp://localhost", "https://me:hunter2@localhost", "http://localhost?a"]
+    {
+        let refusal = refusal("example/shop", url, "token");
+        assert!(refusal.contains("`api_url`") && !refusal.contains("hunter2"), "{refusal}");
+    }
     assert!(refusal("example/shop", github.url(), "to\nken").contains("GITHUB_TOKEN"));
     let misspelt = json!({ "kind": "github", "repo": "example/shop", "apiurl": "" });
     assert!(serde_json::from_value::<ForgeSettings>(misspelt).is_err());

@@ -36,7 +36,10 @@ pub enum Reporter {
 }
 
 impl Hub {
-    pub fn statuses(&self, commit: &str, query: &Value) -> Answer {
+    pub fn statuses(&mut self, commit: &str, query: &Value) -> Answer {
+        if self.strikes(Fault::HidesStatuses) {
+            return refusal(403, "Resource not accessible by personal access token");
+        }
         let statuses = self.reports(commit, &[Reporter::Status], |id, check| {
             json!({
                 "context": check.name,
@@ -88,7 +91,14 @@ impl Hub {
     }
 
     pub fn annotations(&self, id: usize) -> Answer {
-        let note = |level: &str, message: &str| json!({ "path": "Cart.java", "start_line": 7, "annotation_level": level, "message": message });
+        let note = |level: &str, message: &str| {
+            json!({
+                "path": "Cart.java",
+                "start_line": 7,
+                "annotation_level": level,
+                "message": message,
+            })
+        };
         (200, json!([note("failure", &self.checks[id].log), note("warning", "Deprecated")]))
     }
 

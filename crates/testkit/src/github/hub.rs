@@ -162,18 +162,20 @@ impl Hub {
                 self.headers.insert("retry-after", seconds.into());
                 Some(refusal(403, "You have exceeded a secondary rate limit."))
             }
-            _ if is_graphql => None,
-            _ => self.spend_quota().map(|message| refusal(403, message)),
+            fault @ Fault::QuotaSpent(seconds) if !is_graphql && self.strikes(fault) => {
+                Some(refusal(403, self.spend_quota(seconds)))
+            }
+            fault @ Fault::GraphqlQuotaSpent(seconds) if is_graphql && self.strikes(fault) => {
+                Some(graphql_error("RATE_LIMITED", self.spend_quota(seconds)))
+            }
+            _ => None,
         }
     }
 
-    /// The reason, if there is none left.
-    pub fn spend_quota(&mut self) -> Option<&'static str> {
-        let (fault @ Fault::QuotaSpent(seconds), _) = self.fault? else { return None };
-        self.strikes(fault);
+    fn spend_quota(&mut self, seconds: i64) -> &'static str {
         self.headers.insert("x-ratelimit-remaining", 0.into());
         self.headers.insert("x-ratelimit-reset", (Timestamp::now().as_second() + seconds).into());
-        Some("API rate limit exceeded")
+        "API rate limit exceeded"
     }
 
     fn creating(&mut self, create: impl FnOnce(&mut Self) -> Answer) -> Answer {
@@ -244,6 +246,10 @@ pub fn text(asked: &Value, field: &str) -> String {
 
 pub fn refusal(status: u16, message: &str) -> Answer {
     (status, json!({ "message": message, "documentation_url": DOCS }))
+}
+
+pub fn graphql_error(kind: &str, message: &str) -> Answer {
+    (200, json!({ "data": null, "errors": [{ "type": kind, "message": message }] }))
 }
 
 pub fn not_found() -> Answer {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     FakeGithub, Fault,
-    hub::{Answer, Hub, bad_text, invalid, invalid_field, page, refusal, text},
+    hub::{Answer, Hub, bad_text, graphql_error, invalid, invalid_field, page, refusal, text},
 };
 use crate::forge::{Pull, PullState, REVIEWER};
 
@@ -156,12 +156,6 @@ impl Hub {
 
     /// Knows the two mutations that change a draft, each in one spelling.
     pub fn graphql(&mut self, asked: &Value) -> Answer {
-        let error = |kind: &str, message: &str| {
-            (200, json!({ "data": null, "errors": [{ "type": kind, "message": message }] }))
-        };
-        if let Some(message) = self.spend_quota() {
-            return error("RATE_LIMITED", message);
-        }
         let query: String = text(asked, "query").split_whitespace().collect();
         let is_asked = |(name, _): &(&str, bool)| {
             let rest = "(input:{pullRequestId:$id}){pullRequest{isDraft}}}";
@@ -170,14 +164,14 @@ impl Hub {
         let known = [("markPullRequestReadyForReview", false), ("convertPullRequestToDraft", true)];
         let Some((name, draft)) = known.into_iter().find(is_asked) else {
             self.breaches.push(format!("unexpected GraphQL: {query}"));
-            return error("UNPROCESSABLE", "Parse error");
+            return graphql_error("UNPROCESSABLE", "Parse error");
         };
         if draft && self.strikes(Fault::RefusesDrafts) {
-            return error("UNPROCESSABLE", NO_DRAFTS);
+            return graphql_error("UNPROCESSABLE", NO_DRAFTS);
         }
         match self.pulls.iter_mut().find(|pull| asked["variables"]["id"] == pull.node_id()) {
-            None => error("NOT_FOUND", "Could not resolve to a node with that global id"),
-            Some(pull) if !pull.is_open_here() => error("UNPROCESSABLE", "It is closed"),
+            None => graphql_error("NOT_FOUND", "Could not resolve to a node with that global id"),
+            Some(pull) if !pull.is_open_here() => graphql_error("UNPROCESSABLE", "It is closed"),
             Some(pull) => {
                 pull.shown.draft = draft;
                 (200, json!({ "data": { name: { "pullRequest": { "isDraft": draft } } } }))
@@ -188,7 +182,10 @@ impl Hub {
     pub fn pull_json(&self, number: usize) -> Value {
         let stored = self.pulls.iter().find(|pull| pull.shown.number == number).unwrap();
         let pull = &stored.shown;
-        let end = |branch: &str, commit: &str, repo: u8| json!({ "label": self.label(branch), "ref": branch, "sha": commit, "repo": { "id": repo } });
+        let end = |branch: &str, commit: &str, repo: u8| {
+            let label = self.label(branch);
+            json!({ "label": label, "ref": branch, "sha": commit, "repo": { "id": repo } })
+        };
         let asked = |field: &str, name: &str| -> Value {
             pull.reviewers.iter().filter(|it| *it == name).map(|it| json!({ field: it })).collect()
         };

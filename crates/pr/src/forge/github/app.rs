@@ -14,8 +14,8 @@ use super::api::{Api, Call};
 use crate::forge::{Env, http::Refusal};
 
 pub const ID: &str = "GITHUB_APP_ID";
-const KEY: &str = "GITHUB_APP_PRIVATE_KEY";
-const KEY_FILE: &str = "GITHUB_APP_PRIVATE_KEY_FILE";
+pub const KEY: &str = "GITHUB_APP_PRIVATE_KEY";
+pub const KEY_FILE: &str = "GITHUB_APP_PRIVATE_KEY_FILE";
 
 /// A token with less time left is replaced, so that it outlasts a long push.
 const MARGIN: SignedDuration = SignedDuration::from_mins(10);

@@ -7,9 +7,10 @@ mod pull;
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use crashlane_checkout::Token;
+use crashlane_schema::CiState;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -27,6 +28,7 @@ use super::{
 use crate::Description;
 
 const API_URL: &str = "https://api.github.com";
+const TOKEN: &str = "GITHUB_TOKEN";
 
 pub struct Github {
     api: Api,
@@ -55,9 +57,16 @@ struct Comment {
 
 /// An App comes first, since a job of GitHub Actions often has a token of its own as well.
 pub fn token(repo: &str, api_url: Option<&str>, env: Env<'_>) -> Result<Token> {
-    let Some(id) = env(app::ID) else { return token_in("GITHUB_TOKEN", env) };
-    owner_of(repo)?;
-    Ok(App::new(&id, repo, checked_api_url(api_url)?, env)?.into_token())
+    let has_key = env(app::KEY).or(env(app::KEY_FILE)).is_some();
+    match (env(app::ID), has_key, env(TOKEN)) {
+        // Half an App beside a token is there for something else.
+        (Some(id), true, _) | (Some(id), false, None) => {
+            owner_of(repo)?;
+            Ok(App::new(&id, repo, checked_api_url(api_url)?, env)?.into_token())
+        }
+        (None, true, None) => bail!("an App's private key is set, so set {} too", app::ID),
+        _ => token_in(TOKEN, env),
+    }
 }
 
 /// Where the repositories are. GitHub's own sites keep their API on a host of its own.
@@ -194,7 +203,15 @@ impl Forge for Github {
     }
 
     async fn ci(&self, pull: &PullRequest) -> Result<Ci> {
-        self.ci_of(&pull.head).await.with_context(|| format!("cannot read the CI of {}", pull.url))
+        let ci = self.ci_of(&pull.head).await;
+        match ci.with_context(|| format!("cannot read the CI of {}", pull.url)) {
+            // A token that can only open drafts is enough for those who want no more.
+            Err(error) if is_refusal(&error, &[403]) => {
+                tracing::warn!("{error:#}");
+                Ok(Ci { state: CiState::Pending, failures: Vec::new() })
+            }
+            ci => ci,
+        }
     }
 
     async fn find_ticket(&self, marker: &str) -> Result<Option<String>> {
