@@ -71,8 +71,16 @@ fn one_draft_is_opened_even_after_the_database_is_lost() {
 fn a_refused_pull_request_fails_the_run_and_is_opened_by_the_next_at_no_cost() {
     let (shop, model) = (Shop::new(), competent());
     let github = on_github(&shop);
-    let night =
-        || shop.call(&["run", "--json"]).model(&model).env("GITHUB_TOKEN", FakeGithub::TOKEN).run();
+    // As an App, whose token git needs too.
+    shop.repo.git(&["remote", "set-url", "origin", &github.clone_url()]);
+    let night = || {
+        let call = shop.call(&["run", "--json"]).model(&model).env("CRASHLANE_LOG", "trace");
+        let night = github.app_env().iter().fold(call, |call, (name, it)| call.env(name, it)).run();
+        for secret in ["installation-token", "PRIVATE KEY", "eyJ0eXAi"] {
+            assert!(!night.stdout.contains(secret) && !night.stderr.contains(secret), "{secret}");
+        }
+        night
+    };
 
     assert_says(shop.call(&["run"]).model(&model).run().expect(1).stderr, "set GITHUB_TOKEN");
     assert!(model.requests().is_empty());

@@ -13,7 +13,7 @@ type Report<'a> = (Reporter, &'a str, &'static str);
 
 /// The pull request at a commit of its own, on which these were reported.
 fn reported(github: &FakeGithub, pull: &PullRequest, reports: &[Report], log: &str) -> PullRequest {
-    let commit = format!("{:040x}", github.requests().len());
+    let commit = format!("{:c>40}", github.requests().len());
     for &(reporter, name, outcome) in reports {
         let (commit, name, log) = (commit.clone(), name.into(), log.into());
         github.report(Check { reporter, commit, name, outcome, log });
