@@ -46,8 +46,10 @@ async fn pushed_only() -> (Shop, FakeGithub) {
     (shop, github)
 }
 
+/// Those that list or create pull requests.
 fn exchanges(github: &FakeGithub) -> Vec<String> {
-    github.requests().iter().map(|it| format!("{} {}", it.method, it.status)).collect()
+    let requests = github.requests().into_iter().filter(|it| it.path.ends_with("/pulls"));
+    requests.map(|it| format!("{} {}", it.method, it.status)).collect()
 }
 
 #[tokio::test]
@@ -139,7 +141,7 @@ async fn an_error_after_the_forge_acted_is_settled_by_looking_again() {
         let (mut shop, github) = hosted_shop();
         github.fail(fault);
         assert_eq!(shop.publish().await.unwrap().status, ProposalStatus::Open);
-        assert_eq!(exchanges(&github)[..3], ["GET 200", post, "GET 200"]);
+        assert_eq!(exchanges(&github), ["GET 200", post, "GET 200"]);
         assert_eq!(github.pulls().len(), 1);
     }
 }
