@@ -43,6 +43,8 @@ pub enum Quirk {
     FreeTier,
     /// Pipelines run on a merge of the head into the target branch.
     MergedResults,
+    /// CI/CD is turned off, so pipelines may not be listed.
+    NoPipelines,
     /// Merging moves the target branch to the head, and makes no commit.
     FastForward,
 }

@@ -317,8 +317,9 @@ impl Forge for Gitea {
 
     async fn find_ticket(&self, marker: &str) -> Result<Option<String>> {
         let marked = |issue: &Issue| issue.title.contains(marker).then(|| issue.html_url.clone());
-        let found = (self.issues.select(&self.rest, marked).await)
-            .with_context(|| format!("cannot list the issues of {}", self.repo))?;
+        let found = (self.issues.select(&self.rest, marked).await).with_context(|| {
+            format!("cannot list the issues of {}, which must be turned on", self.repo)
+        })?;
         Ok(found.into_iter().next())
     }
 

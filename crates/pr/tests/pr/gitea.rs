@@ -111,10 +111,10 @@ async fn drafts_reviewers_and_ci_are_what_gitea_says_they_are() {
     let url = format!("{}/example/shop/actions/runs/1", gitea.url());
     assert_eq!((&*failure.log, failure.url), ("Out of disk", Some(url)));
 
-    // After a renaming, a write is either done or reported.
+    // The old name redirects, which would make a comment vanish.
     gitea.call("PATCH", "", json!({ "name": "renamed" }));
-    let is_done = forge.comment(&pull, "Moved").await.is_ok();
-    assert_eq!(forge.comments(&pull).await.unwrap().contains(&"Moved".into()), is_done);
+    let error = format!("{:#}", forge.comment(&pull, "Moved").await.unwrap_err());
+    assert!(error.contains("update the forge's `repo`"), "{error}");
 }
 
 #[tokio::test]

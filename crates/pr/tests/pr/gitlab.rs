@@ -168,6 +168,12 @@ async fn only_a_pipeline_that_succeeded_is_green() {
 }
 
 #[tokio::test]
+async fn a_project_with_ci_turned_off_has_none() {
+    let (_gitlab, shop, pull) = published(&[Quirk::NoPipelines]).await;
+    assert_eq!(shop.forge().ci(&pull).await.unwrap().state, CiState::Absent);
+}
+
+#[tokio::test]
 async fn a_failed_pipeline_gives_the_telling_end_of_each_log() {
     let (gitlab, shop, pull) = published(&[Quirk::MergedResults]).await;
     let long = format!("{}token {}\nCartTest failed", "é\n".repeat(5_000), FakeGitlab::TOKEN);

@@ -90,6 +90,9 @@ impl Project {
     }
 
     pub fn list_pipelines(&self, query: &Value) -> Answer {
+        if self.has(Quirk::NoPipelines) {
+            return (403, json!({ "message": "403 Forbidden" }));
+        }
         let pipelines = self.pipelines.iter().rev().filter(|it| query["sha"] == it.sha);
         (200, pipelines.map(Pipeline::json).collect())
     }

@@ -302,8 +302,9 @@ impl Forge for Gitlab {
 
     async fn find_ticket(&self, marker: &str) -> Result<Option<String>> {
         let marked = |issue: &Issue| issue.title.contains(marker).then(|| issue.web_url.clone());
-        let found = (self.issues.select(&self.rest, marked).await)
-            .with_context(|| format!("cannot list the issues of {}", self.repo))?;
+        let found = (self.issues.select(&self.rest, marked).await).with_context(|| {
+            format!("cannot list the issues of {}, which must be turned on", self.repo)
+        })?;
         Ok(found.into_iter().next())
     }
 

@@ -46,8 +46,9 @@ pub async fn ci(rest: &Rest, head: &CommitId, latest: Option<Pipeline>) -> Resul
     let pipeline = match latest {
         Some(latest) if latest.tests(head, rest).await? => Some(latest),
         _ => {
-            let newest_first: Vec<Pipeline> =
-                rest.all("/pipelines", &[("sha", head.as_str())]).await?;
+            let listed = rest.all::<Pipeline>("/pipelines", &[("sha", head.as_str())]).await;
+            // A Developer is refused only where the project has turned CI/CD off.
+            let newest_first = unless_refused(listed, &[403])?.unwrap_or_default();
             newest_first.into_iter().find(|pipeline| pipeline.sha == *head)
         }
     };
