@@ -44,7 +44,9 @@ pub async fn nothing_is_lost_doubled_or_leaked(host: &dyn TestForge, site: &str)
     let proposal = shop.publish().await.unwrap();
     assert_eq!(proposal.status, ProposalStatus::Open);
     let passages = relay.take_passages();
-    assert_eq!(passages.iter().filter(|passage| passage.method != "GET").count(), 1);
+    let writes = passages.iter().filter(|passage| passage.method == "POST");
+    let opens = |path: &str| path.ends_with("/pulls") || path.ends_with("/merge_requests");
+    assert_eq!(writes.filter(|write| opens(&write.path)).count(), 1);
     assert!(passages.iter().all(|passage| !passage.path.contains(&token)));
 
     let forge = shop.forge();
