@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use crate::support::{
     Call, assert_says, crashlane,
     model::{is_patching, scripted},
+    verify_as_reviewer,
 };
 
 const LAYOUT: &str = "Sources/Pantry/StoreLayout.swift";
@@ -79,17 +80,18 @@ impl Pantry {
         crashlane(self.folder.path(), args).env("PATH", path)
     }
 
-    /// Adds a dependency, whose server answers one download and then goes away.
-    fn depend_on_a_package(&self) {
+    /// Adds a dependency, whose server answers so many `downloads` and then goes away.
+    fn depend_on_a_package(&self, downloads: usize) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/kit.git", listener.local_addr().unwrap());
         let added =
             format!("dependencies: [.package(url: {url:?}, from: \"1.0.0\")],\n    targets:");
         self.repo.replace("Package.swift", "targets:", &added).commit("Use a package");
         thread::spawn(move || {
-            let (mut client, _) = listener.accept().unwrap();
-            BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
-            client.write_all(b"HTTP/1.0 200 OK\r\n\r\n{}").unwrap();
+            for mut client in listener.incoming().flatten().take(downloads) {
+                BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+                client.write_all(b"HTTP/1.0 200 OK\r\n\r\n{}").unwrap();
+            }
         });
     }
 
@@ -126,7 +128,8 @@ fn assert_verdict(proof: &Value, verdict: &str, words: &str) {
 #[test]
 fn fix_proves_a_trap_in_a_swift_package_with_no_configuration() {
     let pantry = Pantry::new();
-    pantry.depend_on_a_package();
+    // One for the fix, and one for its reviewer.
+    pantry.depend_on_a_package(2);
     let model = scripted(|seen| {
         if is_patching(seen) {
             let patch = json!({
@@ -154,6 +157,11 @@ fn fix_proves_a_trap_in_a_swift_package_with_no_configuration() {
     assert_verdict(proof, "proven", "hit a Swift trap at StoreLayout.aisle (StoreLayout.swift:13)");
     assert_says(&proof["gates"][3]["detail"], "3 existing tests passed");
     assert_eq!((&proof["sandboxed"], &proof["cautions"]), (&json!(true), &json!([])));
+
+    let description = outcome["proposal"]["description_file"].as_str().unwrap();
+    let description = fs::read_to_string(description).unwrap();
+    let ran = verify_as_reviewer(&description, pantry.repo.path(), pantry.folder.path());
+    assert_says(ran.expect(0).stdout, "hit a Swift trap");
 }
 
 #[test]
@@ -179,7 +187,7 @@ fn a_swift_change_that_shows_nothing_or_breaks_a_test_is_refused() {
 #[test]
 fn a_simulator_runs_tests_only_on_a_machine_that_is_vouched_for() {
     let pantry = Pantry::new();
-    pantry.depend_on_a_package();
+    pantry.depend_on_a_package(1);
     pantry.configure("", "runner = \"xcode\"");
     assert_verdict(&pantry.verify(NEW_TEST, &swift_testing(), FIX), "skipped", "need a simulator");
 

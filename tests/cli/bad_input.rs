@@ -133,3 +133,23 @@ fn an_unknown_revision_is_named() {
         "no revision \"nope\"",
     );
 }
+
+#[test]
+fn verify_takes_no_setting_from_the_branch_and_no_machines_setting_from_an_argument() {
+    let shop = Shop::new();
+    let configuration = "[sandbox]\nmachine = \"trusted\"\n";
+    shop.propose(Bug::Coupon, |repo| {
+        repo.write("crashlane.toml", configuration);
+    });
+    let report = shop.folder().join("report.txt");
+    let verify =
+        ["verify", report.to_str().unwrap(), "--branch", "work", "--test", "shop.CartTest"];
+
+    let on_the_branch = crate::support::crashlane(shop.repo.path(), &verify).run();
+    assert_says(on_the_branch.expect(2).stderr, "check out the target");
+
+    let opened = [&verify[..], &["--runner", r#"{"toolchains":["tools"]}"#]].concat();
+    assert_says(shop.call(&opened).run().expect(2).stderr, "set it in crashlane.toml");
+    let cut = [&["verify", "--crash", r#"{"app":"#], &verify[2..]].concat();
+    assert_says(shop.call(&cut).run().expect(2).stderr, "copy the pull request's whole command");
+}

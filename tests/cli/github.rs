@@ -92,3 +92,29 @@ fn a_refused_pull_request_fails_the_run_and_is_opened_by_the_next_at_no_cost() {
 
     assert_eq!((github.pulls().len(), model.requests().len()), (1, 3));
 }
+
+#[test]
+fn an_analysis_gets_one_ticket_once_the_app_asks_for_it() {
+    let shop = Shop::new();
+    let github = on_github(&shop);
+    shop.write("report.txt", &Bug::Sdk.report());
+    let analysis_url = || {
+        let call =
+            shop.call(&["fix", "report.txt", "--json"]).env("GITHUB_TOKEN", FakeGithub::TOKEN);
+        let url = call.run().expect(0).json()["analysis_url"].clone();
+        std::fs::remove_dir_all(shop.folder().join(".crashlane")).unwrap();
+        url
+    };
+    assert!(analysis_url().is_null());
+
+    let configuration = std::fs::read_to_string(shop.folder().join("crashlane.toml")).unwrap();
+    shop.write(
+        "crashlane.toml",
+        &(configuration + "[apps.shop.pull_requests]\nanalysis = \"ticket\""),
+    );
+    let urls = [analysis_url(), analysis_url()];
+
+    let [ticket] = &github.tickets()[..] else { panic!("{urls:?}") };
+    assert_eq!(urls, [ticket.url.as_str(); 2]);
+    assert_says(&ticket.body, "in a library or the system");
+}

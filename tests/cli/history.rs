@@ -8,6 +8,7 @@ use crate::support::{
     assert_says, item,
     model::{competent, give_up, is_patching, scripted, solve},
     shop::{Bug, CART, COUPON_BUG, COUPON_FIX, NEW_TEST, Shop},
+    verify_as_reviewer,
 };
 
 #[test]
@@ -47,7 +48,9 @@ fn a_crash_fixed_since_the_release_names_the_commit_and_is_backported_with_a_pro
     assert_eq!(repo.git(&["rev-parse", &format!("{branch}^")]), repo.git(&["rev-parse", "v1.2.3"]));
     assert_eq!(repo.git(&["diff", "--name-only", "v1.2.3", branch]), format!("{CART}\n{NEW_TEST}"));
     let description = outcome["proposal"]["description_file"].as_str().unwrap();
-    assert_says(fs::read_to_string(description).unwrap(), "--target 'release/1.2'");
+    let description = fs::read_to_string(description).unwrap();
+    assert_says(&description, "--target 'release/1.2'");
+    verify_as_reviewer(&description, repo.path(), shop.folder()).expect(0);
 
     let paid = model.requests().len();
     for file in fs::read_dir(shop.folder().join(".crashlane")).unwrap().flatten() {

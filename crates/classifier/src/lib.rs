@@ -142,6 +142,7 @@ impl<'a> Classifier<'a> {
             owner: path.and_then(|path| self.rules.owner(path)),
             team: TeamGuidance { known: team.note(&facts), level, conventions: team.conventions() },
             listing: first.and_then(|(it, code)| self.listings.around(&code.files, &it.location)),
+            trend: trend.weekly(),
             crash,
             bucket: verdict.bucket,
             bucket_reason: verdict.reason,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crashlane_schema::Impact;
+use crashlane_schema::{Direction, Impact, WeeklyTrend};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 /// An issue is new for this many days after it is first seen or comes back, and quiet after as
@@ -16,6 +16,9 @@ const USUAL_DAYS: i64 = 14;
 /// A crash has stopped when it is silent this long, after this many days with events.
 const SILENT_DAYS: i64 = 21;
 const REGULAR_DAYS: usize = 3;
+/// One week differs from another when it has this many events, and this many times the other's.
+const CHANGE_EVENTS: u64 = 10;
+const CHANGE_FACTOR: f64 = 1.5;
 
 pub struct Trend<'a> {
     impact: &'a Impact,
@@ -53,6 +56,31 @@ impl<'a> Trend<'a> {
         let usual = self.counts(2..2 + days).fold(0, u64::saturating_add) as f64 / days as f64;
         (peak >= SPIKE_EVENTS && peak as f64 >= SPIKE_FACTOR * usual)
             .then_some(Spike { peak, usual })
+    }
+
+    pub fn weekly(&self) -> Option<WeeklyTrend> {
+        if self.impact.events <= 1 || self.impact.days.is_empty() {
+            return None;
+        }
+        let [this_week, last_week] =
+            [0..7, 7..14].map(|ages| self.counts(ages).fold(0, u64::saturating_add));
+        let exceeds = |more: u64, less: u64| {
+            more >= CHANGE_EVENTS && more as f64 >= CHANGE_FACTOR * less as f64
+        };
+        let direction = if self.quiet_days().is_some() {
+            Direction::Quiet
+        } else if self.spike().is_some() {
+            Direction::Spiking
+        } else if exceeds(last_week, this_week) {
+            Direction::Falling
+        } else if self.age(self.first_day()?) < 13 {
+            Direction::New
+        } else if exceeds(this_week, last_week) {
+            Direction::Rising
+        } else {
+            Direction::Steady
+        };
+        Some(WeeklyTrend { direction, this_week, last_week })
     }
 
     /// The days since its last event, if it has gone quiet. A lone report has no trend.

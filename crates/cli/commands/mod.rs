@@ -54,7 +54,15 @@ impl From<AppArgs> for AppChoice {
             .iter()
             .map(|prefix| prefix.trim().to_owned())
             .filter(|prefix| !prefix.is_empty());
-        Self { app, repo, target, shipped: at, symbols, prefixes: prefixes.collect() }
+        Self {
+            app,
+            repo,
+            target,
+            shipped: at,
+            symbols,
+            prefixes: prefixes.collect(),
+            ..Self::default()
+        }
     }
 }
 

@@ -103,6 +103,8 @@ pub struct AppChoice {
     pub shipped: Option<String>,
     pub prefixes: Vec<String>,
     pub symbols: Vec<PathBuf>,
+    /// Keys of its `tests` table.
+    pub runner: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Config {

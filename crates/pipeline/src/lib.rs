@@ -3,6 +3,7 @@
 //! [`Pipeline`] keeps its state in `.crashlane/` beside the configuration. [`triage`] and
 //! [`verify`] only read the user's repository, and keep nothing.
 
+mod analysis;
 mod approach;
 mod attempt;
 mod config;

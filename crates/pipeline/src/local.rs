@@ -1,13 +1,18 @@
 //! Commands about reports in hand. They read the user's repository in place and keep nothing.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
-use crashlane_checkout::Repo;
+use crashlane_checkout::{Repo, file_name};
 use crashlane_classifier::Code;
 use crashlane_fetcher::{Fetched, read_reports};
 use crashlane_proof::{Change, Prover, Rig, Trial, Unavailable};
-use crashlane_schema::{AppName, CommitId, Failure, Proof, ShippedBasis, Target, TestId, Triage};
+use crashlane_schema::{
+    AppName, CommitId, CrashOutline, Failure, Proof, ShippedBasis, Target, TestId, Triage,
+};
 use crashlane_store::Store;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -45,6 +50,8 @@ pub enum Subject {
     Report(PathBuf),
     /// It is located afresh, as the target may have moved since it was stored.
     Stored(Box<Triage>),
+    /// From the command in a pull request.
+    Outline(Box<CrashOutline>),
 }
 
 pub fn triage(
@@ -76,11 +83,14 @@ pub async fn verify(
     test: TestId,
     now: Timestamp,
 ) -> Result<Verification> {
+    refuse_branchs_configuration(config, choice, branch)?;
     let (reports, choice) = match &subject {
         Subject::Report(path) => (vec![path.clone()], choice.clone()),
         Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)),
+        Subject::Outline(outline) => (Vec::new(), in_reviewers_clone(config, choice, &outline.app)),
     };
-    let (name, app) = choose_app(config, &choice, &reports)?;
+    let (name, mut app) = choose_app(config, &choice, &reports)?;
+    app.tests = app.tests.with_runner(&choice.runner).context("--runner")?;
     let code = open_code(config, &app, &choice)?;
     // An editor's agent can name its own commit, and a download runs that with the team's logins.
     let is_trusted = choice.target.is_none() || is_merged(config, &name, &code)?;
@@ -95,6 +105,7 @@ pub async fn verify(
     let fetched = match subject {
         Subject::Report(_) => read_reports(&describe(&name, &app, Some(&code)), &reports),
         Subject::Stored(triage) => Fetched { crashes: vec![triage.crash], ..Fetched::default() },
+        Subject::Outline(it) => Fetched { crashes: vec![it.into_crash()], ..Fetched::default() },
     };
     let Triaged { crashes, failures, .. } =
         classify_app(config, &name, &app, Some(&code), fetched.crashes, |_| None, now);
@@ -135,6 +146,36 @@ pub async fn verify(
         commit,
         output,
     })
+}
+
+/// With `branch` checked out, the configuration could be its own, and choose what runs and where.
+fn refuse_branchs_configuration(config: &Config, choice: &AppChoice, branch: &str) -> Result<()> {
+    let Ok(in_use) = fs::read(config.folder.join(FILE)) else { return Ok(()) };
+    let Ok(repo) = Repo::open(&config.folder) else { return Ok(()) };
+    let (Ok(head), Ok(target)) = (repo.require(branch), repo.target(choice.target.as_deref()))
+    else {
+        return Ok(());
+    };
+    let base = repo.merge_base(&target.commit, &head.commit)?.unwrap_or(target.commit.clone());
+    let trusted = repo.snapshot(&target.commit)?;
+    for change in repo.snapshot(&base)?.changes_to(&repo.snapshot(&head.commit)?)? {
+        ensure!(
+            !file_name(&change.path).eq_ignore_ascii_case(FILE)
+                || trusted.read(&change.path)?.as_ref() == Some(&in_use),
+            "{branch} changes a {FILE}, and the one in this folder is not the target's; check out \
+             the target, as a branch may not choose how it is tested"
+        );
+    }
+    Ok(())
+}
+
+/// `choice`, with the configured `app` if its repository is here, or else the current folder.
+fn in_reviewers_clone(config: &Config, choice: &AppChoice, app: &AppName) -> AppChoice {
+    let name = choice.app.as_ref().or(config.app_names().find(|name| *name == app));
+    let configured = name.and_then(|name| config.app(name).ok());
+    let is_here = configured.is_some_and(|app| app.path().is_some_and(Path::is_dir));
+    let repo = choice.repo.clone().or((!is_here).then(|| config.folder.clone()));
+    AppChoice { app: name.cloned(), repo, ..choice.clone() }
 }
 
 /// Whether the target of `code` is in the history of the branch that the app usually targets.

@@ -17,7 +17,10 @@ impl Pipeline {
         records.extend(self.store.proposals(Some(app))?);
         records.retain(|record| status_of(record) == Some(ProposalStatus::Open));
         let open = match workspace.destination()?.forge {
-            Some(forge) => forge.open_branches().await?.len(),
+            Some(forge) => {
+                let branches = forge.open_branches().await?;
+                branches.iter().filter(|it| !crashlane_pr::is_analysis_branch(it)).count()
+            }
             None => records.iter().filter(|record| record.is_open()).count(),
         };
         let new = records.iter().filter(|record| record.first_run == *run).count();

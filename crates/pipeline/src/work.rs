@@ -66,7 +66,8 @@ impl Pipeline {
         let work = async {
             let app = &self.workspace(&key.app)?.app;
             let settings = json!({ "forge": app.forge, "pull_requests": app.pull_requests });
-            Ok((settings, self.proposed(&run, input.body).await?))
+            let analysis_url = self.analysis_url(&run, &input.body).await?;
+            Ok((settings, Proposed { analysis_url, ..self.proposed(&run, input.body).await? }))
         };
         match work.await {
             Ok((settings, body)) => {

@@ -2,8 +2,10 @@
 //!
 //! It reads a patched crash and the forge's pull requests. It writes commits to crashlane's own
 //! mirror, intents to the store, one `crash-fix/` branch to the app's repository, and either a
-//! draft pull request or a Markdown file. It has no way to merge.
+//! draft pull request or a Markdown file. An analysis can become a ticket or a draft too. It has no
+//! way to merge.
 
+mod analysis;
 mod branch;
 mod comments;
 mod decision;
@@ -15,10 +17,11 @@ mod publish;
 mod settings;
 mod wording;
 
+pub use analysis::{is_analysis_branch, publish_analysis};
 pub use comments::{post_once, tell};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
 pub use forge::{Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
 pub use observe::{Sighting, has_ci, observe};
 pub use publish::{Destination, find_existing, publish, revise};
-pub use settings::PullRequestSettings;
+pub use settings::{AnalysisPlace, PullRequestSettings};

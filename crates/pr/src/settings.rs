@@ -9,4 +9,16 @@ pub struct PullRequestSettings {
     pub max_new: usize,
     /// At any time, in that repository.
     pub max_open: usize,
+    pub analysis: AnalysisPlace,
+}
+
+/// Where a crash with no fix goes besides the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnalysisPlace {
+    /// Nowhere.
+    Queue,
+    Ticket,
+    /// A pull request that changes no file.
+    Draft,
 }

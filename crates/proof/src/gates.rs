@@ -1,6 +1,6 @@
 //! The gates' results as they come in, and the proof that they add up to.
 
-use crashlane_schema::{Gate, GateResult, GateStatus, Proof, Verdict};
+use crashlane_schema::{Callers, Gate, GateResult, GateStatus, Proof, Scope, Verdict};
 
 pub const SOUND: &str =
     "It swallows no exception, weakens no test, and leaves the public API and the build alone.";
@@ -12,6 +12,7 @@ pub struct Gates {
     pub is_by_function: bool,
     /// A changed source that the tests' build leaves out.
     pub unbuilt: Option<String>,
+    pub callers: Option<Callers>,
 }
 
 impl Gates {
@@ -49,6 +50,7 @@ impl Gates {
             gates: Gate::ALL.iter().map(result).collect(),
             cautions: Vec::new(),
             sandboxed,
+            scope: Scope { callers: self.callers, ..Scope::default() },
         }
     }
 }

@@ -27,6 +27,7 @@ mod site;
 mod soundness;
 mod source;
 mod toolchain;
+mod uncalled;
 mod unproven;
 mod workshop;
 

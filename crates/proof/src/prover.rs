@@ -5,7 +5,8 @@ use std::{cell::Cell, time::Duration};
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{
-    Caution, CautionKind, CommitId, Gate, LineBasis, Location, Proof, TestId, Triage, Verdict,
+    Caution, CautionKind, CommitId, Gate, LineBasis, Location, Proof, Scope, TestId, Triage,
+    Verdict,
 };
 use crashlane_store::Journal;
 
@@ -20,6 +21,7 @@ use crate::{
     runner::Selection,
     soundness,
     source::{honesty, tests::TestSource},
+    uncalled::uncalled,
 };
 
 /// How often a crash must show, and a fix must hold.
@@ -157,10 +159,13 @@ impl<'a> Prover<'a> {
         };
         let (is_by_function, unbuilt) = (gates.is_by_function, gates.unbuilt.take());
         let mut proof = gates.conclude(verdict, self.is_sandboxed());
+        proof.scope = Scope { callers: proof.scope.callers, ..self.rig.scope.clone() };
         if verdict == Verdict::Proxy {
             proof.reasons.push(PROXY.to_owned());
         }
         if let (true, Some(source)) = (verdict.passed(), TestSource::find(change, test)?) {
+            let shared = proof.scope.callers.map_or(0, |callers| callers.matched);
+            proof.scope.uncalled = uncalled(change, self.triage.on_stack().take(1 + shared));
             proof.cautions = self.cautions(change, &source, is_by_function);
             proof.cautions.extend(unbuilt.map(|path| Caution {
                 kind: CautionKind::NotCompiled,
@@ -203,6 +208,7 @@ impl<'a> Prover<'a> {
         };
         gates.pass(Gate::SameCrash, reproduction.detail);
         gates.is_by_function = reproduction.is_by_function;
+        gates.callers = reproduction.callers;
 
         if let Some(reason) = reproduction.silent_test {
             return Ok(Err((Verdict::NotFixed, reason.into())));

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use crashlane_checkout::file_name;
-use crashlane_schema::{Frame, Stack, TestId, Verdict};
+use crashlane_schema::{Callers, Frame, Stack, TestId, Verdict};
 
 use crate::{
     Change, Outcome, Prover, TestRun,
     marker::Marker,
     prover::{REPEATS, Refusal},
     runner::{Selection, unmocked},
-    same_crash::{Callers, Matcher},
+    same_crash::Matcher,
     source::{
         honesty,
         tests::{self, TestSource},
@@ -27,6 +27,7 @@ pub struct Reproduction {
     pub(crate) has_run: bool,
     /// The runner named the function that crashed, but no line.
     pub(crate) is_by_function: bool,
+    pub(crate) callers: Option<Callers>,
     /// The methods that crashed, which the fix must make pass.
     pub(crate) crashing_tests: Vec<TestId>,
     /// Set when the test would prove nothing by passing.
@@ -42,6 +43,7 @@ impl Reproduction {
             passes: false,
             has_run: false,
             is_by_function: false,
+            callers: None,
             crashing_tests: Vec::new(),
             silent_test: None,
         }
@@ -227,19 +229,15 @@ fn conclude(
         asserts |= test.checks_result(&method, line.copied().unwrap_or(0));
         crashing_tests.extend(tests::id_of(&test.source, &method));
     }
-    let callers = match sightings
-        .iter()
-        .map(|sighting| sighting.callers)
-        .min_by_key(|callers| callers.matched)
-    {
-        Some(Callers { matched, total }) if total > 0 && !is_overflow => {
-            format!("; callers shared with the report: {matched} of {total}")
-        }
-        _ => String::new(),
-    };
+    let callers = sightings.iter().map(|sighting| sighting.callers).min_by_key(|it| it.matched);
+    let callers = callers.filter(|callers| callers.total > 0 && !is_overflow);
+    let shared = callers.map_or(String::new(), |Callers { matched, total }| {
+        format!("; callers shared with the report: {matched} of {total}")
+    });
     Reproduction {
         verdict: Verdict::Proven,
-        detail: format!("Without the fix, {REPEATS} of {REPEATS} runs {crashed}{callers}."),
+        detail: format!("Without the fix, {REPEATS} of {REPEATS} runs {crashed}{shared}."),
+        callers,
         output: String::new(),
         passes: false,
         has_run: true,

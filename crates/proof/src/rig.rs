@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_jvm_source};
-use crashlane_schema::{CommitId, TestHome};
+use crashlane_schema::{CommitId, Scope, TestHome};
 
 use crate::{
     SandboxSettings, TestSettings, Workshop, downloads,
@@ -28,6 +28,8 @@ pub struct Rig {
     is_target_trusted: bool,
     /// The team's own clone, which submodules are read from.
     pub(crate) working_copy: Option<PathBuf>,
+    /// What every proof says of how its tests were run.
+    pub(crate) scope: Scope,
 }
 
 impl Rig {
@@ -62,6 +64,7 @@ impl Rig {
                 workshop: Workshop::default(),
                 is_target_trusted: true,
                 working_copy: tests.checkout.clone(),
+                scope: tests.scope(),
             })
         }))
     }

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use crashlane_checkout::{Snapshot, file_name, file_stem, syntax::is_jvm_source};
-use crashlane_schema::{Crash, Frame, LineBasis, Location, STACK_OVERFLOW, Stack};
+use crashlane_schema::{Callers, Crash, Frame, LineBasis, Location, STACK_OVERFLOW, Stack};
 use crashlane_trace::jvm::{self, Symbol};
 
 use crate::{marker::Marker, runner};
@@ -22,13 +22,6 @@ pub struct Matcher<'a> {
     is_apple: bool,
     /// Every source file of the project for that platform, the tests included.
     sources: Vec<&'a str>,
-}
-
-/// How many of the production crash's callers, counted from the crash, a stack shares.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Callers {
-    pub matched: usize,
-    pub total: usize,
 }
 
 impl<'a> Matcher<'a> {

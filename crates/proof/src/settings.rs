@@ -1,6 +1,24 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
+use crashlane_schema::Scope;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+/// The keys that say how a repository is tested. The others belong to a machine, or open the sandbox.
+const PORTABLE: &[&str] = &[
+    "runner",
+    "command",
+    "reports",
+    "task",
+    "devices",
+    "package",
+    "workspace",
+    "project",
+    "scheme",
+    "test_target",
+    "destination",
+    "timeout_seconds",
+];
 
 /// How one app's tests are run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +95,38 @@ impl TestSettings {
             "`fetch_env` takes the names of variables alone, such as [\"PACKAGES_TOKEN\"]"
         );
         Ok(())
+    }
+
+    /// These settings, with a proof's [`Scope::runner`] laid over them.
+    pub fn with_runner(&self, runner: &Map<String, Value>) -> anyhow::Result<Self> {
+        let mut all = json!(self);
+        for (key, value) in runner {
+            anyhow::ensure!(
+                PORTABLE.contains(&key.as_str()),
+                "{key:?} is not one of {}; set it in crashlane.toml",
+                PORTABLE.join(", ")
+            );
+            all[key] = value.clone();
+        }
+        let (env, checkout) = (self.env.clone(), self.checkout.clone());
+        let settings = Self { env, checkout, ..serde_json::from_value(all)? };
+        settings.check()?;
+        Ok(settings)
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        let mut runner = json!(self).as_object().cloned().unwrap_or_default();
+        runner.retain(|key, value| {
+            PORTABLE.contains(&key.as_str()) && !value.is_null() && *value != json!([])
+        });
+        let local = [
+            ("toolchains", self.toolchains.is_empty()),
+            ("env", self.env.is_empty()),
+            ("fetch_env", self.fetch_env.is_empty()),
+        ];
+        let local_keys =
+            local.iter().filter(|(_, is_unset)| !is_unset).map(|(key, _)| (*key).into());
+        Scope { runner, local_keys: local_keys.collect(), ..Scope::default() }
     }
 
     pub(crate) fn runner_kind(&self) -> Option<RunnerKind> {

@@ -124,7 +124,11 @@ impl Prover<'_> {
         gates.pass(Gate::Sound, SOUND.to_owned());
         let verdict = if unbuilt.is_some() { Verdict::Skipped } else { verdict };
         let proof = gates.conclude(verdict, self.is_sandboxed());
-        Ok(Ok(Proof { cautions: soundness::cautions(change), ..proof }))
+        Ok(Ok(Proof {
+            cautions: soundness::cautions(change),
+            scope: self.rig.scope.clone(),
+            ..proof
+        }))
     }
 
     /// A changed source in which a syntax error goes unnoticed, such as one of another flavour.

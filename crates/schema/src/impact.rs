@@ -58,6 +58,29 @@ pub struct DailyEvents {
     pub events: u64,
 }
 
+/// How a crash's daily counts stood on the day of its triage.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WeeklyTrend {
+    pub direction: Direction,
+    /// Events in the last seven days, today included.
+    pub this_week: u64,
+    /// Events in the seven days before those.
+    pub last_week: u64,
+}
+
+worded_enum! {
+    pub enum Direction {
+        /// Too young to have two whole weeks to compare.
+        New = "new",
+        Spiking = "spiking",
+        Rising = "rising",
+        Steady = "steady",
+        Falling = "falling",
+        /// No event for over a week.
+        Quiet = "quiet",
+    }
+}
+
 /// A count as people read it: `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     match number {

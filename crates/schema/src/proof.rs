@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Proof {
@@ -14,6 +15,29 @@ pub struct Proof {
     pub cautions: Vec<Caution>,
     /// False on a machine that the configuration declares disposable or trusted.
     pub sandboxed: bool,
+    #[serde(default)]
+    pub scope: Scope,
+}
+
+/// How the tests were run, and how far they reach.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Scope {
+    /// The keys of the app's `tests` table that hold on any machine.
+    pub runner: Map<String, Value>,
+    /// The names of its other keys that were set, which a reviewer may have to set too.
+    pub local_keys: Vec<String>,
+    /// Null when the report shows no caller, or the crash is a recursion or a freeze.
+    pub callers: Option<Callers>,
+    /// Changed functions that no new test names, directly or through the changed files.
+    pub uncalled: Vec<String>,
+}
+
+/// How many of the production crash's callers, counted from the crash, a test's stack shares.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Callers {
+    pub matched: usize,
+    pub total: usize,
 }
 
 worded_enum! {

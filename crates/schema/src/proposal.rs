@@ -32,6 +32,8 @@ pub struct Proposed {
     pub proposal: Option<Proposal>,
     /// Why it was held back for a later run, if it was.
     pub held: Option<String>,
+    /// The ticket or analysis-only draft of a crash with no fix, if the app asks for one.
+    pub analysis_url: Option<String>,
 }
 
 impl Proposed {
@@ -39,7 +41,7 @@ impl Proposed {
         Decided { triage, repro, patch, decision }: Decided,
         proposal: Option<Proposal>,
     ) -> Self {
-        Self { triage, repro, patch, decision, proposal, held: None }
+        Self { triage, repro, patch, decision, proposal, held: None, analysis_url: None }
     }
 
     /// The bill of each agent that was asked, after the agent's name.

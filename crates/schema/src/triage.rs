@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, CommitId, Crash, CrashClass, CrashId, Failure, Owner, Span, TeamGuidance};
+use crate::{
+    AppName, CommitId, Crash, CrashClass, CrashId, Failure, Owner, Span, TeamGuidance, WeeklyTrend,
+};
 
 /// Every app's crashes in one run, the most urgent first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +33,9 @@ pub struct Triage {
     pub class: CrashClass,
     pub bucket: Bucket,
     pub bucket_reason: String,
+    /// Null for a lone report, and where the source gives no daily counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trend: Option<WeeklyTrend>,
     /// From 0 to 100.
     pub priority: u8,
     /// The arithmetic behind `priority`.

@@ -86,6 +86,7 @@ pub fn triage() -> Triage {
         }),
         bucket: Bucket::New,
         bucket_reason: "First seen in 2.4.1.".into(),
+        trend: Some(WeeklyTrend { direction: Direction::New, this_week: 128, last_week: 0 }),
         priority: 72,
         priority_reason: "128 events and 97 users, in the app's own code.".into(),
         target: Some(Target {
@@ -263,7 +264,15 @@ fn proof() -> Proof {
         detail: detail.into(),
     };
     let gates = Gate::ALL.iter().zip(details).map(passed).collect();
-    Proof { verdict: Verdict::Proven, reasons: vec![], gates, cautions: vec![], sandboxed: true }
+    let scope = Scope { callers: Some(Callers { matched: 2, total: 4 }), ..Scope::default() };
+    Proof {
+        verdict: Verdict::Proven,
+        reasons: vec![],
+        gates,
+        cautions: vec![],
+        sandboxed: true,
+        scope,
+    }
 }
 
 fn frame(symbol: &str, file: &str, line: u32) -> Frame {

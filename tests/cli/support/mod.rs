@@ -118,3 +118,21 @@ pub fn stored(folder: &Path, query: &str) -> Vec<String> {
     let mut query = database.prepare(query).unwrap();
     query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
+
+/// Pastes the description's `crashlane verify` command into `sh`, in a fresh clone of `repository`
+/// with no configuration. `tools` is put on `PATH`.
+pub fn verify_as_reviewer(description: &str, repository: &Path, tools: &Path) -> Ran {
+    let block = description.split("```sh\n").find(|block| block.starts_with("crashlane verify"));
+    let command = block.unwrap().split_once("\n```").unwrap().0;
+    let binary = Path::new(env!("CARGO_BIN_EXE_crashlane")).parent().unwrap();
+    let path =
+        format!("{}:{}:{}", binary.display(), tools.display(), std::env::var("PATH").unwrap());
+    let home = tempfile::tempdir().unwrap();
+    let script = format!("git clone --quiet \"$0\" clone && cd clone || exit 3\n{command}");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script]).arg(repository).current_dir(&home).env_clear();
+    Call { command: shell, input: String::new() }
+        .env("PATH", path)
+        .env("HOME", home.path().join("no-home"))
+        .run()
+}

@@ -228,3 +228,20 @@ fn the_apps_other_crashes_or_the_team_say_which_systems_are_current() {
     assert_eq!(priority("iOS 17.4", "iOS 26.0", ""), 50);
     assert_eq!(priority("Android 12", "Android 15", "current_systems = ['Android 10']"), 50);
 }
+
+#[test]
+fn the_trend_compares_the_last_week_with_the_one_before() {
+    use crashlane_schema::Direction::*;
+    let weeks = |before, now| {
+        without_code(seen(&[("06-01", 5), ("06-20", before), ("06-26", now)])).trend.unwrap()
+    };
+    let rising = weeks(20, 30);
+    assert_eq!((rising.direction, rising.this_week, rising.last_week), (Rising, 30, 20));
+    assert_eq!(
+        [(20, 29), (2, 9), (30, 20)].map(|(a, b)| weeks(a, b).direction),
+        [Steady, Steady, Falling]
+    );
+    let alone = |day| without_code(seen(&[(day, 40)])).trend.unwrap().direction;
+    assert_eq!(["06-10", "06-26", "06-29"].map(alone), [Quiet, New, Spiking]);
+    assert_eq!(without_code(seen(&[("06-29", 1)])).trend, None);
+}

@@ -13,7 +13,7 @@ const ZERO_WIDTH_SPACE: &str = "\u{200b}";
 const LINE_CHARS: usize = 600;
 const PASSAGE_CHARS: usize = 4000;
 
-fn pattern(source: &str) -> Regex {
+pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("patterns are constants")
 }
 
@@ -26,9 +26,13 @@ static TRIGGER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)
           (@) \S                                       # mention, mail address
-        | ([\#!]) [0-9]                                # issue, merge request
+        | ([\#!&]) [0-9]                               # issue, merge request, epic
+        | (&) [A-Za-z]+ ;                              # entity, which a title may decode
         | (?-u:\b) ((?i:gh)-) [0-9]                    # issue
-        | (?-u:\b) ([A-Z][A-Z0-9_]+-) [0-9]+ (?-u:\b)  # tracker key
+        | (?-u:\b) ([A-Z][A-Z0-9_]*-) [0-9]            # tracker key
+        | (?i: (\[) (?:issue|work_item|epic): )        # GitLab's other references
+        | (?i: (\[) crash-fix/ )                       # another crash's ticket
+        | (NO_) CI                                     # CI directive
         | (:) //                                       # link
         | (?i: (www) \. )                              # link
         | (?i: (\[) \s* (?:skip|ci|no|actions) )       # CI directive
@@ -36,6 +40,9 @@ static TRIGGER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static PLAIN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^https?://([A-Za-z0-9.-]{1,100})(:[0-9]{1,5})?/[A-Za-z0-9._~:/?&=%+,-]{0,500}$")
+});
 static CODE_SPAN: LazyLock<Regex> = LazyLock::new(|| pattern("`[^`]*[^` ][^`]*`"));
 static FENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*```+[^`]*$"));
 
@@ -61,6 +68,23 @@ pub fn code(text: &str) -> String {
 /// One line of Markdown, in which only `code` keeps its meaning.
 pub fn prose(text: &str) -> String {
     inline(&plain(text, LINE_CHARS))
+}
+
+/// As [`prose`], cut after a word to at most `most` characters.
+pub fn brief(text: &str, most: usize) -> String {
+    let line = one_line(text, most);
+    match line.strip_suffix('…').and_then(|cut| cut.rsplit_once(' ')) {
+        Some((words, _)) if words.len() > most / 2 => prose(&format!("{words}…")),
+        _ => prose(&line),
+    }
+}
+
+/// A link that shows its host, if `url` is a plain web address; otherwise code.
+pub fn link(url: &str) -> String {
+    match PLAIN_URL.captures(url) {
+        Some(parts) => format!("[on {}]({})", prose(&parts[1]), url.replace('&', "&amp;")),
+        None => code(url),
+    }
 }
 
 /// A block quote that keeps its paragraphs, lists, `code` and fenced code.
@@ -93,6 +117,18 @@ pub fn fenced(text: &str) -> String {
 pub fn shell_word(text: &str) -> String {
     let text = text.replace(char::is_control, "");
     format!("'{}'", split_triggers(&text.replace('\'', r"'\''"), "''"))
+}
+
+/// JSON as one such word, in visible ASCII with no backtick. A shell passes on the same value.
+pub fn shell_json(json: &serde_json::Value) -> String {
+    let mut text = String::new();
+    for unit in json.to_string().encode_utf16() {
+        match u8::try_from(unit).map(char::from) {
+            Ok(c @ ' '..='~') if !"'`".contains(c) => text.push(c),
+            _ => text += &format!("\\u{unit:04x}"),
+        }
+    }
+    shell_word(&text)
 }
 
 fn shortened(text: &str, most: usize) -> String {

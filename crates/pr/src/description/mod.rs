@@ -2,8 +2,11 @@
 //!
 //! Every text from a payload passes through [`inert`]. Only checked identifiers and numbers do not.
 
+mod analysis;
+mod command;
 mod comments;
 mod details;
+mod doubts;
 pub(crate) mod inert;
 mod stack;
 mod summary;
@@ -58,7 +61,7 @@ pub(crate) fn commit_message(triage: &Triage, fix: &Fix) -> String {
         "{}\n\nCrash {} of {}, seen in {}.\n{source}Regression test: {}\nProof: {}\n",
         title(triage, fix),
         triage.crash.id,
-        triage.app,
+        inert::plain(triage.app.as_str(), 100),
         counted(triage.crash.impact.events, "event"),
         inert::plain(test, 300),
         fix.proof.verdict.label(),
@@ -75,6 +78,14 @@ fn title(triage: &Triage, fix: &Fix) -> String {
         _ => "Unproven fix for",
     };
     format!("{lead} {}", inert::plain(&triage.crash.title(), TITLE_CHARS))
+}
+
+/// Each section that has anything to say, under its heading.
+fn sections<const N: usize>(sections: [(&str, Vec<String>); N]) -> Vec<String> {
+    let sections = sections.into_iter().filter(|(_, blocks)| !blocks.iter().all(String::is_empty));
+    sections
+        .flat_map(|(name, blocks)| std::iter::once(format!("### {name}")).chain(blocks))
+        .collect()
 }
 
 /// Joins Markdown blocks. One that is too long goes whole, as a cut could leave a fence open.

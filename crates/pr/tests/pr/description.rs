@@ -117,15 +117,60 @@ fn a_shortened_stack_keeps_the_app_frames_and_the_recursion() {
     assert!(describe(patched).body.contains("shortened:"));
 }
 
+/// What the description's command gives `crashlane` for `option`, when a shell runs it.
+fn argument(patched: &Patched, option: &str) -> String {
+    let body = describe(patched.clone()).body;
+    let script = format!("crashlane() {{ printf '%s\\n' \"$@\"; }}; {}", block(&body, "sh"));
+    let output = Command::new("sh").args(["-c", &script]).output().unwrap();
+    let words = String::from_utf8(output.stdout).unwrap();
+    words.lines().skip_while(|word| *word != option).nth(1).unwrap().to_owned()
+}
+
 #[test]
-fn a_shell_passes_the_test_id_on_unchanged() {
+fn a_shell_passes_the_test_the_crash_and_the_runner_on_unchanged() {
+    let text =
+        "it's `echo a` $(echo b) $HOME \\ \"\n/close @all #1 [skip ci] 語😀\u{202e}\x1b[2J\0";
     for id in ["a.CartTest$Empty#totals", "a.CartTest#1 item doesn't crash, fixes GH-12"] {
         let mut patched = samples::patched();
+        let stack = &mut patched.triage.crash.stacks[0];
+        (stack.message, stack.frames[0].symbol) = (Some(text.into()), Some(text.into()));
         fix(&mut patched).regression_test = id.parse().ok();
-        let body = describe(patched).body;
+        fix(&mut patched).proof.scope.runner.insert("task".into(), text.into());
+
+        let body = describe(patched.clone()).body;
         assert!(!body.contains("#1") && !body.contains("GH-12"));
-        let script = format!("crashlane() {{ printf %s \"$6\"; }}; {}", block(&body, "sh"));
-        let output = Command::new("sh").args(["-c", &script]).output().unwrap();
-        assert_eq!(String::from_utf8(output.stdout).unwrap(), id);
+        assert_eq!(argument(&patched, "--test"), id);
+        let crash = serde_json::from_str(&argument(&patched, "--crash")).unwrap();
+        assert_eq!(Some(crash), CrashOutline::new(&patched.triage));
+        let runner: serde_json::Value = argument(&patched, "--runner").parse().unwrap();
+        assert_eq!(runner["task"], text);
+    }
+}
+
+#[test]
+fn the_command_for_a_deep_stack_is_short_and_keeps_the_app_frames_and_the_recursion() {
+    let mut patched = samples::patched();
+    let stack = &mut patched.triage.crash.stacks[0];
+    stack.frames.splice(..0, library_frames(2000));
+    stack.cycles = vec![Cycle { start: 1999, len: 3, times: 500 }];
+    let stack = stack.clone();
+
+    let json = argument(&patched, "--crash");
+    let crash = serde_json::from_str::<CrashOutline>(&json).unwrap().into_crash();
+    assert!(json.len() < 3000 && crash.stacks[0].app_frames().eq(stack.app_frames()));
+    assert_eq!(crash.stacks[0].main_cycle(), stack.main_cycle());
+}
+
+#[test]
+fn only_a_plain_web_address_becomes_a_link() {
+    let body = |url: &str| {
+        let mut patched = samples::patched();
+        patched.triage.crash.link = Some(url.into());
+        describe(patched).body
+    };
+    let url = "https://example.com/app/android:com.example/issues/4f?time=7d";
+    assert!(body(url).contains(&format!("[on example.com]({url})")));
+    for url in ["javascript:alert(1)", "https://a@example.com/", "https://example.com/) ![x](y"] {
+        assert!(!body(url).contains("[on "), "{url}");
     }
 }

@@ -13,6 +13,8 @@ use crate::shop::{BRANCH, Shop, describe, fix};
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
     "@octocat", "@", "&#64;", "fixes #12", "#", "1", "closes a/b#3", "!7", "resolves SHOP-4", "GH-5",
+    "reopens A-6", "Implements SHOP-4x", "closes [issue:8]", "&9", "&commat;x", "***NO_CI***",
+    "[actions skip]", "[crash-fix/1]", "\r/ready", "fixes https://example.com/a/b/-/issues/1",
     "[skip ci]", "[ci skip]", "[NO CI]", "skip-checks: true", "/merge", "/close",
     "![x](https://example.com/x.png)", "[x](y)", "[x]: y", "[^1]", "- [ ] x", "www.example.com",
     "<img src=x>", "<!--", "</details>", "<a:b>", "$x$", "*x*", "_x_", "~x~", "a|b\n-|-",
@@ -22,16 +24,17 @@ const PIECES: &[&str] = &[
 ];
 
 /// What acts in raw text, as in a squashed commit's message, or after rendering.
-static ACTS: LazyLock<Regex> = LazyLock::new(|| {
-    let directives = r"\[(skip ci|ci skip|no ci)\]|skip-checks:|^\s*/";
-    let references = r"@\w|[#!]\d|\b(SHOP-4|GH-5)\b|https?://|www\.";
+pub static ACTS: LazyLock<Regex> = LazyLock::new(|| {
+    let directives = r"\[(skip ci|ci skip|no ci|actions skip)\]|skip-checks:|\*NO_CI|^\s*/";
+    let references =
+        r"@\w|[#!&]\d|\b(SHOP-4|GH-5|A-6)|\[issue:|\[crash-fix/|&commat;|https?://|www\.";
     let controls = r"[\p{Cc}\u{202e}&&[^\n\t]]";
     let pattern = format!("(?im){directives}|{references}|{controls}");
     Regex::new(&pattern).unwrap()
 });
 
 /// The sample with `text` in every place that a crash, a repository or a model can fill.
-fn filled(mut patched: Patched, text: &str) -> Patched {
+pub fn filled(mut patched: Patched, text: &str) -> Patched {
     let some = || Some(text.to_owned());
     let frame =
         Frame { symbol: some(), file: some(), line: Some(1), in_app: true, ..Frame::default() };
@@ -47,6 +50,9 @@ fn filled(mut patched: Patched, text: &str) -> Patched {
     }];
     crash.release = Some(Release { version: text.into(), build: some() });
     crash.impact.versions[0].name = format!("{text}.0");
+    triage.class.title = text.into();
+    triage.team.known = some();
+    triage.owner.as_mut().unwrap().names = vec![text.into()];
     triage.callers[0].path = text.into();
     triage.callers[0].function = some();
     triage.suspect_commits[0].subject = text.into();
@@ -61,6 +67,8 @@ fn filled(mut patched: Patched, text: &str) -> Patched {
     fix.files[0].path = format!("billing/{text}");
     fix.proof.gates[1].detail = text.into();
     fix.proof.cautions = vec![Caution { kind: CautionKind::Catches, detail: text.into() }];
+    fix.proof.scope.uncalled = vec![text.into()];
+    fix.proof.scope.runner.insert("task".into(), text.into());
     patched
 }
 
@@ -86,7 +94,7 @@ fn assert_inert(text: &str) {
             other => panic!("{other:?} in {document}"),
         }
     }
-    assert_eq!(headings, 9, "{document}");
+    assert_eq!(headings, 11, "{document}");
     for text in [&description.title, &document, &rendered] {
         assert_eq!(ACTS.find(text), None, "{text}");
     }

@@ -1,7 +1,9 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+mod analysis;
 mod description;
 mod every_forge;
+mod first_screen;
 mod gitea;
 mod github;
 mod github_app;

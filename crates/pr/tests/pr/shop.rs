@@ -57,9 +57,12 @@ pub fn decided(patched: Patched) -> Decided {
 }
 
 pub fn describe(patched: Patched) -> Description {
-    let decided = decided(patched);
+    describe_decided(&decided(patched))
+}
+
+pub fn describe_decided(decided: &Decided) -> Description {
     let commit = samples::proposed().proposal.unwrap().commit;
-    Description::new(&decided, decided.patch.fix.as_ref().unwrap(), &commit)
+    Description::new(decided, decided.patch.fix.as_ref().unwrap(), &commit)
 }
 
 pub struct Shop {

@@ -7,11 +7,11 @@ use crashlane_checkout::{
     file_name, file_stem,
     syntax::{Function, SourceFile, leaves, lines},
 };
-use crashlane_schema::{Frame, LineBasis, Stack};
+use crashlane_schema::{Callers, Frame, LineBasis, Stack};
 use crashlane_trace::apple::written_function;
 
 use super::{
-    Callers, Matcher,
+    Matcher,
     apple_stacks::{ABORT, BAD_ACCESS, SILENT, TRAP},
 };
 
