@@ -8,6 +8,7 @@ mod apple;
 mod bad_input;
 mod cheats;
 mod delegate;
+mod demo;
 mod follow;
 mod github;
 mod gradle;

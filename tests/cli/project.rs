@@ -5,8 +5,6 @@ use std::{fs, process::Command};
 use crashlane_testkit::project_root;
 use serde_json::Value;
 
-use crate::support::{assert_says, crashlane, item};
-
 /// A crate may use those before it, but no stage may use another.
 const ORDER: &[&str] = &[
     "schema",
@@ -77,25 +75,4 @@ fn the_published_schemas_are_those_of_the_types() {
             "{name} has drifted: run UPDATE_SCHEMAS=1 cargo test schemas"
         );
     }
-}
-
-#[test]
-fn the_demo_shows_every_kind_of_outcome_from_its_recordings() {
-    let folder = tempfile::tempdir().unwrap();
-    let demo = Command::new(project_root().join("scripts/demo"))
-        .arg(folder.path())
-        .env_clear()
-        .envs(["PATH", "HOME"].map(|name| (name, std::env::var_os(name).unwrap())))
-        .env("CRASHLANE", env!("CARGO_BIN_EXE_crashlane"))
-        .output()
-        .unwrap();
-    assert!(demo.status.success(), "{}", String::from_utf8_lossy(&demo.stderr));
-    assert_says(String::from_utf8_lossy(&demo.stdout), "recorded replies");
-
-    let queue = crashlane(folder.path(), &["queue", "--json"]).run().expect(0).json();
-    assert_eq!(item(&queue, "DeliveryEstimate")["lane"], "auto_approve_candidate", "{queue:#}");
-    assert_eq!(item(&queue, "BillingAccounts")["lane"], "human_review_required");
-    assert_eq!(item(&queue, "ConcurrentModification")["bucket"], "external");
-    let unbuilt = item(&queue, "StoreLayout");
-    assert_eq!([&unbuilt["verdict"], &unbuilt["lane"]], ["skipped", "human_review_required"]);
 }

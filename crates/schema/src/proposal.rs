@@ -75,6 +75,7 @@ fn bills<'a>(
     let bills = [
         ("Repro", repro.model.as_ref()),
         ("Patch", patch.model.as_ref()),
+        ("Repair", patch.repair.as_ref()),
         ("Review", decision.review.as_ref().and_then(|review| review.model.as_ref())),
         ("Runbook", decision.runbook.as_ref().and_then(|runbook| runbook.model.as_ref())),
     ];
