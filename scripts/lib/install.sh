@@ -54,6 +54,11 @@ need_maven() {
     done
 }
 
+need_chromium() {
+    has "${CRASHLANE_TEST_CHROMIUM:-chromium}" ||
+        lack "Chromium, as \`chromium\` on PATH or named by CRASHLANE_TEST_CHROMIUM" chromium
+}
+
 need_proguard() {
     [[ -f /usr/share/java/proguard.jar && -f /usr/share/java/retrace.jar ]] ||
         lack "ProGuard and ReTrace as /usr/share/java/proguard.jar and retrace.jar" libproguard-java

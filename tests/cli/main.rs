@@ -18,6 +18,7 @@ mod maven;
 mod mcp;
 mod nightly;
 mod outcomes;
+mod progress;
 mod project;
 mod released;
 mod review;

@@ -1,8 +1,9 @@
 //! One unresolved crash.
 
 use crashlane_schema::{
-    AppName, Bucket, CiState, ClassName, CommitId, CrashId, Failure, Fate, Findings, Fix, Lane,
-    PatchStatus, Proposed, ReproStatus, Risk, RunId, Triage, Verdict,
+    AppName, Bucket, CiState, ClassName, CommitId, CrashId, Event, Failure, Fate, Findings, Fix,
+    Lane, PatchStatus, Proposed, ReleaseAdvice, ReleaseVerdict, ReproStatus, ReviewFinding, Risk,
+    RunId, Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
 use jiff::civil::Date;
@@ -43,10 +44,14 @@ pub struct Item {
     pub proven: bool,
     pub verdict: Option<Verdict>,
     pub risk: Option<Risk>,
+    pub release_verdict: Option<ReleaseVerdict>,
+    pub release_reason: Option<String>,
+    pub review_findings: Vec<ReviewFinding>,
     pub fate: Option<Fate>,
     pub ci: Option<CiState>,
     pub branch: Option<String>,
     pub url: Option<String>,
+    pub analysis_url: Option<String>,
     pub repository: Option<String>,
     pub description_file: Option<String>,
     pub cost_usd: Option<f64>,
@@ -66,6 +71,9 @@ pub struct Item {
     pub(crate) outcome: Option<Box<Proposed>>,
     #[serde(skip)]
     pub(crate) failure: Option<Failure>,
+    /// What has happened to its proposal, oldest first.
+    #[serde(skip)]
+    pub(crate) history: Vec<Event>,
 }
 
 impl Item {
@@ -94,6 +102,9 @@ impl Item {
         let proposal = work.and_then(|work| work.proposal.as_ref());
         let bills: Vec<_> = work.into_iter().flat_map(model_uses).collect();
         let lines: Vec<_> = reasons.iter().map(|reason| one_line(reason)).collect();
+        // By today's counts: a crash may have grown since its fix was made.
+        let release = fix.map(|fix| ReleaseAdvice::new(&triage, fix));
+        let review = fix.and(work).and_then(|work| work.decision.review.as_ref());
         let impact = &triage.crash.impact;
         Some(Self {
             app: triage.app.clone(),
@@ -121,10 +132,14 @@ impl Item {
             proven: fix.is_some_and(is_proven),
             verdict: fix.map(|fix| fix.proof.verdict),
             risk: fix.map(|fix| fix.risk),
+            release_verdict: release.as_ref().map(|release| release.verdict),
+            release_reason: release.map(|release| release.reason),
+            review_findings: review.map(|review| review.findings.clone()).unwrap_or_default(),
             fate: follow_up.as_ref().map(|follow_up| follow_up.fate),
             ci: follow_up.as_ref().and_then(|follow_up| follow_up.ci),
             branch: proposal.map(|proposal| proposal.branch.clone()),
             url: proposal.and_then(|proposal| proposal.url.clone()),
+            analysis_url: work.and_then(|work| work.analysis_url.clone()),
             repository: proposal.and_then(|proposal| proposal.repository.clone()),
             description_file: proposal.and_then(|proposal| proposal.description_file.clone()),
             cost_usd: bills.iter().map(|bill| bill.usd).reduce(|sum, usd| sum + usd),
@@ -135,6 +150,7 @@ impl Item {
             last_seen,
             // A fix stays until a person has dealt with it.
             dormant: is_quiet && section.lane().is_none() && !finished && !failed,
+            history: follow_up.map(|follow_up| follow_up.events).unwrap_or_default(),
             reasons,
             triage,
             outcome,
@@ -174,6 +190,7 @@ impl Item {
             facts.push(self.verdict.map_or("unproven", Verdict::label).to_owned());
         }
         facts.extend(self.risk.map(|risk| format!("{risk} risk")));
+        facts.extend(self.release_verdict.map(|verdict| verdict.label().to_owned()));
         facts.extend(self.forge_facts());
         facts.extend(self.recorded.then(|| "recorded replies".to_owned()));
         facts.extend(wording::impact(&self.triage.crash.impact));

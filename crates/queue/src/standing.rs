@@ -22,6 +22,16 @@ pub enum Section {
 }
 
 impl Section {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::AutoApproveCandidate => "auto_approve_candidate",
+            Self::HumanReviewRequired => "human_review_required",
+            Self::Analysis => "analysis",
+            Self::Failed => "failed",
+            Self::Waiting => "waiting",
+        }
+    }
+
     pub(crate) fn title(self) -> &'static str {
         match self {
             Self::AutoApproveCandidate => "Auto-approve candidates",

@@ -1,89 +1,107 @@
-//! Stacks and diffs, line by line.
+//! Stacks and diffs as markup. They are most of a page's lines, too many for a template to loop over.
 
 use crashlane_schema::Stack;
-use serde::Serialize;
+use minijinja::Value;
 
-use crate::{text::spelled_out, wording::count};
+use crate::{
+    text::{is_plain, printable, spelled_out},
+    wording::count,
+};
 
-/// A longer run of frames outside the app is folded away.
+/// A longer run of frames outside the app is folded away, but for its start.
 const MOST_LIBRARY_FRAMES: usize = 4;
+const UNFOLDED_FRAMES: usize = 2;
 
-#[derive(Serialize)]
-pub(super) struct StackView<'a> {
-    exception_type: Option<&'a str>,
-    message: Option<&'a str>,
-    runs: Vec<FrameRun>,
-}
+#[derive(Default)]
+struct Markup(String);
 
-/// Neighbouring frames that are all the app's, or all not.
-#[derive(Serialize)]
-struct FrameRun {
-    in_app: bool,
-    frames: Vec<String>,
-    folded: Vec<String>,
-}
+impl Markup {
+    /// Only the program's own words are `'static`.
+    fn tag(&mut self, tag: &'static str) -> &mut Self {
+        self.0 += tag;
+        self
+    }
 
-impl<'a> StackView<'a> {
-    pub fn new(stack: &'a Stack) -> Self {
-        let mut lines: Vec<_> = stack.frames.iter().map(ToString::to_string).collect();
-        for cycle in &stack.cycles {
-            if let Some(first) = lines.get_mut(cycle.start) {
-                let frames = count(cycle.len, "frame", "frames");
-                *first +=
-                    &format!("  ↻ {frames} from here, {}", count(cycle.times, "time", "times"));
-            }
+    /// Between tags, never in an attribute.
+    fn text(&mut self, text: &str) -> &mut Self {
+        if is_plain(text) && !text.contains(['&', '<', '>']) {
+            self.0 += text;
+        } else {
+            self.0 +=
+                &printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         }
-        let mut lines = lines.into_iter();
-        let runs = stack.frames.chunk_by(|a, b| a.in_app == b.in_app).map(|run| {
-            let in_app = run[0].in_app;
-            let mut frames: Vec<_> = lines.by_ref().take(run.len()).collect();
-            let is_long = !in_app && run.len() > MOST_LIBRARY_FRAMES;
-            let folded = if is_long { frames.split_off(2) } else { Vec::new() };
-            FrameRun { in_app, frames, folded }
-        });
-        Self {
-            exception_type: stack.exception_type.as_deref(),
-            message: stack.message.as_deref(),
-            runs: runs.collect(),
-        }
+        self
+    }
+
+    fn finish(self) -> Value {
+        Value::from_safe_string(self.0)
     }
 }
 
-#[derive(Serialize)]
-pub(super) struct DiffLine {
-    kind: LineKind,
-    text: String,
+/// When abridged, the frames that would be folded away are only counted.
+pub(super) fn stacks(stacks: &[Stack], is_abridged: bool) -> Value {
+    let mut markup = Markup::default();
+    for (index, stack) in stacks.iter().enumerate() {
+        markup.tag(if index == 0 { "<p><b>" } else { "<p>Caused by <b>" });
+        markup.text(stack.exception_type.as_deref().unwrap_or("Thread")).tag("</b>");
+        if let Some(message) = &stack.message {
+            markup.text(": ").text(message);
+        }
+        markup.tag("</p>\n");
+        let mut start = 0;
+        for run in stack.frames.chunk_by(|a, b| a.in_app == b.in_app) {
+            let is_long = !run[0].in_app && run.len() > MOST_LIBRARY_FRAMES;
+            let end = start + run.len();
+            let fold = if is_long { start + UNFOLDED_FRAMES } else { end };
+            (start..fold).for_each(|at| frame(&mut markup, stack, at));
+            if is_long {
+                let rest = format!("{} more frames outside the app", end - fold);
+                if is_abridged {
+                    markup.tag("<div>… ").text(&rest).tag("</div>\n");
+                } else {
+                    markup.tag("<details><summary>").text(&rest).tag("</summary>");
+                    (fold..end).for_each(|at| frame(&mut markup, stack, at));
+                    markup.tag("</details>\n");
+                }
+            }
+            start = end;
+        }
+    }
+    markup.finish()
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-enum LineKind {
-    File,
-    Meta,
-    Added,
-    Removed,
-    Context,
+fn frame(markup: &mut Markup, stack: &Stack, at: usize) {
+    let frame = &stack.frames[at];
+    let (open, close) = if frame.in_app { ("<mark>", "</mark>") } else { ("<div>", "</div>") };
+    markup.tag(open).text(&frame.to_string());
+    for cycle in stack.cycles.iter().filter(|cycle| cycle.start == at) {
+        let (frames, times) =
+            (count(cycle.len, "frame", "frames"), count(cycle.times, "time", "times"));
+        markup.text(&format!("  ↻ {frames} from here, {times}"));
+    }
+    markup.tag(close);
 }
 
-pub(super) fn diff_lines(diff: &str) -> Vec<DiffLine> {
+pub(super) fn diff(diff: &str) -> Value {
+    let mut markup = Markup::default();
     // Inside a hunk, `--- x` is a removed line and no file's name.
     let mut in_hunk = false;
-    let lines = diff.lines().map(|line| {
-        let kind = match line.bytes().next() {
+    for line in diff.lines() {
+        let open = match line.bytes().next() {
             _ if line.starts_with("diff --git ") => {
                 in_hunk = false;
-                LineKind::File
+                r#"<div class="file">"#
             }
             Some(b'@') => {
                 in_hunk = true;
-                LineKind::Meta
+                r#"<div class="meta">"#
             }
-            _ if !in_hunk => LineKind::Meta,
-            Some(b'+') => LineKind::Added,
-            Some(b'-') => LineKind::Removed,
-            _ => LineKind::Context,
+            _ if !in_hunk => r#"<div class="meta">"#,
+            Some(b'+') => r#"<div class="added">"#,
+            Some(b'-') => r#"<div class="removed">"#,
+            _ => "<div>",
         };
-        DiffLine { kind, text: spelled_out(line) }
-    });
-    lines.collect()
+        markup.tag(open).text(&spelled_out(line)).tag("</div>\n");
+    }
+    markup.finish()
 }

@@ -131,6 +131,7 @@ fn write_item(screen: &mut Screen, item: &Item) {
     }
     screen.copyable(4, "Branch", item.branch.as_deref());
     screen.copyable(4, "Read", item.url.as_deref().or(item.description_file.as_deref()));
+    screen.copyable(4, "Ticket", item.analysis_url.as_deref());
 }
 
 fn write_rest(screen: &mut Screen, total: usize, shown: usize) {

@@ -89,7 +89,8 @@ impl<'a> Row<'a> {
             _ => (Tone::Caution, "unproven"),
         };
         let cost = item.cost_usd.map_or(NOTHING.to_owned(), |usd| format!("${usd:.2}"));
-        let link = item.url.as_deref().or(item.branch.as_deref());
+        let link =
+            [&item.url, &item.branch, &item.analysis_url].into_iter().find_map(Option::as_deref);
         Self { name: name(&item.triage), outcome, lane, proof, cost, link }
     }
 

@@ -1,6 +1,6 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use crashlane_queue::{Queue, html};
-use crashlane_schema::{Cycle, Frame, ProposalStatus, Verdict};
+use crashlane_schema::*;
 use crashlane_testkit::samples;
 use regex::Regex;
 use sha2::{Digest, Sha256};
@@ -15,7 +15,7 @@ fn found(pattern: &str, page: &str) -> Vec<String> {
 #[test]
 fn a_fix_is_shown_with_its_reasons_proof_diff_stack_and_suspects() {
     let page = html(&queue_of(for_a_person(samples::triage()))).unwrap();
-    assert_eq!(found(r#"<section id="(\w+)""#, &page), ["human_review_required"]);
+    assert_eq!(found(r#"<section id="(\w+)""#, &page), ["overview", "human_review_required"]);
     assert_eq!(found(r#"class="status gate-(\w+)""#, &page), ["passed"; 5]);
     assert_eq!(found("<mark>(.*?)</mark>", &page).len(), 5);
     insta::assert_snapshot!(found("(?s)<body>(.*)</body>", &page)[0]);
@@ -27,6 +27,63 @@ fn every_crash_and_failure_is_on_the_page() {
     assert_eq!(found(r#"class="crash" id="(.*?)""#, &page).len(), 8);
     assert!(page.contains("holds no crash") && page.contains("answered 529"));
     assert!(page.contains("played from a recording"));
+}
+
+#[test]
+fn a_chart_has_a_bar_for_each_day_with_events_and_the_overview_stacks_the_sections() {
+    let page =
+        html(&Nights::new().run(&[crash("A.a", 1)], &[samples::proposed()]).queue()).unwrap();
+    // Each has 21, 48 and 59 events on the three days before the run.
+    assert_eq!(found(r#"<path d="(.*?)""#, &page)[0], "M24.5 100V64M25.5 100V19M26.5 100V0");
+    assert_eq!(found(r#""waiting" d="(.*?)""#, &page)[0], "M24.5 82V64M25.5 59V19M26.5 50V0");
+    assert!(page.contains("<title>6 Jan: 118 events</title>"));
+
+    let mut old = samples::triage();
+    old.crash.impact.days = vec![DailyEvents { day: "2024-05-01".parse().unwrap(), events: 3 }];
+    let page = html(&Nights::new().run(&[old], &[]).queue()).unwrap();
+    assert!(page.contains("3 events in the 7 days to 1 May") && !page.contains("<rect"));
+}
+
+#[test]
+fn the_page_tells_what_happened_to_earlier_proposals() {
+    let page = html(&followed(HOSTILE).queue()).unwrap();
+    let news = &found(r#"(?s)<section id="news">(.*?)</section>"#, &page)[0];
+    assert_eq!(found(r#""tag \w+">(.*?)<"#, news), ["Merged", "CI failed", "Repair"]);
+    assert!(page.contains(">CI red<") && !page.contains("<script"));
+}
+
+#[test]
+fn a_hotfix_is_reviewed_first_and_a_finding_or_ticket_is_shown() {
+    let mut hotfix = for_a_person(crash("B.b", 40));
+    hotfix.patch.fix.as_mut().unwrap().proof.cautions.clear();
+    hotfix.triage.crash.impact.users = Some(5000);
+    let finding = ReviewFinding { path: "B.java".into(), line: 7, problem: HOSTILE.into() };
+    hotfix.decision.review = Some(Review { findings: vec![finding], failure: None, model: None });
+    let mut held = for_a_person(crash("C.c", 99));
+    held.patch.fix.as_mut().unwrap().proof.verdict = Verdict::Skipped;
+    let mut analysis = unfixed(crash("D.d", 9), ReproStatus::Flaky, PatchStatus::Skipped, "");
+    analysis.analysis_url = Some("https://forge.example/issues/4".into());
+    let outcomes = [candidate(crash("A.a", 90)), hotfix, held, analysis];
+    let page = html(&Nights::new().run(&[], &outcomes).queue()).unwrap();
+    assert_eq!(found(r#"href="\x23shop\.(.*?)\.open""#, &page)[..3], ["b-b", "a-a", "c-c"]);
+    assert!(page.contains("<code>B.java:7</code>") && !page.contains("<script"));
+    assert_eq!(
+        found(r#"href="([^"]*)">Open the ticket"#, &page),
+        ["https://forge.example/issues/4"]
+    );
+}
+
+#[test]
+fn a_long_section_and_the_dormant_are_folded_with_every_crash_and_stack_kept() {
+    let seen: Vec<_> = (0..25).map(|number| crash(&format!("A.f{number}"), number)).collect();
+    let nights = Nights::new().run(&[crash("Old.one", 99)], &[]).after(20).run(&seen, &[]);
+    let page = html(&nights.queue()).unwrap();
+    let folds = found(r#"(?s)class="rest">(.*?)</section>"#, &page);
+    let folded: Vec<_> =
+        folds.iter().map(|fold| fold.matches(r#"class="crash""#).count()).collect();
+    assert_eq!(folded, [5, 1]);
+    assert_eq!(page.matches("Cart.total(Cart.java:42)</mark>").count(), 26);
+    assert!(folds[1].contains("last shown 2026-01-07"));
 }
 
 #[test]

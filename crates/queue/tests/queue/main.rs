@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+mod browser;
+mod chromium;
 mod html;
 mod items;
 mod nights;
