@@ -118,7 +118,7 @@ fn expectation(fix: &Fix) -> Option<String> {
     let added = fix.diff.lines().filter_map(|line| line.strip_prefix('+'));
     let mut lines = added.skip_while(|line| !declaration.is_match(line)).map(str::trim);
     let is_inside = |line: &&str| {
-        !line.starts_with("++ ") && !(test.method().is_some() && NEXT_TEST.is_match(line))
+        !line.starts_with("++ ") && (test.method().is_none() || !NEXT_TEST.is_match(line))
     };
     let body: Vec<&str> = lines.next().into_iter().chain(lines.take_while(is_inside)).collect();
     let start =
