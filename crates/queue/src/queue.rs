@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{
     Item, News, Section,
     standing::DORMANT_DAYS,
-    wording::{RECORDED, count},
+    wording::{RECORDED, count, tally},
 };
 
 /// Its JSON is the output of `crashlane queue --json`.
@@ -87,22 +87,11 @@ impl Queue {
         }
         let number = |is: &dyn Fn(&Item) -> bool| self.items.iter().filter(|item| is(item)).count();
         let new_in = |section| number(&|item| item.is_new() && item.section == section);
-        let news = [
-            (new_in(Section::AutoApproveCandidate), "new candidate", "new candidates"),
-            (
-                new_in(Section::HumanReviewRequired),
-                "new fix for human review",
-                "new fixes for human review",
-            ),
-            (new_in(Section::Analysis), "new analysis", "new analyses"),
+        let others = [
             (new_in(Section::Waiting), "new crash waiting", "new crashes waiting"),
             (self.failures.len(), "failure", "failures"),
         ];
-        let news: Vec<_> = news
-            .into_iter()
-            .filter(|(number, ..)| *number > 0)
-            .map(|(number, one, many)| count(number, one, many))
-            .collect();
+        let news = tally(new_in, others);
         let unfinished = number(&|item| {
             item.seen_in_last_run && matches!(item.section, Section::Failed | Section::Waiting)
         });

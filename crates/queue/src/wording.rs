@@ -5,12 +5,31 @@ use crashlane_schema::{
     grouped,
 };
 
+use crate::Section;
+
 pub(crate) const RECORDED: &str = "played from a recording, not a live model; git, the compiler and the tests always run for real";
 
 /// `1 crash`, `1,200 crashes`.
 pub(crate) fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{} {}", grouped(number), if number == 1 { one } else { many })
+}
+
+/// What is new in the lanes and among the analyses, then `others`, such as `2 failures`.
+pub(crate) fn tally<const N: usize>(
+    new_in: impl Fn(Section) -> usize,
+    others: [(usize, &str, &str); N],
+) -> Vec<String> {
+    let new = [
+        (Section::AutoApproveCandidate, "new candidate", "new candidates"),
+        (Section::HumanReviewRequired, "new fix for human review", "new fixes for human review"),
+        (Section::Analysis, "new analysis", "new analyses"),
+    ];
+    let all =
+        new.map(|(section, one, many)| (new_in(section), one, many)).into_iter().chain(others);
+    all.filter(|(number, ..)| *number > 0)
+        .map(|(number, one, many)| count(number, one, many))
+        .collect()
 }
 
 /// A word of the schema, such as `not_reproduced`, as prose.

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Item, Queue, Section,
     text::clip,
-    wording::{self, count, failed_step, labels},
+    wording::{self, count, failed_step, labels, tally},
 };
 
 /// Each was told when it was new, so the rest are only counted.
@@ -93,20 +93,12 @@ fn digest(untold: &Untold, queue: &Queue) -> Option<Thread> {
 fn news(untold: &Untold) -> Vec<String> {
     let new_in = |section| untold.items.iter().filter(|item| item.section == section).count();
     let updates = untold.events.len() + untold.found_merged.len();
-    let news = [
-        (new_in(Section::AutoApproveCandidate), "new candidate", "new candidates"),
-        (
-            new_in(Section::HumanReviewRequired),
-            "new fix for human review",
-            "new fixes for human review",
-        ),
-        (new_in(Section::Analysis), "new analysis", "new analyses"),
+    let others = [
         (new_in(Section::Waiting), "fix held back", "fixes held back"),
         (failures(untold), "failure", "failures"),
         (updates, "update on an earlier proposal", "updates on earlier proposals"),
     ];
-    let news = news.into_iter().filter(|(number, ..)| *number > 0);
-    news.map(|(number, one, many)| count(number, one, many)).collect()
+    tally(new_in, others)
 }
 
 fn failures(untold: &Untold) -> usize {
