@@ -74,6 +74,9 @@ DISABLE_REGISTRATION = true
 ENABLE_PUSH_CREATE_USER = true
 [queue]
 TYPE = channel
+; Or else a repository still counts as empty, with no pull requests, just after its first push.
+[queue.push_update]
+TYPE = immediate
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [actions]
