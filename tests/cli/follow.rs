@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use crashlane_schema::CiState;
 use crashlane_testkit::{
     forge::{REVIEWER, TestForge},
-    github::FakeGithub,
+    github::{FakeGithub, Fault},
     model::{Answer, FakeModel, Seen},
 };
 use serde_json::{Value, json};
@@ -46,8 +46,19 @@ impl Team {
     }
 
     fn night(&self) -> Value {
+        self.night_ending(0)
+    }
+
+    fn night_with(&self, fault: Fault) -> Value {
+        self.github.fail(fault);
+        let queue = self.night_ending(1);
+        self.github.recover();
+        queue
+    }
+
+    fn night_ending(&self, status: i32) -> Value {
         let call = self.shop.call(&["run", "--json"]).model(&self.model);
-        call.env("GITHUB_TOKEN", FakeGithub::TOKEN).run().expect(0).json()
+        call.env("GITHUB_TOKEN", FakeGithub::TOKEN).run().expect(status).json()
     }
 
     /// Commits an edit of the cart to a branch on the forge, as a person.
@@ -118,7 +129,8 @@ fn a_candidate_waits_for_ci_is_repaired_once_and_then_goes_to_a_person() {
 
     let first = pull().head_commit;
     ci(CiState::Red);
-    assert_eq!(news(&team.night(), "lastPrice"), ["ci_failed", "repair"]);
+    let queue = team.night_with(Fault::ErrorBeforeCreating);
+    assert_eq!(news(&queue, "lastPrice"), ["ci_failed", "repair"]);
     assert!(pull().draft && pull().head_commit != first);
     let asked = team.model.requests().into_iter().find(|seen| seen.texts[2].contains("CI failed"));
     let asked = &asked.unwrap().texts[2];
@@ -132,8 +144,11 @@ fn a_candidate_waits_for_ci_is_repaired_once_and_then_goes_to_a_person() {
 
     let (second, requests) = (pull().head_commit, team.model.requests().len());
     ci(CiState::Red);
-    let queue = team.night();
+    let queue = team.night_with(Fault::RefusesDrafts);
     assert_eq!(item(&queue, "lastPrice")["lane"], "human_review_required");
+    // The demotion stands, and the next night finishes it.
+    ci(CiState::Green);
+    team.night();
     assert!(pull().draft && pull().body.contains("one repair"), "{}", pull().body);
     team.night();
     assert_eq!((pull().head_commit, team.model.requests().len()), (second, requests));
@@ -189,6 +204,48 @@ fn a_stale_branch_is_refreshed_unless_a_person_has_touched_it_and_each_fate_is_r
 }
 
 #[test]
+fn a_refresh_that_was_cut_short_is_finished_once_and_a_persons_reset_stands() {
+    let team = Team::new("", FakeModel::start(guess));
+    team.shop.crashes(&[Bug::Coupon]);
+    team.night();
+    let pull = || team.github.pulls().remove(0);
+    let first = pull();
+
+    // The store takes the push's record no more than a killed run would make it.
+    let database = rusqlite::Connection::open(team.shop.folder().join(".crashlane/crashlane.db"));
+    let sql = |sql| database.as_ref().unwrap().execute_batch(sql).unwrap();
+    sql(
+        "CREATE TRIGGER cut BEFORE INSERT ON payloads WHEN new.json LIKE '%\"kind\":\"refreshed\"%'
+         BEGIN SELECT raise(ABORT, 'cut short'); END",
+    );
+    team.edit("main", "int sum = 0;", "int sum = 0; // in yen");
+    team.night_ending(1);
+    assert_ne!(pull().head_commit, first.head_commit);
+    sql("DROP TRIGGER cut");
+
+    assert_eq!(news(&team.night_with(Fault::ErrorBeforeCreating), "discount"), ["refreshed"]);
+    assert_eq!(news(&team.night(), "discount"), [""; 0]);
+    assert_says(pull().body, &pull().head_commit[..7]);
+    assert_eq!(pull().comments.iter().filter(|it| it.contains("Refreshed")).count(), 1);
+
+    team.hosted(&["update-ref", &format!("refs/heads/{}", first.head), &first.head_commit]);
+    assert_eq!(news(&team.night(), "discount"), ["hands_off"]);
+    assert_eq!(pull().head_commit, first.head_commit);
+}
+
+#[test]
+fn a_kept_fix_gives_way_when_the_app_takes_another_target() {
+    let team = Team::new("", FakeModel::start(guess));
+    team.shop.crashes(&[Bug::Coupon]);
+    team.night_with(Fault::RefusesDrafts);
+    team.hosted(&["branch", "--move", "main", "trunk"]);
+
+    team.night();
+
+    assert_eq!(team.github.pulls()[0].base, "trunk");
+}
+
+#[test]
 fn caps_hold_crashes_back_without_spending_until_there_is_room() {
     let team = Team::new(
         "[app_defaults.pull_requests]\nmax_new = 1\nmax_open = 2",
@@ -209,6 +266,11 @@ fn caps_hold_crashes_back_without_spending_until_there_is_room() {
     let requests = team.model.requests().len();
     assert_says(waiting(&team.night()).concat(), "`max_open` is 2");
     assert_eq!((team.github.pulls().len(), team.model.requests().len()), (2, requests));
+
+    // Pull requests that stand need no room, so a new database learns of them all at once.
+    fs::remove_file(team.shop.folder().join(".crashlane/crashlane.db")).unwrap();
+    let held = waiting(&team.night());
+    assert!(held.len() == 1 && held[0].contains("`max_open` is 2"), "{held:?}");
 
     team.github.close(1);
     assert_eq!(waiting(&team.night()), [""; 0]);
@@ -237,8 +299,12 @@ fn apps_of_one_repository_share_one_pull_request_for_one_bug() {
         [&items[0]["url"], &items[1]["url"], &items[1]["no_fix"]],
         [&pull.url, &pull.url, "shared"]
     );
+    team.edit("main", "int sum = 0;", "int sum = 0; // in yen");
+    team.night();
     team.github.merge(1);
-    assert_eq!(team.night()["items"], json!([]));
+    let queue = team.night();
+    assert_eq!(queue["items"], json!([]));
+    assert!(!queue["news"].to_string().contains("with edits"), "{queue:#}");
 }
 
 #[test]

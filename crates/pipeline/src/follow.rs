@@ -1,15 +1,14 @@
 //! Before new work: what has become of earlier proposals.
 
 use anyhow::Result;
-use crashlane_pr::Sighting;
 use crashlane_schema::{
-    AppName, CrashBatch, Event, EventKind, Fate, FollowUp, Payload, ProposalStatus, Stage,
+    AppName, CommitId, CrashBatch, Event, EventKind, Fate, FollowUp, Payload, ProposalStatus, Stage,
 };
 use crashlane_store::ProposalRecord;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::{Pipeline, Run, pipeline::failure, tend::Tender};
+use crate::{Pipeline, Run, manners::status_of, pipeline::failure, tend::Tender};
 
 /// For so long, a person may reopen a closed pull request and have it counted.
 const SECOND_THOUGHTS: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -23,6 +22,7 @@ impl Pipeline {
                 self.record(&run, &failure(Stage::Follow, Some(app), None, &error))?;
             }
         }
+        self.follow_shared(&run)?;
         self.measure_effects(crashes)
     }
 
@@ -36,7 +36,8 @@ impl Pipeline {
         };
         for record in self.store.proposals(Some(app))?.into_iter().filter(may_change) {
             let (workspace, outcome) = (self.workspace(app)?, &record.outcome.body);
-            let Some(proposal) = &outcome.proposal else { continue };
+            let own = outcome.proposal.as_ref().filter(|it| it.status != ProposalStatus::Shared);
+            let Some(proposal) = own else { continue };
             let (triage, fix) = (&outcome.triage, outcome.patch.fix.as_ref());
             let base = fix.map_or(triage.target.as_ref(), |fix| fix.target(triage));
             // A backport's branch may be gone, and its pull request must still get its fate.
@@ -49,7 +50,7 @@ impl Pipeline {
 
             let new = || FollowUp::new(triage.key(), proposal.branch.clone());
             let mut story = record.follow_up.clone().unwrap_or_else(new);
-            note_fate(&mut story, &seen, run);
+            note_fate(&mut story, seen.fate, (seen.ended, &seen.merged_as), run);
             let mut tended = Ok(());
             if seen.fate.is_open() && proposal.status == ProposalStatus::Open {
                 let tender =
@@ -57,7 +58,7 @@ impl Pipeline {
                 tended = tender.tend(&record.outcome, target).await;
             }
             if record.follow_up.as_ref() != Some(&story) {
-                self.store.follow(&run.payload(json!({ "forge": workspace.app.forge }), story))?;
+                self.keep_story(run, &story)?;
             }
             if let Err(error) = tended {
                 let crash = Some(&triage.crash.id);
@@ -66,16 +67,54 @@ impl Pipeline {
         }
         Ok(())
     }
+
+    /// A shared proposal has the fate of the one that it links to, whose app alone knows its commits.
+    fn follow_shared(&self, run: &Run) -> Result<()> {
+        let is_shared = |record: &ProposalRecord| status_of(record) == Some(ProposalStatus::Shared);
+        let (shared, own): (Vec<_>, Vec<_>) =
+            self.store.proposals(None)?.into_iter().partition(is_shared);
+        for ProposalRecord { outcome, follow_up, .. } in shared {
+            let Some(link) = &outcome.body.proposal else { continue };
+            let is_linked = |record: &&ProposalRecord| {
+                record.outcome.body.proposal.as_ref().is_some_and(|it| {
+                    it.branch == link.branch
+                        && it.url == link.url
+                        && it.repository == link.repository
+                })
+            };
+            let Some(theirs) = own.iter().filter(is_linked).find_map(|it| it.follow_up.as_ref())
+            else {
+                continue;
+            };
+            let new = || FollowUp::new(outcome.body.triage.key(), link.branch.clone());
+            let mut story = follow_up.unwrap_or_else(new);
+            if story.fate != theirs.fate {
+                note_fate(&mut story, theirs.fate, (theirs.ended, &theirs.merged_as), run);
+                self.keep_story(run, &story)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn keep_story(&self, run: &Run, story: &FollowUp) -> Result<()> {
+        let forge = self.config.app(&story.key.app).ok().and_then(|app| app.forge);
+        self.store.follow(&run.payload(json!({ "forge": forge }), story.clone()))
+    }
 }
 
-fn note_fate(story: &mut FollowUp, seen: &Sighting, run: &Run) {
-    if story.fate == seen.fate {
+fn note_fate(
+    story: &mut FollowUp,
+    fate: Fate,
+    (ended, merged_as): (Option<Timestamp>, &Option<CommitId>),
+    run: &Run,
+) {
+    if story.fate == fate {
         return;
     }
-    story.fate = seen.fate;
-    story.ended = (!seen.fate.is_open()).then(|| seen.ended.unwrap_or(run.time));
-    story.merged_as = seen.merged_as.clone();
-    let (kind, detail) = match seen.fate {
+    story.fate = fate;
+    story.ended = (!fate.is_open()).then(|| ended.unwrap_or(run.time));
+    story.merged_as = merged_as.clone();
+    let (kind, detail) = match fate {
         Fate::Draft | Fate::Ready => return,
         Fate::Merged => (EventKind::Merged, "It was merged as it was."),
         Fate::MergedWithEdits => (EventKind::Merged, "It was merged with edits."),

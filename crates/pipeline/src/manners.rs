@@ -15,15 +15,23 @@ impl Pipeline {
         let workspace = self.workspace(app)?;
         let mut records = self.neighbours_proposals(app)?;
         records.extend(self.store.proposals(Some(app))?);
-        records.retain(|record| status_of(record) == Some(ProposalStatus::Open));
+        let is_open_branch = |record: &&ProposalRecord| {
+            let proposal = record.outcome.body.proposal.as_ref();
+            record.is_open()
+                && proposal
+                    .is_some_and(|it| it.url.is_none() && it.status != ProposalStatus::Shared)
+        };
+        let is_new = |record: &&ProposalRecord| {
+            record.first_run == *run && status_of(record) == Some(ProposalStatus::Open)
+        };
         let open = match workspace.destination()?.forge {
             Some(forge) => {
                 let branches = forge.open_branches().await?;
                 branches.iter().filter(|it| !crashlane_pr::is_analysis_branch(it)).count()
             }
-            None => records.iter().filter(|record| record.is_open()).count(),
+            None => records.iter().filter(is_open_branch).count(),
         };
-        let new = records.iter().filter(|record| record.first_run == *run).count();
+        let new = records.iter().filter(is_new).count();
         let caps = &workspace.app.pull_requests;
         Ok(if open >= caps.max_open {
             Some(format!(
@@ -41,11 +49,12 @@ impl Pipeline {
     pub(crate) fn shared_proposal(&self, triage: &Triage) -> Result<Option<Proposal>> {
         let is_for_it = |record: &ProposalRecord| {
             let other = &record.outcome.body.triage;
+            let is_merged = record.follow_up.as_ref().is_some_and(|it| it.fate.is_merged());
             status_of(record) != Some(ProposalStatus::Shared)
                 && other.recurrence == triage.recurrence
                 && is_same_bug(triage, other)
                 // Once merged, it says nothing of another crash that later falls on that line.
-                && (record.is_open() || other.crash.id == triage.crash.id)
+                && (!is_merged || other.crash.id == triage.crash.id)
         };
         let found = self.neighbours_proposals(&triage.app)?.into_iter().rfind(is_for_it);
         let proposal = found.and_then(|record| record.outcome.body.proposal);
@@ -99,7 +108,7 @@ impl Pipeline {
     }
 }
 
-fn status_of(record: &ProposalRecord) -> Option<ProposalStatus> {
+pub(crate) fn status_of(record: &ProposalRecord) -> Option<ProposalStatus> {
     record.outcome.body.proposal.as_ref().map(|proposal| proposal.status)
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use crashlane_patch::{Check, FailedJob};
 use crashlane_pr::CiFailure;
 use crashlane_proof::Prover;
-use crashlane_schema::{Decided, Origin, Patch, Patched, Reproduced, Stage, Target};
+use crashlane_schema::{Decided, Lane, Origin, Patch, Patched, Reproduced, Stage, Target};
 
 use crate::{Pipeline, Run, approach::Plan};
 
@@ -30,6 +30,24 @@ impl Pipeline {
             }
         }
         Ok(false)
+    }
+
+    /// The lane of a fix that was made anew. Another reading must not outvote an earlier objection.
+    pub(crate) async fn decided_again(
+        &self,
+        run: &Run,
+        patched: Patched,
+        earlier: &Decided,
+    ) -> Result<Decided> {
+        let mut decided = self.decided(run, patched).await?;
+        if decided.decision.lane == Lane::AutoApproveCandidate
+            && earlier.decision.lane == Lane::HumanReviewRequired
+        {
+            decided.decision.lane = Lane::HumanReviewRequired;
+            decided.decision.reasons =
+                vec!["It needed a person's review before it was moved to this commit.".to_owned()];
+        }
+        Ok(decided)
     }
 
     /// The same fix on `target`, checked again, or why it cannot be. No model is asked.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use crashlane_fetcher::{fetch_issue, read_reports};
 use crashlane_queue::Topic;
 use crashlane_schema::{
-    AppCrashes, CrashBatch, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
+    AppCrashes, CrashBatch, Decided, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
 };
 use crashlane_store::Progress;
 use serde_json::json;
@@ -118,7 +118,7 @@ impl Pipeline {
         hint: Option<&str>,
     ) -> Result<Option<Payload<Proposed>>> {
         // A fix that only publishing failed for is not paid for again, even if the target has moved.
-        if let Some(decided) = self.store.unpublished(&triage.key())?.filter(|_| hint.is_none()) {
+        if let Some(decided) = self.kept_fix(triage)?.filter(|_| hint.is_none()) {
             let lanes = json!(self.workspace(&triage.app)?.app.lanes);
             return self.propose(run.payload(lanes, decided)).await;
         }
@@ -129,6 +129,19 @@ impl Pipeline {
         let Some(decided) = self.decide(patched).await? else { return Ok(None) };
         progress::stage(Stage::Pr);
         self.propose(decided).await
+    }
+
+    /// The crash's unpublished fix, unless it was made for other branches than today's.
+    fn kept_fix(&self, triage: &Triage) -> Result<Option<Decided>> {
+        let Some(kept) = self.store.unpublished(&triage.key())? else { return Ok(None) };
+        let base = kept.patch.fix.as_ref().and_then(|fix| fix.target(&kept.triage));
+        let base = base.and_then(|base| base.branch.as_ref());
+        let target = triage.target.as_ref().and_then(|target| target.branch.as_ref());
+        let workspace = self.workspace(&triage.app)?;
+        let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
+        let has_base = base == target || release.is_some_and(|it| it.branch.as_ref() == base);
+        let is_current = has_base && kept.triage.branch() == triage.branch();
+        Ok(is_current.then_some(kept))
     }
 
     /// Enters a proposal that was made elsewhere.

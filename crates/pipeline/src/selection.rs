@@ -13,7 +13,8 @@ impl Pipeline {
     /// top five.
     pub(crate) async fn select(&self, run: &RunId, ranked: &[Triage]) -> Result<Vec<CrashKey>> {
         let (mut selected, mut places) = (Vec::new(), self.config.settings.top);
-        let mut is_capped = BTreeMap::new();
+        // For each app at a cap, how many of its crashes are held back.
+        let mut held: BTreeMap<_, Option<usize>> = BTreeMap::new();
         let is_workable = |triage: &&Triage| {
             triage.target.is_some()
                 && triage.bucket != Bucket::External
@@ -36,18 +37,20 @@ impl Pipeline {
                 && plan.as_ref().is_some_and(|plan| {
                     !matches!(plan.approach, Approach::Skip(_) | Approach::Analyze(_))
                 });
-            match is_capped.get(&triage.app).filter(|_| may_propose) {
-                Some(true) => continue,
-                None if may_propose => {
-                    let cap = self.cap(run, &triage.app).await.unwrap_or_default();
-                    is_capped.insert(&triage.app, cap.is_some());
-                    // The app's first crash goes on only to say why the others wait.
-                    if cap.is_some() {
-                        selected.push(triage.key());
-                        continue;
-                    }
+            if may_propose && !held.contains_key(&triage.app) {
+                let cap = self.cap(run, &triage.app).await.unwrap_or_default();
+                held.insert(&triage.app, cap.map(|_| 0));
+            }
+            if let Some(Some(held)) = held.get_mut(&triage.app).filter(|_| may_propose) {
+                // A proposal that stands already needs no room. Only the most urgent are looked up.
+                let stands = *held < self.config.settings.top
+                    && self.has_proposal(triage).await.unwrap_or(false);
+                // The first to be held back goes on only to say why the others wait.
+                if stands || *held == 0 {
+                    selected.push(triage.key());
                 }
-                _ => {}
+                *held += usize::from(!stands);
+                continue;
             }
             let will_be_skipped = plan.is_some_and(|plan| match plan.approach {
                 Approach::Skip(_) => true,
@@ -59,6 +62,12 @@ impl Pipeline {
             selected.push(triage.key());
         }
         Ok(selected)
+    }
+
+    async fn has_proposal(&self, triage: &Triage) -> Result<bool> {
+        let workspace = self.workspace(&triage.app)?;
+        Ok(self.shared_proposal(triage)?.is_some()
+            || crashlane_pr::find_existing(triage, &workspace.destination()?).await?.is_some())
     }
 
     /// Whether the crash has a proposal that is not its own in this store: another app's, or one

@@ -1,11 +1,15 @@
 //! Looks after one open proposal of crashlane's own: its branch, its CI and its lane.
+//!
+//! A change is recorded first and explained on the forge afterwards, with its comment last. So a
+//! missing comment tells a later run what is left to do.
 
 use anyhow::{Context, Result};
-use crashlane_pr::{Ci, Description, Destination, Forge, PullRequest, Sighting};
+use crashlane_pr::{Ci, Description, Destination, Forge, PullRequest, Sighting, notice};
 use crashlane_schema::{
-    CiState, Decided, EventKind, Fate, FollowUp, Lane, Patched, Payload, Proposed, Target,
+    CiState, Decided, Event, EventKind, Fate, FollowUp, Lane, Patched, Payload, Proposed, Target,
 };
 use jiff::SignedDuration;
+use serde_json::json;
 
 use crate::{Pipeline, Run};
 
@@ -26,29 +30,35 @@ impl<'a> Tender<'a> {
         stored: &Payload<Proposed>,
         target: Result<Option<Target>>,
     ) -> Result<()> {
-        let (story, head) = (&*self.story, &self.seen.head);
-        let is_as_stored = stored.body.proposal.as_ref().is_some_and(|it| it.commit == *head);
-        if story.has(EventKind::HandsOff) {
+        if self.story.has(EventKind::HandsOff) {
             return Ok(());
-        } else if !is_as_stored
-            && !self.pipeline.store.was_intended(&story.key, &story.branch, head)?
-        {
-            let detail = "A person has changed its branch, so crashlane leaves it alone.";
-            self.note(EventKind::HandsOff, detail);
-            return Ok(());
+        }
+        if stored.body.proposal.as_ref().is_none_or(|it| it.commit != self.seen.head) {
+            return self.follow_new_head(stored).await;
         }
 
         let decided = decided_after(&stored.body, self.story);
         let target = target?.context("the fix has no target")?;
-        // With another head than the stored one, a run was killed between its push and its record.
-        let is_behind = !is_as_stored || self.pipeline.is_stale(&decided, &target)?;
-        if is_behind && !self.story.has(EventKind::Demoted) {
+        self.explain_last_change(&stored.body).await?;
+        if !self.story.has(EventKind::Demoted) && self.pipeline.is_stale(&decided, &target)? {
             return self.refresh(stored, &decided, &target).await;
         }
         let Some((forge, pull)) = self.pull() else { return Ok(()) };
-        self.follow_ci(stored, &decided, forge.ci(pull).await?, &target).await?;
         // Those that could not be posted when it was opened or last changed.
-        crashlane_pr::post_once(forge, pull, &self.description(&decided)?.comments).await
+        let posted = self.post_comments(&stored.body).await;
+        self.follow_ci(stored, &decided, forge.ci(pull).await?, &target).await.and(posted)
+    }
+
+    /// Either a run was cut short between its push and its record, or a person has been at work.
+    async fn follow_new_head(&mut self, stored: &Payload<Proposed>) -> Result<()> {
+        let (store, FollowUp { key, branch, .. }) = (&self.pipeline.store, &*self.story);
+        let is_own = store.was_intended(key, branch, &self.seen.head)?;
+        if let Some(pushed) = store.unpublished(key)?.filter(|_| is_own) {
+            return self.replace(stored, pushed).await;
+        }
+        let detail = "A person has changed its branch, so crashlane leaves it alone.";
+        self.note(EventKind::HandsOff, detail);
+        Ok(())
     }
 
     async fn refresh(
@@ -57,14 +67,13 @@ impl<'a> Tender<'a> {
         decided: &Decided,
         target: &Target,
     ) -> Result<()> {
-        let onto = target.commit.short();
         match self.pipeline.refreshed(self.run, decided, target).await? {
             Ok(patched) => {
-                let label = patched.patch.fix.as_ref().map_or("", |fix| fix.proof.verdict.label());
-                let detail = format!("The target changed its files. On {onto}, it is {label}.");
-                self.replace(stored, patched, (EventKind::Refreshed, "Refreshed."), detail).await
+                let anew = self.pipeline.decided_again(self.run, patched, decided).await?;
+                self.replace(stored, anew).await
             }
             Err(why) => {
+                let onto = target.commit.short();
                 let why = format!("It has gone stale, and could not be moved onto {onto}. {why}");
                 self.demote(&stored.body, why).await
             }
@@ -95,9 +104,11 @@ impl<'a> Tender<'a> {
             return self.demote(&stored.body, today.reasons.join(" ")).await;
         }
         let files = self.to.mirror.snapshot(&target.commit)?;
+        // A CI may keep its configuration elsewhere.
+        let has_failed_ci = self.story.has(EventKind::CiFailed);
         match ci.state {
             CiState::Green => self.mark_ready(format!("CI is green on {head}.")).await,
-            CiState::Absent if !crashlane_pr::has_ci(&files)? => {
+            CiState::Absent if !has_failed_ci && !crashlane_pr::has_ci(&files)? => {
                 self.mark_ready("The repository has no CI to wait for.".to_owned()).await
             }
             CiState::Red if self.story.has(EventKind::Repair) => {
@@ -105,13 +116,16 @@ impl<'a> Tender<'a> {
             }
             CiState::Red => match self.pipeline.repaired(self.run, decided, &ci.failures).await? {
                 Ok(patched) => {
-                    let detail = format!("{red} It was mended, and passed all five gates again.");
-                    self.replace(stored, patched, (EventKind::Repair, "Repaired."), detail).await
+                    let anew = self.pipeline.decided_again(self.run, patched, decided).await?;
+                    self.replace(stored, anew).await
                 }
                 Err(why) => {
-                    self.demote(&stored.body, format!("{red} {why}")).await?;
-                    self.note(EventKind::Repair, "The one attempt at a repair gave no new commit.");
-                    Ok(())
+                    let demoted = self.demote(&stored.body, format!("{red} {why}")).await;
+                    if self.story.has(EventKind::Demoted) {
+                        let detail = "The one attempt at a repair gave no new commit.";
+                        self.note(EventKind::Repair, detail);
+                    }
+                    demoted
                 }
             },
             _ if self.run.time.duration_since(stored.time) > CI_PATIENCE && !self.is_marked() => {
@@ -132,58 +146,115 @@ impl<'a> Tender<'a> {
     }
 
     /// Puts a new commit on the branch. It has met no CI, so it is not ready.
-    async fn replace(
-        &mut self,
-        stored: &Payload<Proposed>,
-        patched: Patched,
-        (kind, lead): (EventKind, &'static str),
-        detail: String,
-    ) -> Result<()> {
-        let (store, seen) = (&self.pipeline.store, self.seen);
-        let decided = self.pipeline.decided(self.run, patched).await?;
-        self.withdraw().await?;
+    async fn replace(&mut self, stored: &Payload<Proposed>, decided: Decided) -> Result<()> {
+        if !self.is_unchanged().await? {
+            return Ok(());
+        }
+        let (store, seen, run) = (&self.pipeline.store, self.seen, self.run);
+        let (kind, detail) = self.change_to(&decided, &stored.body)?;
+        self.pipeline.keep_story(run, self.story)?;
+        let lanes = json!(self.pipeline.workspace(&decided.triage.app)?.app.lanes);
+        store.save(&run.payload(lanes, decided.clone()))?;
+        if self.is_marked() {
+            self.withdraw().await?;
+        }
         let place = (&seen.head, seen.pull.as_ref());
-        let proposal = crashlane_pr::revise(&decided, place, self.to, store, self.run.time).await?;
-        let outcome = Proposed::new(decided.clone(), Some(proposal));
-        store.finish(&self.run.payload(stored.settings.clone(), outcome))?;
+        let proposal = crashlane_pr::revise(&decided, place, self.to, store, run.time)?;
         self.story.ci = None;
-        self.note(kind, &detail);
-        let Some((forge, pull)) = self.pull() else { return Ok(()) };
-        crashlane_pr::tell(forge, pull, lead, &detail).await?;
-        crashlane_pr::post_once(forge, pull, &self.description(&decided)?.comments).await
+        self.note(kind, detail);
+        self.pipeline.keep_story(run, self.story)?;
+        let outcome = run.payload(stored.settings.clone(), Proposed::new(decided, Some(proposal)));
+        store.finish(&outcome)?;
+        self.explain_last_change(&outcome.body).await?;
+        self.post_comments(&outcome.body).await
+    }
+
+    /// Another fix on the same commit is a repair, and one on another commit a refresh.
+    fn change_to(&self, new: &Decided, old: &Proposed) -> Result<(EventKind, String)> {
+        let fix = new.patch.fix.as_ref().context("there is no fix to put on the branch")?;
+        let onto = fix.target(&new.triage).context("the fix has no target")?;
+        let before = old.patch.fix.as_ref().and_then(|fix| fix.target(&old.triage));
+        Ok(if before == Some(onto) {
+            let red = self.last(&[EventKind::CiFailed]).map_or("CI failed.", |it| &it.detail);
+            (EventKind::Repair, format!("{red} It was mended, and passed all five gates again."))
+        } else {
+            let (onto, label) = (onto.commit.short(), fix.proof.verdict.label());
+            let detail = format!("The target changed its files. On {onto}, it is {label}.");
+            (EventKind::Refreshed, detail)
+        })
     }
 
     async fn demote(&mut self, outcome: &Proposed, why: String) -> Result<()> {
-        self.withdraw().await?;
-        if let Some((forge, pull)) = self.pull() {
-            let demoted = FollowUp { demotions: vec![why.clone()], ..self.story.clone() };
-            forge.describe(pull, &self.description(&decided_after(outcome, &demoted))?).await?;
-            crashlane_pr::tell(forge, pull, "A person must review this.", &why).await?;
+        if !self.is_unchanged().await? {
+            return Ok(());
         }
         self.note(EventKind::Demoted, &why);
         self.story.demotions.push(why);
-        Ok(())
+        self.pipeline.keep_story(self.run, self.story)?;
+        self.explain_last_change(outcome).await
     }
 
-    /// Takes back crashlane's own "ready", but never a person's.
+    /// Brings the pull request into line with the record, unless that is done.
+    async fn explain_last_change(&mut self, outcome: &Proposed) -> Result<()> {
+        let demotion = self.last(&[EventKind::Demoted]);
+        let change = demotion.or(self.last(&[EventKind::Refreshed, EventKind::Repair]));
+        let Some(Event { kind, detail, .. }) = change else { return Ok(()) };
+        let lead = match kind {
+            EventKind::Demoted => "A person must review this.",
+            EventKind::Repair => "Repaired.",
+            _ => "Refreshed.",
+        };
+        let (notice, description) = (notice(lead, detail), self.description(outcome)?);
+        let Some((forge, pull)) = self.pull() else {
+            return crashlane_pr::describe_locally(&self.story.branch, &description, self.to);
+        };
+        if crashlane_pr::is_posted(forge, pull, &notice).await? {
+            return Ok(());
+        }
+        let must_withdraw = demotion.is_some() && self.is_marked();
+        forge.describe(pull, &description).await?;
+        if must_withdraw {
+            self.withdraw().await?;
+        }
+        crashlane_pr::post_once(forge, pull, &[notice]).await
+    }
+
+    async fn post_comments(&self, outcome: &Proposed) -> Result<()> {
+        let Some((forge, pull)) = self.pull() else { return Ok(()) };
+        crashlane_pr::post_once(forge, pull, &self.description(outcome)?.comments).await
+    }
+
     async fn withdraw(&mut self) -> Result<()> {
-        if let Some((forge, pull)) = self.pull().filter(|_| self.is_marked()) {
+        if let Some((forge, pull)) = self.pull() {
             forge.set_draft(pull, true).await?;
             self.story.fate = Fate::Draft;
         }
         Ok(())
     }
 
-    /// Whether crashlane has marked the branch's present commit as ready.
+    /// Whether crashlane has marked the present commit as ready. A person's mark is left alone.
     fn is_marked(&self) -> bool {
-        let turns = [EventKind::Ready, EventKind::Refreshed, EventKind::Repair, EventKind::Demoted];
-        let last = self.story.events.iter().rfind(|event| turns.contains(&event.kind));
+        let events = self.story.events.iter();
+        let until_demoted = events.take_while(|event| event.kind != EventKind::Demoted);
+        let turns = [EventKind::Ready, EventKind::Refreshed, EventKind::Repair];
+        let last = until_demoted.filter(|event| turns.contains(&event.kind)).last();
         last.is_some_and(|event| event.kind == EventKind::Ready)
     }
 
-    fn description(&self, decided: &Decided) -> Result<Description> {
-        let fix = decided.patch.fix.as_ref().context("the proposal has no fix")?;
-        Ok(Description::new(decided, fix, &self.seen.head))
+    /// Builds and agents take long enough for a person to merge, close or commit meanwhile.
+    async fn is_unchanged(&self) -> Result<bool> {
+        crashlane_pr::is_unchanged(&self.story.branch, self.seen, self.to).await
+    }
+
+    fn last(&self, kinds: &[EventKind]) -> Option<&Event> {
+        self.story.events.iter().rfind(|event| kinds.contains(&event.kind))
+    }
+
+    fn description(&self, outcome: &Proposed) -> Result<Description> {
+        let decided = decided_after(outcome, self.story);
+        let (fix, proposal) = (decided.patch.fix.as_ref().zip(outcome.proposal.as_ref()))
+            .context("the proposal has no fix")?;
+        Ok(Description::new(&decided, fix, &proposal.commit))
     }
 
     fn pull(&self) -> Option<(&'a dyn Forge, &'a PullRequest)> {

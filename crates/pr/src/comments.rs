@@ -9,23 +9,28 @@ pub async fn post_once(forge: &dyn Forge, pull: &PullRequest, comments: &[String
     if comments.is_empty() {
         return Ok(());
     }
-    // A forge may trim or rewrite a body, so each is known by a mark.
     let posted = forge.comments(pull).await?;
-    for comment in comments {
-        let mark = format!("<!-- crashlane {} -->", &digest(comment)[..16]);
-        if !posted.iter().any(|body| body.contains(&mark)) {
-            forge.comment(pull, &format!("{comment}\n\n{mark}")).await?;
-        }
+    for comment in comments.iter().filter(|comment| !is_among(comment, &posted)) {
+        forge.comment(pull, &format!("{comment}\n\n{}", mark(comment))).await?;
     }
     Ok(())
 }
 
-/// Tells the reviewers what crashlane has just done. `detail` may quote CI, a crash or a model.
-pub async fn tell(
-    forge: &dyn Forge,
-    pull: &PullRequest,
-    lead: &'static str,
-    detail: &str,
-) -> Result<()> {
-    post_once(forge, pull, &[format!("**{lead}** {}", prose(detail))]).await
+pub async fn is_posted(forge: &dyn Forge, pull: &PullRequest, comment: &str) -> Result<bool> {
+    Ok(is_among(comment, &forge.comments(pull).await?))
+}
+
+/// The comment that says what crashlane has done. `detail` may quote CI, a crash or a model.
+pub fn notice(lead: &'static str, detail: &str) -> String {
+    format!("**{lead}** {}", prose(detail))
+}
+
+fn is_among(comment: &str, posted: &[String]) -> bool {
+    let mark = mark(comment);
+    posted.iter().any(|body| body.contains(&mark))
+}
+
+/// A forge may trim or rewrite a body, so each is known by this.
+fn mark(comment: &str) -> String {
+    format!("<!-- crashlane {} -->", &digest(&comment)[..16])
 }

@@ -18,10 +18,10 @@ mod settings;
 mod wording;
 
 pub use analysis::{is_analysis_branch, publish_analysis};
-pub use comments::{post_once, tell};
+pub use comments::{is_posted, notice, post_once};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
 pub use forge::{Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
-pub use observe::{Sighting, has_ci, observe};
-pub use publish::{Destination, find_existing, publish, revise};
+pub use observe::{Sighting, has_ci, is_unchanged, observe};
+pub use publish::{Destination, describe_locally, find_existing, publish, revise};
 pub use settings::{AnalysisPlace, PullRequestSettings};

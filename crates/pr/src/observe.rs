@@ -57,6 +57,17 @@ pub async fn observe(
     }
 }
 
+/// Whether `branch` is still open, and at the commit that it was `seen` at.
+pub async fn is_unchanged(branch: &str, seen: &Sighting, to: &Destination<'_>) -> Result<bool> {
+    let place = Place::new(branch.to_owned(), to);
+    let is_open = |pull: &PullRequest| matches!(pull.state, PullState::Draft | PullState::Ready);
+    let head = match to.forge {
+        Some(forge) => place.pull_request(forge).await?.filter(is_open).map(|pull| pull.head),
+        None => place.branch.head()?,
+    };
+    Ok(head.as_ref() == Some(&seen.head))
+}
+
 fn on_forge(pull: PullRequest, proposal: &Proposal, own: Option<&OwnChange>) -> Result<Sighting> {
     let fate = match pull.state {
         PullState::Draft => Fate::Draft,

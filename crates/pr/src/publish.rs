@@ -105,7 +105,9 @@ pub async fn publish(
 }
 
 /// Puts `decided`'s fix in the place of `head`, an earlier commit of crashlane's own.
-pub async fn revise(
+///
+/// Describing a pull request anew is left to the caller, which first records the push.
+pub fn revise(
     decided: &Decided,
     (head, pull): (&CommitId, Option<&PullRequest>),
     to: &Destination<'_>,
@@ -115,14 +117,17 @@ pub async fn revise(
     let fix = decided.patch.fix.as_ref().context("there is no fix to put on the branch")?;
     let Committed { commit, .. } = commit(decided, fix, to, store, now)?;
     let place = Place::new(fix.branch(&decided.triage), to);
-    let description = Description::new(decided, fix, &commit);
     place.branch.advance(Some(head), &commit)?;
-    let (Some(forge), Some(pull)) = (to.forge, pull) else {
-        place.describe(&description)?;
+    let Some(pull) = pull else {
+        place.describe(&Description::new(decided, fix, &commit))?;
         return Ok(place.local(ProposalStatus::Open, commit));
     };
-    forge.describe(pull, &description).await?;
     Ok(Proposal { commit, ..place.reviewed(pull.clone(), true) })
+}
+
+/// Rewrites the file that stands in for `branch`'s pull request.
+pub fn describe_locally(branch: &str, about: &Description, to: &Destination<'_>) -> Result<()> {
+    Place::new(branch.to_owned(), to).describe(about)
 }
 
 /// Asks the owners to review, and posts the comments. Neither may fail a pull request that stands.

@@ -72,9 +72,9 @@ impl Store {
             .connection()
             .query_row(
                 "SELECT json FROM payloads
-                 WHERE id = (SELECT max(id) FROM payloads WHERE app = ? AND crash = ?)
+                 WHERE id = (SELECT max(id) FROM payloads WHERE app = ? AND crash = ? AND schema != ?)
                  AND (schema = ? OR json ->> '$.held' IS NOT NULL)",
-                [key.app.as_str(), key.crash.as_str(), Decided::SCHEMA],
+                [key.app.as_str(), key.crash.as_str(), FollowUp::SCHEMA, Decided::SCHEMA],
                 |row| row.get(0),
             )
             .optional()?;
