@@ -183,6 +183,9 @@ fn a_stale_branch_is_refreshed_unless_a_person_has_touched_it_and_each_fate_is_r
 
     // A conflict: the model starts again on the new target.
     team.edit("main", "return kind.isEmpty()", "return  kind.isEmpty()");
+    team.configure("[app_defaults]\nmode = \"analyze\"", &["shop"]);
+    assert_eq!(news(&team.night(), "discount"), [""; 0]);
+    team.configure("", &["shop"]);
     assert_eq!(news(&team.night(), "discount"), ["refreshed"]);
     assert_eq!(team.model.requests()[requests..].iter().filter(patches).count(), 1);
 

@@ -8,7 +8,7 @@ use crashlane_store::ProposalRecord;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::{Pipeline, Run, manners::status_of, pipeline::failure, tend::Tender};
+use crate::{Pipeline, Run, approach::Mode, manners::status_of, pipeline::failure, tend::Tender};
 
 /// For so long, a person may reopen a closed pull request and have it counted.
 const SECOND_THOUGHTS: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -52,7 +52,8 @@ impl Pipeline {
             let mut story = record.follow_up.clone().unwrap_or_else(new);
             note_fate(&mut story, seen.fate, (seen.ended, &seen.merged_as), run);
             let mut tended = Ok(());
-            if seen.fate.is_open() && proposal.status == ProposalStatus::Open {
+            let may_act = workspace.app.mode == Mode::Fix;
+            if may_act && seen.fate.is_open() && proposal.status == ProposalStatus::Open {
                 let tender =
                     Tender { pipeline: self, run, to: &to, seen: &seen, story: &mut story };
                 tended = tender.tend(&record.outcome, target).await;

@@ -12,7 +12,9 @@ use crashlane_store::Progress;
 use serde_json::json;
 
 use crate::{
-    AppChoice, Pipeline, Run, env,
+    AppChoice, Pipeline, Run,
+    approach::Mode,
+    env,
     intake::describe,
     issue::named_issue,
     local::{choose_app, most_urgent},
@@ -141,7 +143,7 @@ impl Pipeline {
         let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
         let has_base = base == target || release.is_some_and(|it| it.branch.as_ref() == base);
         let is_current = has_base && kept.triage.branch() == triage.branch();
-        Ok(is_current.then_some(kept))
+        Ok((is_current && workspace.app.mode == Mode::Fix).then_some(kept))
     }
 
     /// Enters a proposal that was made elsewhere.
