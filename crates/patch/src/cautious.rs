@@ -18,6 +18,13 @@ pub enum Check<'a> {
     Read(&'a str),
 }
 
+impl<'a> Check<'a> {
+    /// With a prover, or with the reason why there is none.
+    pub fn with(prover: &'a Result<Prover<'a>, &'a str>) -> Self {
+        prover.as_ref().map_or_else(|why| Self::Read(why), Self::Build)
+    }
+}
+
 pub async fn cautious(
     agent: Agent<'_>,
     check: Check<'_>,

@@ -1,9 +1,10 @@
 //! The best that this machine can do for one crash, decided before any model is paid.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use crashlane_checkout::{Snapshot, file_name, syntax::Language};
-use crashlane_proof::{Rig, Unavailable};
+use crashlane_proof::{Prover, Rig, Unavailable};
 use crashlane_schema::{CrashKind, Triage, digest};
+use crashlane_store::Journal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -36,6 +37,19 @@ impl Approach {
             Self::Skip(why) | Self::Analyze(why) | Self::Read(why) => Err(why),
         }
     }
+
+    /// What judges changes to `target`, or why nothing can be built.
+    pub fn prover<'a>(
+        &'a self,
+        journal: &'a Journal,
+        triage: &'a Triage,
+        target: &'a Snapshot,
+    ) -> Result<Result<Prover<'a>, &'a str>> {
+        Ok(match self.rig() {
+            Ok(rig) => Ok(Prover::new(rig, journal, triage, target)?),
+            Err(why) => Err(why),
+        })
+    }
 }
 
 /// How an attempt at one crash would go here and now.
@@ -50,9 +64,7 @@ impl Pipeline {
     pub(crate) fn plan(&self, triage: &Triage, hint: Option<&str>) -> Result<Plan> {
         let workspace = self.workspace(&triage.app)?;
         let app = &workspace.app;
-        let target = workspace.files_at(
-            &triage.target.as_ref().context("its repository could not be read")?.commit,
-        )?;
+        let target = workspace.target_of(triage)?;
         let approach = self.approach(app, triage, &target)?;
 
         let places = triage.on_stack().chain(triage.focus());
@@ -73,12 +85,7 @@ impl Pipeline {
         Ok(Plan { basis, target, approach })
     }
 
-    pub(crate) fn approach(
-        &self,
-        app: &App,
-        triage: &Triage,
-        files: &Snapshot,
-    ) -> Result<Approach> {
+    fn approach(&self, app: &App, triage: &Triage, files: &Snapshot) -> Result<Approach> {
         let path = match crashlane_repro::focus(triage) {
             Ok(focus) => &focus.path,
             Err(why) => return Ok(Approach::Skip(why)),

@@ -109,17 +109,13 @@ impl Pipeline {
             None if self.delegate.is_some() => return Ok(crashlane_patch::skipped(NO_MODEL)),
             agent => agent.context(NO_MODEL)?,
         };
-        let prover = match approach.rig() {
-            Ok(rig) => Ok(Prover::new(rig, &journal, triage, &target)?),
-            Err(why) => Err(why),
-        };
+        let prover = approach.prover(&journal, triage, &target)?;
         if let (true, Some(test)) = (is_shown, &repro.test) {
             let prover = prover.map_err(|why| anyhow::anyhow!("{why}"))?;
             let patch = crashlane_patch::patch(agent, &prover, repro, (test, evidence)).await?;
             return crashlane_patch::with_revert(patch, &prover, test).await;
         }
-        let check = prover.as_ref().map_or_else(|why| Check::Read(why), Check::Build);
-        crashlane_patch::cautious(agent, check, input, evidence, &target).await
+        crashlane_patch::cautious(agent, Check::with(&prover), input, evidence, &target).await
     }
 
     async fn attempt_backport(
@@ -146,7 +142,7 @@ impl Pipeline {
             Ok(release) => release,
             Err(why) => return Ok(crashlane_patch::no_backport(&why)),
         };
-        let target = self.plan(triage, None)?.target;
+        let target = workspace.target_of(triage)?;
         crashlane_patch::backport(&release.prover(journal)?, branch, &target, commit, test).await
     }
 

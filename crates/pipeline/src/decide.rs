@@ -9,10 +9,10 @@ use crashlane_review::{Subject, unreviewed};
 use crashlane_schema::{Decided, Fix, Lane, Patched, Review, Runbook, Triage, digest};
 use crashlane_store::Journal;
 
-use crate::{Pipeline, Run};
+use crate::Pipeline;
 
 impl Pipeline {
-    pub(crate) async fn decided(&self, _run: &Run, patched: Patched) -> Result<Decided> {
+    pub(crate) async fn decided(&self, patched: Patched) -> Result<Decided> {
         let lanes = &self.workspace(&patched.triage.app)?.app.lanes;
         let review = match &patched.patch.fix {
             Some(fix) => Some(self.review(&patched, fix).await),

@@ -35,11 +35,10 @@ impl Pipeline {
     /// The lane of a fix that was made anew. Another reading must not outvote an earlier objection.
     pub(crate) async fn decided_again(
         &self,
-        run: &Run,
         patched: Patched,
         earlier: &Decided,
     ) -> Result<Decided> {
-        let mut decided = self.decided(run, patched).await?;
+        let mut decided = self.decided(patched).await?;
         if decided.decision.lane == Lane::AutoApproveCandidate
             && earlier.decision.lane == Lane::HumanReviewRequired
         {
@@ -62,11 +61,8 @@ impl Pipeline {
         let there = self.triage_at(run, triage, target.clone())?;
         let Plan { target: files, approach, .. } = self.plan(&there, None)?;
         let journal = self.journal(&there, &repro.basis);
-        let prover = match approach.rig() {
-            Ok(rig) => Ok(Prover::new(rig, &journal, &there, &files)?),
-            Err(why) => Err(why),
-        };
-        let check = prover.as_ref().map_or_else(|why| Check::Read(why), Check::Build);
+        let prover = approach.prover(&journal, &there, &files)?;
+        let check = Check::with(&prover);
         let fix = crashlane_patch::recheck(fix, check, (&there, repro), (old, &files)).await?;
         Ok(fix.map(|mut fix| {
             let triage = match &mut fix.origin {

@@ -55,7 +55,7 @@ impl Pipeline {
         let (run, key) = (Run::of(&input), input.body.triage.key());
         let work = async {
             let lanes = json!(self.workspace(&key.app)?.app.lanes);
-            Ok((lanes, self.decided(&run, input.body).await?))
+            Ok((lanes, self.decided(input.body).await?))
         };
         self.conclude(Stage::Decide, &run, key.clone(), work.await)
     }

@@ -5,11 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use crashlane_checkout::{Remote, Repo, Snapshot};
 use crashlane_classifier::Code;
 use crashlane_pr::{Destination, Forge, ForgeSettings};
-use crashlane_schema::{AppName, CommitId, Target};
+use crashlane_schema::{AppName, CommitId, Target, Triage};
 
 use crate::{
     config::{App, absolute, is_url},
@@ -114,6 +114,11 @@ impl Workspace {
                 }
             }),
         }
+    }
+
+    /// The files that a crash was located in.
+    pub fn target_of(&self, triage: &Triage) -> Result<Snapshot> {
+        self.files_at(&triage.target.as_ref().context("its repository could not be read")?.commit)
     }
 
     /// The files of a commit that a payload names, which another machine may have chosen.

@@ -250,7 +250,7 @@ impl<'a> Prover<'a> {
         let mut bench = Bench::new(self.rig, self.journal, commit, files, self.patience.get());
         let run = bench.run(&Selection::Tests(&[(source.id, source.path)])).await?;
         let crash = &self.triage.crash;
-        let exception = crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
+        let exception = crash.app_exception();
         let shows_as_assertion = crash.kind.is_stall() || exception.is_some_and(is_assertion);
         let mut failures = run.cases_of(test).filter_map(|case| case.trace()?.lines().next());
         let is_mismatch =
@@ -305,8 +305,7 @@ impl<'a> Prover<'a> {
     }
 
     fn faults(&self, change: &Change, test: Option<&TestSource>) -> Result<Vec<String>> {
-        let exception =
-            self.triage.crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
+        let exception = self.triage.crash.app_exception();
         soundness::faults(change, Some(&*self.rig.runner), (&self.site.path, exception), test)
     }
 

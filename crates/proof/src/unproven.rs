@@ -161,7 +161,7 @@ fn faults(
     test: Option<&TestSource>,
 ) -> Result<Option<String>> {
     let site = triage.focus().map_or("", |site| &site.path);
-    let exception = triage.crash.app_stack().and_then(|stack| stack.exception_type.as_deref());
+    let exception = triage.crash.app_exception();
     let mut faults = soundness::unproven_faults(change, runner, (site, exception), test)?;
     let others = change.test_files().filter(|file| test.is_none_or(|it| it.path != file.path()));
     faults.extend(others.map(|file| {

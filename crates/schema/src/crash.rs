@@ -133,6 +133,11 @@ impl Crash {
         self.stacks.iter().rfind(|stack| stack.app_frames().next().is_some())
     }
 
+    /// The type of what was thrown on [`Self::app_stack`].
+    pub fn app_exception(&self) -> Option<&str> {
+        self.app_stack()?.exception_type.as_deref()
+    }
+
     /// Why its frames cannot be read, if they cannot. It quotes crash text: escape it.
     pub fn lack_of_symbols(&self) -> Option<String> {
         (!self.symbolicated).then(|| match self.missing_symbols.as_slice() {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{AgentKind, Launch};
+use crate::provider::count;
 
 const MOST_ANSWER_BYTES: usize = 64 << 10;
 /// None of them runs a command or fetches a page.
@@ -241,10 +242,6 @@ pub fn last_object(text: &str, keys: &[&str]) -> Option<Value> {
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
 }
 
 fn requests(value: &Value) -> u32 {

@@ -15,6 +15,7 @@ mod settings;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 
+pub(crate) use self::dialect::count;
 pub use self::settings::{DefaultNames, ModelSettings, Prices, ProviderKind};
 use self::{
     dialect::Options,
