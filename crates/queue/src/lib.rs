@@ -5,6 +5,7 @@
 //! reach the Slack that it is given. Where a crash stands is decided once, in `standing`; the
 //! views only word it. Each view sends all text through one place that disarms it.
 
+mod comparison;
 mod html;
 mod item;
 mod news;
@@ -17,6 +18,7 @@ mod terminal;
 mod text;
 mod wording;
 
+pub use comparison::{Attempt, Expected, Prompt, Replayed, ReplayedCase, Skipped};
 pub use html::html;
 pub use item::Item;
 pub use news::News;
