@@ -1,5 +1,6 @@
 //! The morning queue: what the store knows of every unresolved crash, for the terminal, Slack and
-//! one HTML file. The text of the one-crash commands is here too.
+//! one HTML file. The text of the one-crash commands is here too, and the comparison of a
+//! replay with the work that it repeats.
 //!
 //! It reads the store. [`Slack`] alone writes, to the store's outbox, and alone uses the network, to
 //! reach the Slack that it is given. Where a crash stands is decided once, in `standing`; the
@@ -18,8 +19,8 @@ mod terminal;
 mod text;
 mod wording;
 
-pub use comparison::{Attempt, Expected, Prompt, Replayed, ReplayedCase, Skipped};
-pub use html::html;
+pub use comparison::{Attempt, Comparison, Expected, Prompt, Replayed, ReplayedCase, Skipped};
+pub use html::{comparison_html, html};
 pub use item::Item;
 pub use news::News;
 pub use queue::Queue;
@@ -28,7 +29,7 @@ pub use standing::{NoFix, Section};
 pub use stats::Stats;
 pub use story::Story;
 pub use terminal::{
-    Style, outcome_text, proof_text, run_table, stats_text, story_text, terminal, triage_list,
-    triage_text,
+    Style, comparison_text, outcome_text, proof_text, run_table, stats_text, story_text, terminal,
+    triage_list, triage_text,
 };
 pub use text::{clip, printable};

@@ -13,17 +13,17 @@ const MOST_LIBRARY_FRAMES: usize = 4;
 const UNFOLDED_FRAMES: usize = 2;
 
 #[derive(Default)]
-struct Markup(String);
+pub(super) struct Markup(String);
 
 impl Markup {
     /// Only the program's own words are `'static`.
-    fn tag(&mut self, tag: &'static str) -> &mut Self {
+    pub fn tag(&mut self, tag: &'static str) -> &mut Self {
         self.0 += tag;
         self
     }
 
     /// Between tags, never in an attribute.
-    fn text(&mut self, text: &str) -> &mut Self {
+    pub fn text(&mut self, text: &str) -> &mut Self {
         if is_plain(text) && !text.contains(['&', '<', '>']) {
             self.0 += text;
         } else {
@@ -33,7 +33,7 @@ impl Markup {
         self
     }
 
-    fn finish(self) -> Value {
+    pub fn finish(self) -> Value {
         Value::from_safe_string(self.0)
     }
 }

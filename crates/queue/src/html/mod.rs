@@ -7,6 +7,10 @@
 mod card;
 mod chart;
 mod code;
+mod comparison;
+mod sides;
+
+pub use comparison::comparison_html;
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
@@ -34,7 +38,8 @@ pub fn html(queue: &Queue) -> Result<String> {
     render(queue).context("cannot render the queue as HTML")
 }
 
-fn render(queue: &Queue) -> Result<String, minijinja::Error> {
+/// What every page is made with.
+fn templates() -> Result<Environment<'static>, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_debug(false);
@@ -47,8 +52,24 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
     });
     templates.add_filter("spoken", wording::spoken);
     templates.add_filter("grouped", grouped);
-    templates.add_template("page.html", include_str!("page.html"))?;
+    templates.add_template("head.html", include_str!("head.html"))?;
     templates.add_template("crash.html", include_str!("crash.html"))?;
+    Ok(templates)
+}
+
+/// The shared style sheet and then `more`, with the hash by which the page's policy allows it.
+fn style(more: &str) -> Value {
+    // A browser hashes the style sheet after normalising its line ends.
+    let sheet = [include_str!("style.css"), more].concat().replace('\r', "");
+    context! {
+        hash => Value::from_safe_string(BASE64_STANDARD.encode(Sha256::digest(&sheet))),
+        sheet => Value::from_safe_string(sheet),
+    }
+}
+
+fn render(queue: &Queue) -> Result<String, minijinja::Error> {
+    let mut templates = templates()?;
+    templates.add_template("page.html", include_str!("page.html"))?;
 
     let apps = queue.items.iter().map(|item| &item.app);
     let apps: BTreeSet<_> = apps.chain(queue.news.iter().map(|news| &news.app)).collect();
@@ -56,11 +77,10 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
     let failures = queue.other_failures().into_iter().map(|failure| {
         context! { step => wording::failed_step(failure), message => failure.message.as_str() }
     });
-    let style = page.style();
     let day = queue.last_run.as_ref().and_then(RunId::day);
     templates.get_template("page.html")?.render(context! {
-        style_hash => Value::from_safe_string(BASE64_STANDARD.encode(Sha256::digest(&style))),
-        style => Value::from_safe_string(style),
+        title => "Morning queue",
+        style => style(&page.filter_rules()),
         run => Serde(&queue.last_run),
         day => day.map(|day| day.strftime("%A %-d %B %Y").to_string()),
         headline => queue.headline(),
@@ -85,9 +105,8 @@ impl Page<'_> {
         self.apps.partition_point(|other| *other <= app)
     }
 
-    fn style(&self) -> String {
-        // A browser hashes the style sheet after normalising its line ends.
-        let mut style = include_str!("style.css").replace('\r', "");
+    fn filter_rules(&self) -> String {
+        let mut style = String::new();
         let mut hide = |choice: String, what: String| {
             let chosen = format!(".filters:has(#{choice}:checked)");
             style += &format!(":is({chosen}, {chosen} ~ main) {what} {{ display: none; }}\n");

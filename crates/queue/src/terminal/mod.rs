@@ -1,5 +1,6 @@
 //! Text for a terminal of up to 100 columns.
 
+mod comparison;
 mod crash;
 mod screen;
 mod stats;
@@ -7,6 +8,7 @@ mod story;
 mod table;
 mod triage;
 
+pub use comparison::comparison_text;
 pub use crash::{outcome_text, proof_text};
 pub use screen::Style;
 pub use stats::stats_text;
