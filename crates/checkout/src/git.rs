@@ -120,11 +120,15 @@ impl Git {
     /// Standard output, or `None` on status 1, which is git's "no such thing".
     pub fn optional_bytes(self) -> Result<Option<Vec<u8>>> {
         let subcommand = self.subcommand;
+        optional(subcommand, self.output()?)
+    }
+
+    /// What a search found, and whether it ran without complaint, as of a file that is missing.
+    pub fn findings(self) -> Result<(String, bool)> {
+        let subcommand = self.subcommand;
         let output = self.output()?;
-        if output.status.code() == Some(1) {
-            return Ok(None);
-        }
-        checked(subcommand, output).map(Some)
+        let is_whole = output.stderr.is_empty();
+        Ok((text(&optional(subcommand, output)?.unwrap_or_default()), is_whole))
     }
 
     pub fn optional_text(self) -> Result<Option<String>> {
@@ -167,6 +171,10 @@ impl Git {
             Ok(child.wait_with_output()?)
         })
     }
+}
+
+fn optional(subcommand: &str, output: Output) -> Result<Option<Vec<u8>>> {
+    (output.status.code() != Some(1)).then(|| checked(subcommand, output)).transpose()
 }
 
 fn checked(subcommand: &str, output: Output) -> Result<Vec<u8>> {

@@ -3,8 +3,10 @@
 //! Everything is read from git objects and never from a working tree, so no path or link leads
 //! outside a commit. Methods that write objects are for crashlane's own mirrors and scratch clones.
 
+mod answers;
 mod copy;
 mod edit;
+mod entries;
 mod git;
 mod globs;
 mod history;
@@ -18,6 +20,7 @@ mod survey;
 pub mod syntax;
 mod text;
 mod token;
+mod write;
 
 pub use edit::{Edit, EditError};
 pub use globs::PathGlobs;

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::Repo;
 
+const LARGEST_KEPT_BYTES: usize = 64 << 10;
+
 /// The readers that are idle. Each thread that asks takes its own.
 #[derive(Debug, Default)]
 pub(crate) struct Readers(Mutex<Vec<Reader>>);
@@ -38,13 +40,23 @@ impl Repo {
     }
 
     pub(crate) fn object(&self, id: &str) -> Result<Vec<u8>> {
+        if let Some(bytes) = self.memory.objects.get(&id.to_owned()) {
+            return Ok(bytes);
+        }
         self.with_reader(|reader| {
             let header = reader.ask("contents", id)?;
             let mut bytes = vec![0; header.with_context(|| format!("git lacks {id}"))?.size + 1];
             reader.answers.read_exact(&mut bytes)?;
             bytes.pop();
+            self.keep_object(id, &bytes);
             Ok(bytes)
         })
+    }
+
+    pub(crate) fn keep_object(&self, id: &str, bytes: &[u8]) {
+        if bytes.len() <= LARGEST_KEPT_BYTES {
+            self.memory.objects.put(id.to_owned(), bytes.to_vec());
+        }
     }
 
     /// A reader that fails is not used again.

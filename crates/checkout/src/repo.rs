@@ -15,6 +15,8 @@ use crate::{Snapshot, git::Git, history::Memory};
 #[derive(Clone, Debug)]
 pub struct Repo {
     git_dir: PathBuf,
+    /// Whether crashlane made it, and may keep files of its own there.
+    pub(crate) is_own: bool,
     pub(crate) memory: Arc<Memory>,
 }
 
@@ -27,7 +29,7 @@ impl Repo {
             .in_folder(folder)
             .text()
             .with_context(|| format!("{} is not in a git repository", folder.display()))?;
-        Ok(Self { git_dir: git_dir.into(), memory: Arc::default() })
+        Ok(Self { git_dir: git_dir.into(), is_own: false, memory: Arc::default() })
     }
 
     /// The bare repository at `folder`, made if need be. It has no remote, so it holds no token.
@@ -37,7 +39,7 @@ impl Repo {
             std::fs::create_dir_all(&git_dir)?;
             Git::new(&git_dir, "init").args(["--quiet", "--bare", "--template="]).run()?;
         }
-        Ok(Self { git_dir, memory: Arc::default() })
+        Ok(Self { git_dir, is_own: true, memory: Arc::default() })
     }
 
     /// A bare repository at `folder` that borrows this one's objects and copies its tags.
@@ -128,9 +130,10 @@ impl Repo {
     }
 
     pub fn snapshot(&self, commit: &CommitId) -> Result<Snapshot> {
-        let tree = self.object_id(&format!("{commit}^{{tree}}"), "tree")?;
-        let tree =
-            tree.with_context(|| format!("{} lacks commit {commit}", self.git_dir.display()))?;
+        let tree = self.memory.trees.get_or(commit.clone(), || {
+            let tree = self.object_id(&format!("{commit}^{{tree}}"), "tree")?;
+            tree.with_context(|| format!("{} lacks commit {commit}", self.git_dir.display()))
+        })?;
         Ok(Snapshot::new(self.clone(), tree))
     }
 

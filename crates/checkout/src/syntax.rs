@@ -1,11 +1,23 @@
 //! Syntax trees of Java, Kotlin, Swift and Objective-C, and the outline that other crates ask about.
 
-use std::ops::RangeInclusive;
+use std::{
+    cell::RefCell,
+    collections::VecDeque,
+    ops::{Range, RangeInclusive},
+    sync::{Arc, OnceLock},
+};
 
 use tree_sitter::{Node, Parser, Tree};
 
 /// Larger files are generated code, and are treated as plain text.
 const MAX_BYTES: usize = 4 << 20;
+
+/// An attempt asks for the same few files again and again, so each thread keeps this many.
+const RECENT_FILES: usize = 12;
+
+thread_local! {
+    static RECENT: RefCell<VecDeque<SourceFile>> = RefCell::default();
+}
 
 const TYPE_KINDS: &[&str] = &[
     "class_declaration",
@@ -72,10 +84,15 @@ pub fn is_apple_source(path: &str) -> bool {
     Language::of_source_or_header(path).is_some_and(|language| !language.is_jvm())
 }
 
+#[derive(Clone)]
 pub struct SourceFile {
     pub language: Language,
     text: String,
     tree: Tree,
+    /// The bytes of every token, once the whole file's were asked for.
+    tokens: Arc<OnceLock<Vec<Range<usize>>>>,
+    /// Where the functions come among the root's [`descendants`].
+    functions: Arc<OnceLock<Vec<usize>>>,
 }
 
 /// A method, constructor or function.
@@ -107,6 +124,16 @@ impl SourceFile {
         if text.len() > MAX_BYTES {
             return None;
         }
+        RECENT.with_borrow_mut(|recent| {
+            let known = recent.iter().position(|it| it.language == language && it.text == text);
+            let known = known.and_then(|index| recent.remove(index));
+            recent.push_front(known.or_else(|| Self::parse_anew(language, text))?);
+            recent.truncate(RECENT_FILES);
+            recent.front().cloned()
+        })
+    }
+
+    fn parse_anew(language: Language, text: String) -> Option<Self> {
         let grammar = match language {
             Language::Java => tree_sitter_java::LANGUAGE,
             Language::Kotlin => tree_sitter_kotlin_sg::LANGUAGE,
@@ -119,7 +146,7 @@ impl SourceFile {
             Language::ObjectiveC => parser.parse(without_region_macros(&text), None),
             _ => parser.parse(&text, None),
         }?;
-        Some(Self { language, text, tree })
+        Some(Self { language, text, tree, tokens: Arc::default(), functions: Arc::default() })
     }
 
     pub fn text(&self) -> &str {
@@ -171,8 +198,16 @@ impl SourceFile {
 
     /// Every function in source order, nested ones included.
     pub fn functions(&self) -> Vec<Function<'_>> {
-        let nodes = descendants(self.root()).filter(|&node| is_function(node));
-        nodes.filter_map(|node| self.function(node)).collect()
+        let places = self.functions.get_or_init(|| {
+            let nodes = descendants(self.root()).enumerate();
+            nodes.filter(|&(_, node)| is_function(node)).map(|(place, _)| place).collect()
+        });
+        let mut cursor = self.tree.walk();
+        let function = |&place| {
+            cursor.goto_descendant(place);
+            self.function(cursor.node())
+        };
+        places.iter().filter_map(function).collect()
     }
 
     /// The innermost function that holds `line`.
@@ -184,7 +219,15 @@ impl SourceFile {
 
     /// The words and signs of `node`, without comments or layout. A literal is one token.
     pub fn tokens(&self, node: Node<'_>) -> Vec<&str> {
-        leaves(node).map(|leaf| self.text_of(leaf)).collect()
+        if node == self.root() {
+            self.tokens.get_or_init(|| leaves(node).map(|leaf| leaf.byte_range()).collect());
+        }
+        let (all, bytes) = (self.tokens.get().map_or(&[][..], Vec::as_slice), node.byte_range());
+        let inside = all[all.partition_point(|token| token.start < bytes.start)..].iter();
+        let inside = inside.take_while(|token| token.end <= bytes.end);
+        let known = Vec::from_iter(inside.map(|it| self.text.get(it.clone()).unwrap_or_default()));
+        // The file's tokens do not reach into a literal or a comment.
+        if known.is_empty() { leaves(node).map(|leaf| self.text_of(leaf)).collect() } else { known }
     }
 
     fn function<'a>(&'a self, node: Node<'a>) -> Option<Function<'a>> {

@@ -123,13 +123,10 @@ impl Workspace {
 
     /// The files of a commit that a payload names, which another machine may have chosen.
     pub fn files_at(&self, commit: &CommitId) -> Result<Snapshot> {
-        // A snapshot lists its tree once, so the run's crashes share the target's.
-        if let Some(code) = self.code.get().filter(|code| code.target.commit == *commit) {
-            return Ok(code.files.clone());
+        if let Ok(files) = self.mirror.snapshot(commit) {
+            return Ok(files);
         }
-        if self.mirror.resolve(commit.as_str())?.is_none() {
-            self.mirror.fetch(&self.remote, commit.as_str())?;
-        }
+        self.mirror.fetch(&self.remote, commit.as_str())?;
         self.mirror.snapshot(commit)
     }
 

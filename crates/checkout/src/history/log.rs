@@ -11,6 +11,8 @@ use crate::Repo;
 
 /// Whoever asks for a file's last change soon asks for those before it.
 const READ_AHEAD: &str = "--max-count=16";
+const FORMAT: &[&str] =
+    &["--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%aN%x00%at%x00%ct%x00%P%x00%s"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {
@@ -127,13 +129,16 @@ impl Repo {
     ) -> Result<Vec<Commit>> {
         let most = format!("--max-count={most}");
         let heads = heads.iter().map(|head| head.as_str());
-        self.log(&Vec::from_iter(["--full-history", &most].into_iter().chain(heads)), paths)
+        self.remembered_log(
+            &Vec::from_iter(["--full-history", &most].into_iter().chain(heads)),
+            paths,
+        )
     }
 
     /// The newest commits under `head` whose message holds `words`.
     pub fn commits_saying(&self, head: &CommitId, words: &str, most: usize) -> Result<Vec<Commit>> {
         let (most, words) = (format!("--max-count={most}"), format!("--grep={words}"));
-        self.log(&[&most, "--fixed-strings", &words, head.as_str()], &[])
+        self.remembered_log(&[&most, "--fixed-strings", &words, head.as_str()], &[])
     }
 
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
@@ -160,12 +165,18 @@ impl Repo {
     }
 
     pub(super) fn log(&self, options: &[&str], paths: &[&str]) -> Result<Vec<Commit>> {
-        let format = [
-            "--no-commit-header",
-            "--encoding=UTF-8",
-            "--format=%H%x00%aN%x00%at%x00%ct%x00%P%x00%s",
-        ];
-        let listing = self.rev_list(&[&format, options].concat(), paths)?;
+        self.read_log(&self.rev_list(&[FORMAT, options].concat(), paths)?, options, paths)
+    }
+
+    /// For a search of the whole history, which only deepening a shallow clone can change.
+    fn remembered_log(&self, options: &[&str], paths: &[&str]) -> Result<Vec<Commit>> {
+        let shallow = std::fs::read_to_string(self.git_dir().join("shallow")).unwrap_or_default();
+        let question = [&[shallow.as_str()], FORMAT, options, &["--"], paths].concat();
+        let ask = || Ok((self.rev_list(&[FORMAT, options].concat(), paths)?, true));
+        self.read_log(&self.remembered(&question, |_| true, ask)?, options, paths)
+    }
+
+    fn read_log(&self, listing: &str, options: &[&str], paths: &[&str]) -> Result<Vec<Commit>> {
         let mut commits = Vec::new();
         for record in listing.lines() {
             let mut commit = parse(record).with_context(|| format!("cannot read {record:.40}"))?;

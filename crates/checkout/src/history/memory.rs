@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     hash::Hash,
+    path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -10,11 +11,17 @@ use anyhow::Result;
 use crashlane_schema::CommitId;
 
 use super::{Commit, file::File, index::Index, log::Changes};
-use crate::objects::Readers;
+use crate::{entries::Entries, objects::Readers};
 
 #[derive(Default)]
 pub(crate) struct Memory {
     pub readers: Readers,
+    pub object_folder: Memo<(), PathBuf>,
+    /// Small ones, by id.
+    pub objects: Memo<String, Vec<u8>, 1_000>,
+    pub trees: Memo<CommitId, String>,
+    /// By tree.
+    pub listings: Memo<String, Entries, 8>,
     pub(super) index: Index,
     pub(super) commits: Memo<CommitId, Commit>,
     pub(super) last_changes: Memo<(CommitId, String), Option<CommitId>>,
@@ -33,7 +40,7 @@ impl std::fmt::Debug for Memory {
 }
 
 /// A cache that threads share. It starts afresh when it holds `MOST` values.
-pub(super) struct Memo<K, V, const MOST: usize = 1_000_000>(Mutex<HashMap<K, V>>);
+pub(crate) struct Memo<K, V, const MOST: usize = 1_000_000>(Mutex<HashMap<K, V>>);
 
 impl<K, V, const MOST: usize> Default for Memo<K, V, MOST> {
     fn default() -> Self {
