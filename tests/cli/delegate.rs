@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{
-    Call, assert_says, is_running, model,
+    Call, assert_says, is_running, jdk, model,
     shop::{Bug, CART, COUPON_BUG, COUPON_FIX, COUPON_TEST, NEW_TEST, Shop, crash_test},
     stored,
 };
@@ -46,7 +46,7 @@ given() { [[ $args == *" $1 "* ]]; }"#;
     }
 
     fn call(&self, args: &[&str], key: &str) -> Call {
-        let path = format!("{}:{}", self.programs.path().display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", self.programs.path().display(), jdk::path());
         let call = self.shop.call(args).env("PATH", path).env("CRASHLANE_LOG", "crashlane=debug");
         call.env(key, KEY).env("GITHUB_TOKEN", FORGE_TOKEN).env("SENTRY_AUTH_TOKEN", "of-sentry")
     }

@@ -6,14 +6,15 @@ use crashlane_schema::CiState;
 use crashlane_testkit::{forge::TestForge, git::TestRepo, gitea::Gitea, project_root};
 use serde_json::Value;
 
-use crate::support::{assert_says, crashlane, item};
+use crate::support::{assert_says, crashlane, item, jdk};
 
 /// What it printed.
 fn demo(folder: &Path, env: &[(&str, String)]) -> String {
     let demo = Command::new(project_root().join("scripts/demo"))
         .arg(folder)
         .env_clear()
-        .envs(["PATH", "HOME"].map(|name| (name, std::env::var_os(name).unwrap())))
+        .env("PATH", jdk::path())
+        .env("HOME", std::env::var_os("HOME").unwrap())
         .env("CRASHLANE", env!("CARGO_BIN_EXE_crashlane"))
         .envs(env.iter().cloned())
         .output()

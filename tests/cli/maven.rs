@@ -3,7 +3,7 @@
 use crashlane_testkit::maven::FakeRepository;
 
 use crate::support::{
-    assert_says, crashlane,
+    assert_says, crashlane, jdk,
     modules::{Modules, NEW_TEST, Scenario},
     shop::{COUPON_TEST, crash_test},
 };
@@ -62,7 +62,7 @@ fn behind_a_mirror() -> Modules {
         .write("pom.xml", PARENT)
         .write("cart/pom.xml", module("cart", "shop", "money"))
         .write("money/pom.xml", module("money", "vendor", "yen"))
-        .write(".mvn/jvm.config", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        .write(".mvn/jvm.config", format!("{} {}", jdk::QUICK, jdk::with_compiler()))
         .write(
             "crashlane.toml",
             "[apps.shop]\napp_prefixes = [\"shop\"]\ntests.fetch_env = [\"MIRROR_TOKEN\"]\n",

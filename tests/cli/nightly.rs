@@ -9,7 +9,7 @@ use crashlane_testkit::{
 use serde_json::Value;
 
 use crate::support::{
-    assert_says, item,
+    assert_says, item, jdk,
     model::{competent, give_up, is_patching, solve},
     shop::{Bug, CART, Shop},
     stored,
@@ -121,10 +121,7 @@ fn the_stages_piped_together_store_what_a_run_stores() {
         .args(["-o", "pipefail", "-c", &stages, env!("CARGO_BIN_EXE_crashlane")])
         .current_dir(piped.folder())
         .env_clear()
-        .envs([
-            ("PATH", std::env::var("PATH").unwrap()),
-            ("OPENAI_BASE_URL", format!("{}/v1", model.url())),
-        ])
+        .envs([("PATH", jdk::path()), ("OPENAI_BASE_URL", format!("{}/v1", model.url()))])
         .env("OPENAI_API_KEY", FakeModel::KEY)
         .env("HOME", piped.folder())
         .output()

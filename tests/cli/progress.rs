@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::{
-    assert_says,
+    assert_says, jdk,
     shop::{Bug, Shop},
 };
 
@@ -37,7 +37,7 @@ fn on_a_terminal_the_live_line_fits_and_is_gone_before_the_queue_and_its_table()
         .args(["--quiet", "--return", "--command", &line, "/dev/null"])
         .current_dir(shop.folder())
         .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("PATH", jdk::path())
         .envs([("TERM", "xterm"), ("NO_COLOR", "1")])
         .output()
         .unwrap();

@@ -1,5 +1,6 @@
 //! A small app with real bugs, a scripted model that fixes them, and a sealed way to run crashlane.
 
+pub mod jdk;
 pub mod model;
 pub mod modules;
 pub mod shop;
@@ -28,7 +29,7 @@ pub struct Ran {
 pub fn crashlane(folder: &Path, args: &[&str]) -> Call {
     let mut command = Command::new(env!("CARGO_BIN_EXE_crashlane"));
     command.current_dir(folder).args(args).env_clear();
-    command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", folder.join("no-home"));
+    command.env("PATH", jdk::path()).env("HOME", folder.join("no-home"));
     Call { command, input: String::new() }
 }
 
@@ -125,8 +126,7 @@ pub fn verify_as_reviewer(description: &str, repository: &Path, tools: &Path) ->
     let block = description.split("```sh\n").find(|block| block.starts_with("crashlane verify"));
     let command = block.unwrap().split_once("\n```").unwrap().0;
     let binary = Path::new(env!("CARGO_BIN_EXE_crashlane")).parent().unwrap();
-    let path =
-        format!("{}:{}:{}", binary.display(), tools.display(), std::env::var("PATH").unwrap());
+    let path = format!("{}:{}:{}", binary.display(), tools.display(), jdk::path());
     let home = tempfile::tempdir().unwrap();
     let script = format!("git clone --quiet \"$0\" clone && cd clone || exit 3\n{command}");
     let mut shell = Command::new("sh");

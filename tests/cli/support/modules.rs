@@ -11,7 +11,7 @@ use crashlane_testkit::{
 use serde_json::{Value, json};
 
 use super::{
-    Call, assert_says, crashlane,
+    Call, assert_says, crashlane, jdk,
     model::{give_up, is_cautious, is_patching, scripted, submit_unproven},
     shop::{COUPON_TEST, crash_test},
 };
@@ -203,6 +203,11 @@ impl Modules {
 
 #[track_caller]
 pub fn tool(folder: &Path, program: &str, args: &[&str]) {
-    let status = Command::new(program).args(args).current_dir(folder).status().unwrap();
+    let status = Command::new(program)
+        .env("PATH", jdk::path())
+        .args(args)
+        .current_dir(folder)
+        .status()
+        .unwrap();
     assert!(status.success(), "{program} {args:?}");
 }
