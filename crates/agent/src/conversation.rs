@@ -15,6 +15,14 @@ pub struct Conversation {
     pub turns: Vec<Turn>,
 }
 
+impl Conversation {
+    /// What its next request may take, with nothing cached and a reply of the usual length.
+    pub(crate) fn likely_tokens(&self) -> Tokens {
+        let bytes = serde_json::to_vec(self).map_or(0, |json| json.len());
+        Tokens { input: bytes as u64 / 4, output: 1000, ..Tokens::default() }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {

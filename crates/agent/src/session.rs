@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{ModelUse, Tokens};
+use crashlane_schema::{ModelUse, StepKind, Tokens};
 use crashlane_store::Journal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -163,6 +163,9 @@ impl Session<'_> {
         }
 
         let live = async {
+            if !self.model.recorded {
+                self.journal.afford(self.model.prices.usd(conversation.likely_tokens()))?;
+            }
             tracing::info!(
                 "asking {} ({}, request {})",
                 self.model.name,
@@ -187,7 +190,7 @@ impl Session<'_> {
                 Err(_) => Ok(Answer::OutOfTime),
             }
         };
-        let reply = match self.journal.step("model", conversation, live).await? {
+        let reply = match self.journal.step(StepKind::Model, conversation, live).await? {
             Answer::Reply(reply) => reply,
             Answer::OutOfTime => return out_of_time(),
             Answer::ContextFull => {
@@ -230,7 +233,7 @@ impl Session<'_> {
             self.say(&feedback.unwrap_or_else(Ok)?)
         };
         let request = json!({ "tree": files.id(), "tool": call.name, "arguments": call.arguments });
-        self.journal.step("tool", &request, live).await
+        self.journal.step(StepKind::Tool, &request, live).await
     }
 
     fn say(&self, feedback: &Feedback) -> Result<Said> {

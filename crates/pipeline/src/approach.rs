@@ -54,23 +54,25 @@ impl Approach {
 
 /// How an attempt at one crash would go here and now.
 pub(crate) struct Plan {
-    /// A hash of all that could make another attempt end differently.
-    pub basis: String,
     pub target: Snapshot,
     pub approach: Approach,
 }
 
 impl Pipeline {
-    pub(crate) fn plan(&self, triage: &Triage, hint: Option<&str>) -> Result<Plan> {
+    pub(crate) fn plan(&self, triage: &Triage) -> Result<Plan> {
         let workspace = self.workspace(&triage.app)?;
-        let app = &workspace.app;
         let target = workspace.target_of(triage)?;
-        let approach = self.approach(app, triage, &target)?;
+        Ok(Plan { approach: self.approach(&workspace.app, triage, &target)?, target })
+    }
 
+    /// A hash of all that could make another attempt end differently.
+    pub(crate) fn basis(&self, triage: &Triage, plan: &Plan, hint: Option<&str>) -> Result<String> {
+        let workspace = self.workspace(&triage.app)?;
+        let (app, Plan { target, approach }) = (&workspace.app, plan);
         let places = triage.on_stack().chain(triage.focus());
         let code = places.map(|place| target.blob_id(&place.path)).collect::<Result<Vec<_>>>()?;
         let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
-        let basis = digest(&json!({
+        Ok(digest(&json!({
             "code": code,
             "release": triage.crash.release,
             "shipped": triage.shipped,
@@ -81,8 +83,7 @@ impl Pipeline {
             "agent": self.agent_settings(),
             "advice": (&triage.class.advice, &triage.team.conventions, &triage.team.known),
             "hint": hint,
-        }));
-        Ok(Plan { basis, target, approach })
+        })))
     }
 
     fn approach(&self, app: &App, triage: &Triage, files: &Snapshot) -> Result<Approach> {

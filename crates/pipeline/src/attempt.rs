@@ -1,14 +1,14 @@
 //! One attempt at one crash: which agents run, against which commits.
 
 use anyhow::{Context, Result};
-use crashlane_agent::{Agent, Session, delegate::Delegation};
+use crashlane_agent::{Agent, Session, delegate::Delegation, provider::NO_MODEL};
 use crashlane_checkout::Snapshot;
 use crashlane_classifier::Code;
 use crashlane_patch::Check;
 use crashlane_proof::{Prover, Rig};
 use crashlane_schema::{
-    Findings, Obstacle, Patch, Repro, ReproStatus, ReproTest, Reproduced, Stage, Target, Triage,
-    digest,
+    CrashKey, Findings, Obstacle, Patch, Repro, ReproStatus, ReproTest, Reproduced, Stage, Target,
+    Triage, digest,
 };
 use crashlane_store::Journal;
 
@@ -18,7 +18,10 @@ use crate::{
     intake::classify_app,
 };
 
-const NO_MODEL: &str = "no model: set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL";
+/// What the journal calls an attempt.
+pub(crate) fn attempt_name(triage: &Triage, basis: &str) -> String {
+    digest(&(basis, &triage.target))
+}
 
 /// A crash as it stands on another commit than its target, with the means to test it there.
 struct Elsewhere {
@@ -41,32 +44,58 @@ impl Pipeline {
         hint: Option<&str>,
         is_new_proposal: bool,
     ) -> Result<Repro> {
-        let Plan { basis, target, approach } = self.plan(triage, hint)?;
-        let skip = |why: &str, findings| crashlane_repro::skipped(why, findings, basis.clone());
+        let plan = self.plan(triage)?;
+        let basis = self.basis(triage, &plan, hint)?;
+        if is_new_proposal
+            && let Some((obstacle, why)) = self.hindrance(run, triage, &plan.approach).await?
+        {
+            return Ok(crashlane_repro::skipped(why, Findings::blocked_by(obstacle), basis));
+        }
         let journal = self.journal(triage, &basis);
-        let agent = match (&approach, self.agent(Stage::Repro, &journal)) {
+        self.run_repro(run, triage, hint, (plan, basis), &journal).await
+    }
+
+    /// Why no model should be paid for a crash that it could work on.
+    async fn hindrance(
+        &self,
+        run: &Run,
+        triage: &Triage,
+        approach: &Approach,
+    ) -> Result<Option<(Obstacle, String)>> {
+        Ok(match approach {
+            Approach::Skip(_) => None,
+            _ if !self.can_repro() => None,
+            _ if self.is_already_proposed(triage).await? => {
+                let why = "a branch or pull request for this crash already exists";
+                Some((Obstacle::AlreadyProposed, why.to_owned()))
+            }
+            Approach::Analyze(_) => None,
+            _ => self.cap(&run.id, &triage.app).await?.map(|why| (Obstacle::Capped, why)),
+        })
+    }
+
+    /// Repro itself, which asks nothing of the ledger or the forge.
+    pub(crate) async fn run_repro(
+        &self,
+        run: &Run,
+        triage: &Triage,
+        hint: Option<&str>,
+        (Plan { target, approach }, basis): (Plan, String),
+        journal: &Journal,
+    ) -> Result<Repro> {
+        let skip = |why: &str, findings| crashlane_repro::skipped(why, findings, basis.clone());
+        let agent = match (&approach, self.agent(Stage::Repro, journal)) {
             (Approach::Skip(why), _) => return Ok(skip(why, Findings::by_rules(triage))),
             (Approach::Read(why), None) => return Ok(skip(why, Findings::default())),
             (_, None) => return Ok(skip(NO_MODEL, Findings::default())),
             (_, Some(agent)) => agent,
         };
-        if is_new_proposal && self.is_already_proposed(triage).await? {
-            let why = "a branch or pull request for this crash already exists";
-            return Ok(skip(why, Findings::blocked_by(Obstacle::AlreadyProposed)));
-        }
-        if is_new_proposal
-            && !matches!(approach, Approach::Analyze(_))
-            && let Some(why) = self.cap(&run.id, &triage.app).await?
-        {
-            return Ok(skip(&why, Findings::blocked_by(Obstacle::Capped)));
-        }
-
         let evidence = crashlane_repro::gather(triage, &target, approach.rig().ok(), hint)?;
         let (why, obstacle) = match &approach {
             Approach::Prove(rig) => {
-                let prover = Prover::new(rig, &journal, triage, &target)?;
+                let prover = Prover::new(rig, journal, triage, &target)?;
                 let shipped = self.as_shipped(run, triage)?;
-                let shipped = shipped.as_ref().map(|it| it.prover(&journal)).transpose()?;
+                let shipped = shipped.as_ref().map(|it| it.prover(journal)).transpose()?;
                 return crashlane_repro::reproduce(
                     agent,
                     &prover,
@@ -87,29 +116,41 @@ impl Pipeline {
     }
 
     pub(crate) async fn attempt_patch(&self, run: &Run, input: &Reproduced) -> Result<Patch> {
+        let journal = self.journal(&input.triage, &input.repro.basis);
+        let workspace = self.workspace(&input.triage.app)?;
+        self.run_patch(run, input, workspace.release_branch(), &journal).await
+    }
+
+    /// Patch itself. `release` is where a backport would go, or why it cannot.
+    pub(crate) async fn run_patch(
+        &self,
+        run: &Run,
+        input: &Reproduced,
+        release: Option<&Result<Target, String>>,
+        journal: &Journal,
+    ) -> Result<Patch> {
         let Reproduced { triage, repro } = input;
         let is_shown = matches!(repro.status, ReproStatus::Reproduced | ReproStatus::Proxy);
         let is_cautious =
             matches!(repro.findings.obstacle, Some(Obstacle::Untestable | Obstacle::NoToolchain));
-        let journal = self.journal(triage, &repro.basis);
         let evidence = match (&repro.evidence, &repro.test) {
             (_, Some(test)) if repro.status == ReproStatus::AlreadyFixed => {
-                return self.attempt_backport(run, input, test, &journal).await;
+                return self.attempt_backport(run, input, test, release, journal).await;
             }
             (Some(evidence), _) if is_shown || is_cautious => evidence,
             _ => return Ok(crashlane_patch::skipped(format!("Repro ended {}.", repro.status))),
         };
 
-        let Plan { target, approach, .. } = self.plan(triage, None)?;
+        let Plan { target, approach } = self.plan(triage)?;
         if let Approach::Skip(why) | Approach::Analyze(why) = approach {
             return Ok(crashlane_patch::skipped(why));
         }
-        let agent = match self.agent(Stage::Patch, &journal) {
+        let agent = match self.agent(Stage::Patch, journal) {
             // Repro alone is handed over, so no key has gone missing.
             None if self.delegate.is_some() => return Ok(crashlane_patch::skipped(NO_MODEL)),
             agent => agent.context(NO_MODEL)?,
         };
-        let prover = approach.prover(&journal, triage, &target)?;
+        let prover = approach.prover(journal, triage, &target)?;
         if let (true, Some(test)) = (is_shown, &repro.test) {
             let prover = prover.map_err(|why| anyhow::anyhow!("{why}"))?;
             let patch = crashlane_patch::patch(agent, &prover, repro, (test, evidence)).await?;
@@ -123,11 +164,11 @@ impl Pipeline {
         run: &Run,
         Reproduced { triage, repro }: &Reproduced,
         test: &ReproTest,
+        release: Option<&Result<Target, String>>,
         journal: &Journal,
     ) -> Result<Patch> {
-        let workspace = self.workspace(&triage.app)?;
         let skip = |why: &str| Ok(crashlane_patch::skipped(why));
-        let Some(branch) = workspace.release_branch() else {
+        let Some(branch) = release else {
             return skip("The target needs no patch. For a backport, set `release_branch`.");
         };
         let Some(commit) = repro.already_fixed.as_ref().and_then(|it| it.commit.as_ref()) else {
@@ -142,7 +183,7 @@ impl Pipeline {
             Ok(release) => release,
             Err(why) => return Ok(crashlane_patch::no_backport(&why)),
         };
-        let target = workspace.target_of(triage)?;
+        let target = self.workspace(&triage.app)?.target_of(triage)?;
         crashlane_patch::backport(&release.prover(journal)?, branch, &target, commit, test).await
     }
 
@@ -162,7 +203,7 @@ impl Pipeline {
         target: Target,
     ) -> Result<Result<Elsewhere, String>> {
         let triage = self.triage_at(run, triage, target)?;
-        let Plan { target: files, approach, .. } = self.plan(&triage, None)?;
+        let Plan { target: files, approach } = self.plan(&triage)?;
         Ok(match approach {
             Approach::Prove(rig) => Ok(Elsewhere { triage, files, rig }),
             Approach::Skip(why)
@@ -188,7 +229,11 @@ impl Pipeline {
 
     /// Repro and Patch share it, so the test runs that both need happen once.
     pub(crate) fn journal(&self, triage: &Triage, basis: &str) -> Journal {
-        self.store.journal(triage.key(), digest(&(basis, &triage.target)))
+        self.journal_of(triage.key(), attempt_name(triage, basis))
+    }
+
+    pub(crate) fn journal_of(&self, key: CrashKey, attempt: String) -> Journal {
+        self.store.journal(key, attempt).within(self.budget.clone())
     }
 
     pub(crate) fn can_repro(&self) -> bool {

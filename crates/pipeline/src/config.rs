@@ -5,6 +5,7 @@ use std::{
     fs,
     io::ErrorKind,
     path::{Path, PathBuf},
+    str::FromStr,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -107,9 +108,35 @@ pub struct AppChoice {
     pub runner: serde_json::Map<String, serde_json::Value>,
 }
 
+/// One key of the configuration, set from the command line.
+#[derive(Clone)]
+pub struct Override(Table);
+
+impl Override {
+    pub fn text(key: &str, text: &str) -> Result<Self> {
+        let table = format!("{key} = {}", Value::from(text)).parse();
+        table.map(Self).map_err(|_| anyhow!("{key:?} is no key; write it like `limits.turns=8`"))
+    }
+}
+
+impl FromStr for Override {
+    type Err = anyhow::Error;
+
+    /// `KEY=VALUE`. A value that is not TOML is text, since a shell takes its quotes away.
+    fn from_str(setting: &str) -> Result<Self> {
+        let (key, value) = setting.split_once('=').context("write it like `limits.turns=8`")?;
+        setting.parse().map(Self).or_else(|_| Self::text(key, value.trim()))
+    }
+}
+
 impl Config {
     /// Reads `crashlane.toml` in `folder`. Without one, the defaults apply.
     pub fn load(folder: &Path, assets: &Assets) -> Result<Self> {
+        Self::load_with(folder, assets, &[])
+    }
+
+    /// As [`Self::load`], with `overrides` laid over the file in their order.
+    pub fn load_with(folder: &Path, assets: &Assets, overrides: &[Override]) -> Result<Self> {
         let bytes = match fs::read(folder.join(FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             read => read.with_context(|| format!("cannot read {FILE}"))?,
@@ -119,6 +146,7 @@ impl Config {
             .0
             .parse()
             .with_context(|| format!("{FILE} is not valid TOML"))?;
+        let own = overrides.iter().fold(own, |own, over| merge(own, over.0.clone()));
         let mut settings: Settings = parse(merge(assets.defaults.parse()?, own), "")?;
         parse::<App>(settings.app_defaults.clone(), "app_defaults.")?;
 
@@ -141,6 +169,15 @@ impl Config {
 
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.folder.join(".crashlane")
+    }
+
+    pub(crate) fn make_state_folder(&self) -> Result<PathBuf> {
+        let state = self.state_folder();
+        // The folder usually lies in the user's working tree, where git should not see it.
+        fs::create_dir_all(&state)
+            .and_then(|()| fs::write(state.join(".gitignore"), "*\n"))
+            .with_context(|| format!("cannot write to {}", state.display()))?;
+        Ok(state)
     }
 
     pub(crate) fn app_names(&self) -> impl ExactSizeIterator<Item = &AppName> {

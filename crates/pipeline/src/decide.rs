@@ -5,23 +5,46 @@
 use anyhow::{Context, Result};
 use crashlane_agent::{Agent, Session, delegate::Delegation};
 use crashlane_checkout::Snapshot;
-use crashlane_review::{Subject, unreviewed};
+use crashlane_review::{Candidate, Subject, unreviewed};
 use crashlane_schema::{Decided, Fix, Lane, Patched, Review, Runbook, Triage, digest};
 use crashlane_store::Journal;
+use serde_json::Value;
 
 use crate::Pipeline;
 
+/// What the journal calls the readings that were made with these agent settings.
+pub(crate) fn readers_attempt(settings: &Value) -> String {
+    digest(settings)
+}
+
 impl Pipeline {
     pub(crate) async fn decided(&self, patched: Patched) -> Result<Decided> {
+        // It outlives the attempt that wrote the patch, so the same patch is read once.
+        let journal =
+            self.journal_of(patched.triage.key(), readers_attempt(&self.agent_settings()));
+        let candidates = |subject: Subject<'_>| {
+            let runbooks = self.workspace(&subject.triage.app)?.app.runbooks()?;
+            crashlane_review::candidates(subject, &self.store.proposals(None)?, &runbooks)
+        };
+        self.run_decide(patched, &journal, candidates).await
+    }
+
+    pub(crate) async fn run_decide(
+        &self,
+        patched: Patched,
+        journal: &Journal,
+        candidates: impl FnOnce(Subject<'_>) -> Result<Vec<Candidate>>,
+    ) -> Result<Decided> {
         let lanes = &self.workspace(&patched.triage.app)?.app.lanes;
         let review = match &patched.patch.fix {
-            Some(fix) => Some(self.review(&patched, fix).await),
+            Some(fix) => Some(self.review(&patched, fix, journal).await),
             None => None,
         };
         let mut decision = crashlane_pr::decide(&patched, review, lanes);
         let Patched { triage, repro, patch } = patched;
         if let (Lane::HumanReviewRequired, Some(fix)) = (decision.lane, &patch.fix) {
-            decision.runbook = self.runbook(&triage, fix).await.unwrap_or_else(|error| {
+            let runbook = self.runbook(&triage, fix, journal, candidates).await;
+            decision.runbook = runbook.unwrap_or_else(|error| {
                 tracing::warn!("cannot look for past incidents: {:?}", format!("{error:#}"));
                 None
             });
@@ -29,15 +52,19 @@ impl Pipeline {
         Ok(Decided { triage, repro, patch, decision })
     }
 
-    async fn review(&self, Patched { triage, repro, .. }: &Patched, fix: &Fix) -> Review {
-        let journal = self.readers_journal(triage);
-        let Some(agent) = self.reader(&journal) else {
+    async fn review(
+        &self,
+        Patched { triage, repro, .. }: &Patched,
+        fix: &Fix,
+        journal: &Journal,
+    ) -> Review {
+        let Some(agent) = self.reader(journal) else {
             return unreviewed("no model or coding agent is configured");
         };
         match self.files_under(triage, fix) {
             Ok(target) => {
                 let subject = Subject { triage, fix, target: &target };
-                crashlane_review::review(agent, &journal, subject, repro.evidence.as_ref()).await
+                crashlane_review::review(agent, journal, subject, repro.evidence.as_ref()).await
             }
             Err(error) => {
                 tracing::warn!("the review failed: {:?}", format!("{error:#}"));
@@ -46,23 +73,21 @@ impl Pipeline {
         }
     }
 
-    async fn runbook(&self, triage: &Triage, fix: &Fix) -> Result<Option<Runbook>> {
-        let journal = self.readers_journal(triage);
-        let Some(agent) = self.reader(&journal) else { return Ok(None) };
+    async fn runbook(
+        &self,
+        triage: &Triage,
+        fix: &Fix,
+        journal: &Journal,
+        candidates: impl FnOnce(Subject<'_>) -> Result<Vec<Candidate>>,
+    ) -> Result<Option<Runbook>> {
+        let Some(agent) = self.reader(journal) else { return Ok(None) };
         let subject = Subject { triage, fix, target: &self.files_under(triage, fix)? };
-        let runbooks = self.workspace(&triage.app)?.app.runbooks()?;
-        let earlier = self.store.proposals(None)?;
-        crashlane_review::runbook(agent, &journal, subject, &earlier, &runbooks).await
+        crashlane_review::runbook(agent, journal, subject, &candidates(subject)?).await
     }
 
     fn files_under(&self, triage: &Triage, fix: &Fix) -> Result<Snapshot> {
         let target = fix.target(triage).context("the fix has no target")?;
         self.workspace(&triage.app)?.files_at(&target.commit)
-    }
-
-    /// It outlives the attempt that wrote the patch, so the same patch is read once.
-    fn readers_journal(&self, triage: &Triage) -> Journal {
-        self.store.journal(triage.key(), digest(&self.agent_settings()))
     }
 
     /// The model, or else the team's own agent, which starts afresh each time that it is run.

@@ -3,7 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
-    fs::{self, File, TryLockError},
+    fs::{File, TryLockError},
     path::PathBuf,
     rc::Rc,
 };
@@ -17,7 +17,7 @@ use crashlane_agent::{
 use crashlane_proof::Workshop;
 use crashlane_queue::Queue;
 use crashlane_schema::{AppName, Body, CrashId, Failure, Payload, RunId, Stage};
-use crashlane_store::Store;
+use crashlane_store::{Budget, Store};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -36,6 +36,8 @@ pub struct Pipeline {
     pub(crate) store: Store,
     pub(crate) prompts: Prompts,
     pub(crate) model: Option<Model>,
+    /// For all its live requests together.
+    pub(crate) budget: Option<Budget>,
     pub(crate) delegate: Option<Delegate>,
     pub(crate) workshop: Workshop,
     workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
@@ -67,25 +69,25 @@ impl Run {
 
 impl Pipeline {
     pub fn open(config: Config, assets: &Assets) -> Result<Self> {
+        let model = connect(&config)?;
+        let store = Store::open(&config.make_state_folder()?.join(DATABASE))?;
+        Ok(Self { model, ..Self::with_store(config, assets, store)? })
+    }
+
+    /// One that keeps its work in `store`, and has no model yet.
+    pub(crate) fn with_store(config: Config, assets: &Assets, store: Store) -> Result<Self> {
         let prompts = Prompts::load(assets.prompts.clone(), config.settings.prompts.as_deref())?;
-        let model = provider::connect(&config.settings.model, &env)
-            .with_context(|| format!("cannot use the model of {FILE} and the environment"))?;
         let (settings, host) = (&config.settings, Box::new(SandboxHost::new(&config)));
         let webhooks = Vec::from_iter(settings.slack.webhook_variables());
         let delegate =
             Delegate::new(&settings.delegate, settings.model.prices, &env, &webhooks, host)
                 .with_context(|| format!("{FILE}: delegate.env"))?;
-        let state = config.state_folder();
-        // The folder usually lies in the user's working tree, where git should not see it.
-        fs::create_dir_all(&state)
-            .and_then(|()| fs::write(state.join(".gitignore"), "*\n"))
-            .with_context(|| format!("cannot write to {}", state.display()))?;
-        let store = Store::open(&state.join(DATABASE))?;
         Ok(Self {
             config,
             store,
             prompts,
-            model,
+            model: None,
+            budget: None,
             delegate,
             workshop: Workshop::default(),
             workspaces: RefCell::default(),
@@ -144,6 +146,12 @@ impl Pipeline {
         self.has_failed.set(true);
         self.store.fail(&run.id, failure)
     }
+}
+
+/// The model that the configuration and the environment name, if any.
+pub(crate) fn connect(config: &Config) -> Result<Option<Model>> {
+    provider::connect(&config.settings.model, &env)
+        .with_context(|| format!("cannot use the model of {FILE} and the environment"))
 }
 
 pub(crate) fn failure(

@@ -59,7 +59,7 @@ impl Pipeline {
         let fix = patch.fix.as_ref().context("there is no fix to carry")?;
         let old = &fix.target(triage).context("the fix has no target")?.commit;
         let there = self.triage_at(run, triage, target.clone())?;
-        let Plan { target: files, approach, .. } = self.plan(&there, None)?;
+        let Plan { target: files, approach } = self.plan(&there)?;
         let journal = self.journal(&there, &repro.basis);
         let prover = approach.prover(&journal, &there, &files)?;
         let check = Check::with(&prover);
@@ -131,7 +131,7 @@ impl Pipeline {
     ) -> Result<Result<Patched, String>> {
         let fix = patch.fix.as_ref().context("there is no fix to repair")?;
         let test = fix.regression_test.as_ref().context("the fix has no test")?;
-        let Plan { target, approach, .. } = self.plan(triage, None)?;
+        let Plan { target, approach } = self.plan(triage)?;
         let journal = self.journal(triage, &repro.basis);
         let (rig, agent) = match (approach.rig(), self.agent(Stage::Patch, &journal)) {
             (Ok(rig), Some(agent)) => (rig, agent),

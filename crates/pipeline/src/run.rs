@@ -94,7 +94,11 @@ impl Pipeline {
         let hint = hint.map(crashlane_fetcher::scrub);
         let progress = self.store.progress(&triage.key())?;
         if progress == Progress::Proposed
-            || progress.is_analysed_on(&self.plan(&triage, hint.as_deref())?.basis)
+            || progress.is_analysed_on(&self.basis(
+                &triage,
+                &self.plan(&triage)?,
+                hint.as_deref(),
+            )?)
         {
             // The run that finished it may have been killed before it could tell.
             self.tell_slack(run, Topic::Crash(&triage.key())).await?;

@@ -29,8 +29,9 @@ impl Pipeline {
                 continue;
             }
             // An error here comes up again in Repro, which reports it under its crash.
-            let plan = self.plan(triage, None).ok();
-            if plan.as_ref().is_some_and(|plan| progress.is_analysed_on(&plan.basis)) {
+            let plan = self.plan(triage).ok();
+            let basis = plan.as_ref().and_then(|plan| self.basis(triage, plan, None).ok());
+            if basis.is_some_and(|basis| progress.is_analysed_on(&basis)) {
                 continue;
             }
             let may_propose = self.can_repro()

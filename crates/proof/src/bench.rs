@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::CommitId;
+use crashlane_schema::{CommitId, StepKind};
 use crashlane_store::Journal;
 use serde_json::json;
 
@@ -53,7 +53,9 @@ impl<'a> Bench<'a> {
         let request =
             json!({ "tree": self.files.id(), "invocation": invocation, "run": self.runs });
         let journal = self.journal;
-        journal.step_if("tests", &request, self.run_live(selection, &invocation), is_final).await
+        journal
+            .step_if(StepKind::Tests, &request, self.run_live(selection, &invocation), is_final)
+            .await
     }
 
     async fn run_live(&mut self, selection: &Selection<'_>, tests: &Invocation) -> Result<TestRun> {

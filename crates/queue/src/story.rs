@@ -81,7 +81,8 @@ impl Story {
         let follow_ups =
             proposals.filter_map(|it| it.follow_up).filter(|it| it.key == key).collect();
         let mut transcriber = Transcriber::default();
-        let transcript = store.read_journal(&key, |step| transcriber.read(step))?;
+        let transcript =
+            store.read_journal(&key, |attempt, step| transcriber.read(attempt, step))?;
         Ok(Self { key, title: triage.crash.title(), steps, follow_ups, triage, transcript })
     }
 }

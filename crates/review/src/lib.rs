@@ -10,7 +10,7 @@ mod runbook;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{Fix, Triage};
 pub use review::{review, unreviewed};
-pub use runbook::runbook;
+pub use runbook::{Candidate, candidates, runbook};
 
 /// Both agents' system prompt.
 const SYSTEM_PROMPT: &str = "reader.md";

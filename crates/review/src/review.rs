@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_agent::{Agent, Briefing, Ending, Feedback, Task};
 use crashlane_checkout::{EditError, Snapshot};
-use crashlane_schema::{Evidence, Origin, Review, ReviewFinding, Verdict};
+use crashlane_schema::{Evidence, Origin, Review, ReviewFinding, StepKind, Verdict};
 use crashlane_store::Journal;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ pub async fn review(
     };
     // Found by the patch alone: the crash's counts and the target's head move on every night.
     let request = json!({ "diff": subject.fix.diff, "changes": listing.changes });
-    let read = journal.step("review", &request, read(agent, subject, &listing, evidence));
+    let read = journal.step(StepKind::Review, &request, read(agent, subject, &listing, evidence));
     read.await.unwrap_or_else(|error| {
         // The error can name addresses and folders, which do not belong in a pull request.
         tracing::warn!("the review failed: {:?}", format!("{error:#}"));

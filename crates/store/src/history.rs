@@ -3,10 +3,9 @@
 use anyhow::Result;
 use crashlane_schema::{
     Body, ClassName, CrashKey, Failure, ModelUse, Patched, Payload, Proposed, ReproStatus,
-    Reproduced, RunId,
+    Reproduced, RunId, Step,
 };
 use rusqlite::Row;
-use serde_json::Value;
 
 use crate::Store;
 
@@ -24,14 +23,6 @@ pub struct AttemptRecord {
     pub status: ReproStatus,
     /// Of Repro, Patch, the review and the runbook.
     pub bills: [Option<ModelUse>; 4],
-}
-
-pub struct JournalStep {
-    pub attempt: String,
-    pub kind: String,
-    pub request: Value,
-    pub response: Value,
-    pub milliseconds: u32,
 }
 
 impl Store {
@@ -98,26 +89,28 @@ impl Store {
         })
     }
 
-    /// Hands over one step at a time, since each request repeats its whole conversation.
+    /// Hands over one step at a time, after its attempt, since each request repeats its whole conversation.
     pub fn read_journal<T>(
         &self,
         key: &CrashKey,
-        mut read: impl FnMut(JournalStep) -> T,
+        mut read: impl FnMut(&str, Step) -> T,
     ) -> Result<Vec<T>> {
         let query = "SELECT attempt, kind, request, response, milliseconds FROM journal
             WHERE id IN (SELECT id FROM journal WHERE (app, crash) = (?, ?)) ORDER BY id";
         self.rows(query, [key.app.as_str(), key.crash.as_str()], |row| {
-            Ok(read(JournalStep {
-                attempt: row.get(0)?,
-                kind: row.get(1)?,
-                request: serde_json::from_str(text(row, 2)?)?,
-                response: serde_json::from_str(text(row, 3)?)?,
-                milliseconds: row.get(4)?,
-            }))
+            Ok(read(
+                text(row, 0)?,
+                Step {
+                    kind: serde_json::from_value(text(row, 1)?.into())?,
+                    request: serde_json::from_str(text(row, 2)?)?,
+                    response: serde_json::from_str(text(row, 3)?)?,
+                    milliseconds: row.get(4)?,
+                },
+            ))
         })
     }
 
-    fn rows<T>(
+    pub(crate) fn rows<T>(
         &self,
         query: &str,
         parameters: impl rusqlite::Params,

@@ -11,12 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
-use crashlane_schema::{CrashKey, digest};
+use anyhow::{Context, Result};
+use crashlane_schema::{CrashKey, Step, StepKind, digest};
 use rusqlite::{OptionalExtension, params};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Store;
+use crate::{Budget, Store, Tape};
 
 #[derive(Clone)]
 pub struct Journal {
@@ -24,20 +24,32 @@ pub struct Journal {
     key: CrashKey,
     attempt: String,
     milliseconds: Arc<AtomicU64>,
+    tape: Option<Arc<Tape>>,
+    budget: Option<Budget>,
 }
 
 impl Store {
     /// The journal of one attempt at one crash.
     pub fn journal(&self, key: CrashKey, attempt: String) -> Journal {
-        Journal { store: self.clone(), key, attempt, milliseconds: Arc::default() }
+        let milliseconds = Arc::default();
+        Journal { store: self.clone(), key, attempt, milliseconds, tape: None, budget: None }
     }
 }
 
 impl Journal {
+    /// Answers from `tape` first, and keeps only the costly steps that are not on it.
+    pub fn replaying(self, tape: &Arc<Tape>) -> Self {
+        Self { tape: Some(Arc::clone(tape)), ..self }
+    }
+
+    pub fn within(self, budget: Option<Budget>) -> Self {
+        Self { budget, ..self }
+    }
+
     /// The recorded result of `request`, or else that of `live`, which is then recorded.
     pub async fn step<T: Serialize + DeserializeOwned>(
         &self,
-        kind: &str,
+        kind: StepKind,
         request: &impl Serialize,
         live: impl Future<Output = Result<T>>,
     ) -> Result<T> {
@@ -47,54 +59,50 @@ impl Journal {
     /// As [`Self::step`], but a result that `is_final` rejects is tried again next time.
     pub async fn step_if<T: Serialize + DeserializeOwned>(
         &self,
-        kind: &str,
+        kind: StepKind,
         request: &impl Serialize,
         live: impl Future<Output = Result<T>>,
         is_final: impl FnOnce(&T) -> bool,
     ) -> Result<T> {
         let digest = digest(request);
-        let (app, crash) = (self.key.app.as_str(), self.key.crash.as_str());
-        let recorded: Option<(String, u32)> = self
-            .store
-            .connection()
-            .query_row(
-                "SELECT response, milliseconds FROM journal
-                 WHERE (app, crash, attempt, kind, digest) = (?, ?, ?, ?, ?)",
-                [app, crash, &self.attempt, kind, &digest],
-                |row| Ok((row.get(0)?, row.get(1)?)),
-            )
-            .optional()?;
-        if let Some((response, milliseconds)) = recorded {
-            self.milliseconds.fetch_add(milliseconds.into(), Ordering::Relaxed);
-            return Ok(serde_json::from_str(&response)?);
+        let damaged = || format!("the journal's record of a {kind} step is damaged");
+        if let Some(step) = self.tape.as_ref().and_then(|tape| tape.play(kind, &digest)) {
+            self.pass(step.milliseconds);
+            return T::deserialize(&step.response).with_context(damaged);
         }
 
-        let started = Instant::now();
-        let response = live.await?;
-        let milliseconds = u32::try_from(started.elapsed().as_millis()).unwrap_or(u32::MAX);
-        self.milliseconds.fetch_add(milliseconds.into(), Ordering::Relaxed);
-        if is_final(&response) {
-            self.store.connection().execute(
-                "INSERT OR IGNORE INTO journal
-                 (app, crash, attempt, kind, digest, request, response, milliseconds)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                params![
-                    app,
-                    crash,
-                    self.attempt,
-                    kind,
-                    digest,
-                    serde_json::to_string(request)?,
-                    serde_json::to_string(&response)?,
-                    milliseconds,
-                ],
-            )?;
+        let (response, milliseconds) = match self.recorded(kind, &digest)? {
+            Some((json, milliseconds)) => {
+                (serde_json::from_str(&json).with_context(damaged)?, milliseconds)
+            }
+            None => {
+                self.tape.iter().try_for_each(|tape| tape.allow(kind, request))?;
+                let started = Instant::now();
+                let response = live.await?;
+                let milliseconds = u32::try_from(started.elapsed().as_millis()).unwrap_or(u32::MAX);
+                if is_final(&response) && (self.tape.is_none() || kind.is_costly()) {
+                    self.record(kind, &digest, (request, &response), milliseconds)?;
+                }
+                (response, milliseconds)
+            }
+        };
+        self.pass(milliseconds);
+        if let Some(tape) = &self.tape {
+            let (request, answer) =
+                (serde_json::to_value(request)?, serde_json::to_value(&response)?);
+            tape.add(Step { kind, request, response: answer, milliseconds });
         }
         Ok(response)
     }
 
+    /// An error unless a live request of about this cost may be made.
+    pub fn afford(&self, usd: f64) -> Result<()> {
+        self.budget.iter().try_for_each(|budget| budget.allow(usd))
+    }
+
     /// Notes what a live request has cost. A step that is answered from the journal costs nothing.
     pub fn spend(&self, prompt_version: &str, usd: f64) -> Result<()> {
+        self.budget.iter().for_each(|budget| budget.spend(usd));
         self.store.connection().execute(
             "INSERT INTO spending VALUES (?, ?, ?, ?)",
             params![self.key.app.as_str(), self.key.crash.as_str(), prompt_version, usd],
@@ -105,5 +113,45 @@ impl Journal {
     /// The time that the steps so far took when they ran live, so a replay meets the same limits.
     pub fn elapsed(&self) -> Duration {
         Duration::from_millis(self.milliseconds.load(Ordering::Relaxed))
+    }
+
+    fn pass(&self, milliseconds: u32) {
+        self.milliseconds.fetch_add(milliseconds.into(), Ordering::Relaxed);
+    }
+
+    fn recorded(&self, kind: StepKind, digest: &str) -> Result<Option<(String, u32)>> {
+        let (app, crash) = (self.key.app.as_str(), self.key.crash.as_str());
+        let recorded = self.store.connection().query_row(
+            "SELECT response, milliseconds FROM journal
+             WHERE (app, crash, attempt, kind, digest) = (?, ?, ?, ?, ?)",
+            [app, crash, &self.attempt, kind.as_str(), digest],
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        );
+        Ok(recorded.optional()?)
+    }
+
+    fn record(
+        &self,
+        kind: StepKind,
+        digest: &str,
+        (request, response): (&impl Serialize, &impl Serialize),
+        milliseconds: u32,
+    ) -> Result<()> {
+        self.store.connection().execute(
+            "INSERT OR IGNORE INTO journal
+             (app, crash, attempt, kind, digest, request, response, milliseconds)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                self.key.app.as_str(),
+                self.key.crash.as_str(),
+                self.attempt,
+                kind.as_str(),
+                digest,
+                serde_json::to_string(request)?,
+                serde_json::to_string(response)?,
+                milliseconds,
+            ],
+        )?;
+        Ok(())
     }
 }

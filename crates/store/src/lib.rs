@@ -2,12 +2,15 @@
 //!
 //! It touches nothing but that file. A released migration is never edited; add the next one.
 
+mod attempts;
+mod budget;
 mod history;
 mod journal;
 mod ledger;
 mod outbox;
 mod payloads;
 mod proposals;
+mod tape;
 
 use std::{
     path::Path,
@@ -18,11 +21,14 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
-pub use history::{AttemptRecord, FirstSighting, JournalStep};
+pub use attempts::StoredAttempt;
+pub use budget::Budget;
+pub use history::{AttemptRecord, FirstSighting};
 pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
 pub use outbox::{CrashRuns, Letter, LetterId, Thread};
 pub use proposals::ProposalRecord;
+pub use tape::{Played, Tape};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001-initial.sql"),

@@ -1,4 +1,4 @@
-use crashlane_schema::{Failure, Payload, Proposed, RunId, Stage};
+use crashlane_schema::{Failure, Payload, Proposed, RunId, Stage, StepKind};
 use crashlane_store::{Progress, Store};
 use crashlane_testkit::samples;
 use serde_json::{Value, json};
@@ -43,17 +43,20 @@ async fn the_journal_answers_a_finished_step_and_only_a_finished_one() {
 
     assert!(
         journal("one")
-            .step::<u8>("model", &request, async { anyhow::bail!("down") })
+            .step::<u8>(StepKind::Model, &request, async { anyhow::bail!("down") })
             .await
             .is_err()
     );
     assert_eq!(
-        journal("one").step_if("model", &request, async { Ok(1) }, |_| false).await.unwrap(),
+        journal("one")
+            .step_if(StepKind::Model, &request, async { Ok(1) }, |_| false)
+            .await
+            .unwrap(),
         1
     );
-    assert_eq!(journal("one").step("model", &request, async { Ok(2) }).await.unwrap(), 2);
-    assert_eq!(journal("one").step("model", &reordered, async { Ok(3) }).await.unwrap(), 2);
-    assert_eq!(journal("two").step("model", &request, async { Ok(4) }).await.unwrap(), 4);
+    assert_eq!(journal("one").step(StepKind::Model, &request, async { Ok(2) }).await.unwrap(), 2);
+    assert_eq!(journal("one").step(StepKind::Model, &reordered, async { Ok(3) }).await.unwrap(), 2);
+    assert_eq!(journal("two").step(StepKind::Model, &request, async { Ok(4) }).await.unwrap(), 4);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use crashlane_schema::{ModelUse, Tokens};
+use crashlane_schema::{ModelUse, StepKind, Tokens};
 use crashlane_store::Journal;
 use serde_json::{Value, json};
 
@@ -85,13 +85,14 @@ impl Delegation<'_> {
                 is_first: number == 1,
             };
             let live = async {
+                journal.afford(0.0)?;
                 tracing::info!("running {} ({}, try {number})", bill.model, T::NAME);
                 let tried = delegate.run(order).await?;
                 journal.spend(self.prompts.version(), delegate.cost(&tried.usage))?;
                 Ok(tried)
             };
             let request = json!({ "agent": delegate.settings, "tree": files.id(), "prompt": prompt, "try": number });
-            let Try { result, usage } = journal.step("delegate", &request, live).await?;
+            let Try { result, usage } = journal.step(StepKind::Delegate, &request, live).await?;
             bill.requests = bill.requests.saturating_add(usage.requests);
             bill.tokens += usage.tokens;
             bill.usd += delegate.cost(&usage);

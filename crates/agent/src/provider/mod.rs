@@ -38,6 +38,24 @@ pub struct Model {
     pub provider: Box<dyn Provider>,
 }
 
+impl Model {
+    /// One that is known by name alone, for a replay that takes its replies from the journal.
+    pub fn out_of_reach(name: String, recorded: bool, prices: Prices) -> Self {
+        Self { name, recorded, prices, provider: Box::new(OutOfReach) }
+    }
+}
+
+struct OutOfReach;
+
+#[async_trait]
+impl Provider for OutOfReach {
+    async fn reply(&self, _: &Conversation) -> Result<Reply> {
+        anyhow::bail!(NO_MODEL)
+    }
+}
+
+pub const NO_MODEL: &str = "no model: set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL";
+
 /// The provider refused a conversation for its length.
 #[derive(Debug, thiserror::Error)]
 #[error("the conversation no longer fits the model's context")]

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crashlane_schema::digest;
-use crashlane_store::JournalStep;
+use crashlane_schema::{Step, StepKind, digest};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,7 +14,7 @@ pub struct Exchange {
     /// From 1: the same crash, target commit and basis.
     pub attempt: usize,
     /// `model`, `delegate`, `tool` or `tests`.
-    pub kind: String,
+    pub kind: StepKind,
     /// Whose conversation a request to a model is of, such as `repro`.
     pub agent: Option<String>,
     pub milliseconds: u32,
@@ -47,29 +46,29 @@ pub(super) struct Transcriber {
 }
 
 impl Transcriber {
-    pub fn read(&mut self, step: JournalStep) -> Exchange {
-        let JournalStep { attempt, kind, request, response, milliseconds } = step;
+    pub fn read(&mut self, attempt: &str, step: Step) -> Exchange {
+        let Step { kind, request, response, milliseconds } = step;
         self.number += 1;
         let next = self.attempts.len() + 1;
-        let attempt = *self.attempts.entry(attempt).or_insert(next);
+        let attempt = *self.attempts.entry(attempt.to_owned()).or_insert(next);
         let (mut said, mut continues) = (Vec::new(), None);
-        match kind.as_str() {
-            "model" => {
+        match kind {
+            StepKind::Model => {
                 continues = self.unsent(&request, &mut said);
                 reply(&response, &mut said);
             }
-            "tool" => {
+            StepKind::Tool => {
                 said.push((
                     format!("call {}", words(&request["tool"])),
                     words(&request["arguments"]),
                 ));
                 said.push(("result".into(), words(&response["text"])));
             }
-            "delegate" => {
+            StepKind::Delegate => {
                 said.push(("prompt".into(), words(&request["prompt"])));
                 said.push(("result".into(), words(&response)));
             }
-            "tests" => {
+            StepKind::Tests => {
                 said.push(("run".into(), request.to_string()));
                 let fields = response.as_object().into_iter().flatten();
                 said.extend(fields.map(|(name, value)| match value {

@@ -1,6 +1,7 @@
 //! `stats` and `show`.
 
 use crashlane_queue::{Stats, Story, Style, stats_text, story_text};
+use crashlane_schema::StepKind;
 use crashlane_schema::*;
 use crashlane_store::Store;
 use crashlane_testkit::samples;
@@ -105,7 +106,7 @@ async fn a_story_is_in_order_says_each_prompt_once_and_cannot_drive_a_terminal()
             json!({ "agent": "repro", "system": "Be exact.", "tools": [], "turns": turns });
         let calls = json!([{ "name": "search", "arguments": "{}" }]);
         let reply = json!({ "reply": { "text": text, "calls": calls, "stop": "complete" } });
-        journal.step::<Value>("model", &request, async { Ok(reply) }).await.unwrap();
+        journal.step::<Value>(StepKind::Model, &request, async { Ok(reply) }).await.unwrap();
         turns.extend([
             json!({ "assistant": text }),
             json!({ "tool_results": [{ "text": "No match." }] }),

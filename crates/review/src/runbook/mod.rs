@@ -13,7 +13,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use crashlane_agent::{Agent, Briefing, Ending, Feedback, Task};
 use crashlane_checkout::{EditError, PathGlobs, Snapshot};
-use crashlane_schema::{Evidence, Incident, Precedent, Runbook};
+use crashlane_schema::{Evidence, Incident, Precedent, Runbook, StepKind};
 use crashlane_store::{Journal, ProposalRecord};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
@@ -26,8 +26,9 @@ const MOST_PER_SOURCE: usize = 4;
 const MOST_INCIDENTS: usize = 3;
 const DETAIL_BYTES: usize = 3000;
 
-#[derive(Serialize)]
-struct Candidate {
+/// Something that happened before, and may bear on a fix.
+#[derive(Serialize, Deserialize)]
+pub struct Candidate {
     #[serde(flatten)]
     precedent: Precedent,
     /// What the model reads of it.
@@ -53,26 +54,33 @@ fn closest<T>(found: impl IntoIterator<Item = (Likeness, T)>) -> Vec<(Likeness, 
     best
 }
 
-/// `None` when nothing is similar, and then no model is asked. `earlier` is oldest first.
-pub async fn runbook(
-    agent: Agent<'_>,
-    journal: &Journal,
+/// The most alike first. `earlier` is oldest first.
+pub fn candidates(
     subject: Subject<'_>,
     earlier: &[ProposalRecord],
     runbooks: &PathGlobs,
-) -> Result<Option<Runbook>> {
+) -> Result<Vec<Candidate>> {
     let signs = Signs::of(subject.triage, subject.fix);
     let history = commits::History::of(subject)?;
     let (mut candidates, merges) = proposals::find(subject, &signs, earlier, &history)?;
     candidates.extend(history.find(&signs, &merges)?);
     candidates.extend(documents::find(subject.target, &signs, runbooks)?);
+    candidates.sort_by_key(|candidate| Reverse(candidate.score));
+    Ok(candidates)
+}
+
+/// `None` when there is no candidate, and then no model is asked.
+pub async fn runbook(
+    agent: Agent<'_>,
+    journal: &Journal,
+    subject: Subject<'_>,
+    candidates: &[Candidate],
+) -> Result<Option<Runbook>> {
     if candidates.is_empty() {
         return Ok(None);
     }
-    candidates.sort_by_key(|candidate| Reverse(candidate.score));
-
     let request = json!({ "diff": subject.fix.diff, "candidates": candidates });
-    journal.step("runbook", &request, choose(agent, subject, &candidates)).await.map(Some)
+    journal.step(StepKind::Runbook, &request, choose(agent, subject, candidates)).await.map(Some)
 }
 
 async fn choose(
