@@ -19,7 +19,7 @@ use crate::{
     commands::{
         Context, fix,
         mcp::{McpArgs, cmd_mcp},
-        queue, run, show, stage, stats, triage, verify,
+        queue, replay, run, show, stage, stats, triage, verify,
     },
     output::Output,
 };
@@ -44,6 +44,7 @@ enum Command {
     Verify(verify::VerifyArgs),
     Run(run::RunArgs),
     Queue(queue::QueueArgs),
+    Replay(replay::ReplayArgs),
     Stats(stats::StatsArgs),
     Show(show::ShowArgs),
     Stage(stage::StageArgs),
@@ -92,6 +93,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Verify(args) => verify::cmd_verify(&context, args).await,
         Command::Run(args) => run::cmd_run(context, &args).await,
         Command::Queue(args) => queue::cmd_queue(&context, &args),
+        Command::Replay(args) => replay::cmd_replay(&context, args).await,
         Command::Stats(_) => stats::cmd_stats(&context),
         Command::Show(args) => show::cmd_show(&context, &args),
         Command::Stage(args) => stage::cmd_stage(context, &args).await,

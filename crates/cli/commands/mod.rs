@@ -3,6 +3,7 @@
 pub mod fix;
 pub mod mcp;
 pub mod queue;
+pub mod replay;
 pub mod run;
 pub mod show;
 pub mod stage;

@@ -18,6 +18,7 @@ mod manners;
 mod pipeline;
 mod progress;
 mod propose;
+mod replay;
 mod rework;
 mod run;
 mod selection;
@@ -33,6 +34,7 @@ pub use config::{AppChoice, Config, Override};
 pub use crashlane_store::CrashRecord;
 pub use local::{Subject, Triaged, Verification, triage, verify};
 pub use pipeline::{Pipeline, Run, stored_queue};
+pub use replay::{Estimate, Replay, ReplayChoice, ReplayOptions};
 pub use run::Fixed;
 pub use stored::{queue_as_stored, stored_crash, stored_stats, stored_story};
 

@@ -32,6 +32,10 @@ pub struct Workspace {
     forge: OnceCell<Option<Box<dyn Forge>>>,
 }
 
+pub(crate) fn mirror_of(state: &Path, name: &AppName) -> PathBuf {
+    state.join(format!("repos/{name}.git"))
+}
+
 impl Workspace {
     pub fn open(state: &Path, name: &AppName, app: App, shipped: Option<String>) -> Result<Self> {
         let mut local = app.path().map(Repo::open).transpose()?;
@@ -55,7 +59,7 @@ impl Workspace {
         let token = host.and_then(|forge| forge.token(&env).ok());
         Ok(Self {
             remote: Remote { location, token },
-            mirror: Repo::init_bare(&state.join(format!("repos/{name}.git")))?,
+            mirror: Repo::init_bare(&mirror_of(state, name))?,
             descriptions: state.join(format!("proposals/{name}")),
             neighbours: OnceCell::new(),
             code: OnceCell::new(),
