@@ -124,10 +124,14 @@ impl Case {
         self.after.windows(2).any(|pair| pair[0].shown != pair[1].shown)
     }
 
+    pub fn has_another_patch(&self) -> bool {
+        self.patches.iter().any(|patch| !matches!(patch, PatchChange::Absent | PatchChange::Same))
+    }
+
     pub fn group(&self, is_live: bool) -> Group {
         let seen = |each: &Outcome| (each.bucket, each.repro, each.verdict, each.lane);
-        let looks_the_same = self.after.iter().all(|new| seen(new) == seen(&self.before))
-            && self.patches.iter().all(|it| matches!(it, PatchChange::Absent | PatchChange::Same));
+        let looks_the_same = !self.has_another_patch()
+            && self.after.iter().all(|new| seen(new) == seen(&self.before));
         match self.change {
             None => Group::Differing,
             Some(_) if !is_live && self.difference.is_some() => Group::Differing,

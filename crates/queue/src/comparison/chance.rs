@@ -6,6 +6,8 @@
 
 use std::cmp::Ordering;
 
+/// How often a change that does nothing may be taken for one that does.
+const FALSE_ALARMS: f64 = 0.05;
 /// Sums this unlikely are dropped, so that the work does not grow with the square of the crashes.
 const NEGLIGIBLE: f64 = 1e-18;
 /// Amounts are rounded to this many steps across the noise of their total.
@@ -19,6 +21,10 @@ pub(super) struct Chance {
 }
 
 impl Chance {
+    pub fn is_telling(&self) -> bool {
+        self.p_value <= FALSE_ALARMS
+    }
+
     /// For draws that can only be ranked. Each crash's first is its original.
     pub fn of_ranks<T: Ord>(crashes: &[Vec<T>]) -> Self {
         let ranks = |draws: &Vec<T>| {
@@ -65,6 +71,57 @@ impl Chance {
         Self {
             direction: as_high.total_cmp(&as_low),
             p_value: (2.0 * as_high.min(as_low)).min(1.0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{
+        prelude::RngExt,
+        test_runner::{RngAlgorithm, TestRng},
+    };
+
+    use super::*;
+
+    /// The shares of simulated replays that find a difference in outcomes and in cost. Each crash
+    /// has its own chance of a proof and its own price, and a bill varies fourfold. The change
+    /// takes `harm` of each chance and of each bill.
+    fn found(replays: u32, crashes: usize, repeats: usize, harm: f64) -> [f64; 2] {
+        let mut random = TestRng::deterministic_rng(RngAlgorithm::XorShift);
+        let mut unit = || random.random::<f64>();
+        let mut found = [0.0; 2];
+        for _ in 0..replays {
+            let (mut proofs, mut bills) = (Vec::new(), Vec::new());
+            for _ in 0..crashes {
+                // Lopsided, which a vote among the repeats would mistake for a difference.
+                let (chance, price) = (unit().powf(1.0 / 3.0), 0.1 * 10_f64.powf(unit()));
+                let kept = (0..=repeats).map(|draw| if draw == 0 { 1.0 } else { 1.0 - harm });
+                proofs.push(kept.clone().map(|kept| unit() < chance * kept).collect());
+                bills.push(kept.map(|kept| price * kept * 4_f64.powf(unit())).collect());
+            }
+            let tests = [Chance::of_ranks(&proofs), Chance::of_amounts(&bills)];
+            for (found, test) in found.iter_mut().zip(tests) {
+                *found += f64::from(test.is_telling()) / f64::from(replays);
+            }
+        }
+        found
+    }
+
+    #[test]
+    fn chance_is_rarely_taken_for_a_difference_and_a_large_one_is_found() {
+        // The limit of 5%, and two standard errors of so short a simulation.
+        assert!(found(600, 12, 3, 0.0).iter().all(|share| *share < 0.07));
+        assert!(found(50, 30, 3, 0.6).iter().all(|share| *share > 0.8));
+    }
+
+    #[test]
+    #[ignore = "prints the table in docs/comparison.md"]
+    fn false_alarms_and_power() {
+        for (crashes, repeats) in [(10, 1), (10, 3), (30, 1), (30, 3), (100, 1), (100, 3)] {
+            let shares = [0.0, 0.25, 0.5].map(|harm| found(4000, crashes, repeats, harm));
+            let cells = |test: usize| shares.map(|share| format!("{:.1}%", 100.0 * share[test]));
+            println!("| {crashes} | {repeats} | {} |", [cells(0), cells(1)].concat().join(" | "));
         }
     }
 }

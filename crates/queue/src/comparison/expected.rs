@@ -1,6 +1,6 @@
 //! Holds an outcome to what a curated case expects.
 
-use crashlane_schema::{Decided, ReproStatus, Verdict};
+use crashlane_schema::{Decided, Lane, ReproStatus, Verdict};
 
 use super::{
     Expected,
@@ -23,9 +23,8 @@ impl Expected {
         let is_better = self.verdict.is_some()
             && found.shown > Shown::new(self.repro.unwrap_or(ReproStatus::Skipped), self.verdict);
         let miss = |key: &str, expected: &str, found: Option<&str>| {
-            format!("expected {key} `{expected}` but got {}", {
-                found.map_or("no fix".to_owned(), |found| format!("`{found}`"))
-            })
+            let found = found.map_or("no fix".to_owned(), |found| format!("`{found}`"));
+            format!("expected {key} `{expected}` but got {found}")
         };
 
         if let Some(bucket) = self.bucket.filter(|bucket| *bucket != found.bucket) {
@@ -42,7 +41,9 @@ impl Expected {
         if let Some(verdict) = self.verdict.filter(is_short) {
             return Some(miss("verdict", verdict.as_str(), found.verdict.map(Verdict::as_str)));
         }
-        let lane = self.lane.filter(|lane| Some(*lane) != found.lane)?;
-        Some(miss("lane", lane.as_str(), found.lane.map(|lane| lane.as_str())))
+        // Without a fix nothing is approved unread, which is all that the human lane asks.
+        let taken = found.lane.unwrap_or(Lane::HumanReviewRequired);
+        let lane = self.lane.filter(|lane| *lane != taken)?;
+        Some(miss("lane", lane.as_str(), found.lane.map(Lane::as_str)))
     }
 }

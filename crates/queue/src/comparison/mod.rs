@@ -1,10 +1,12 @@
 //! A replay beside the work that it repeats. All judging is done here; the views only lay it out.
 
+mod account;
 mod case;
 mod chance;
 mod expected;
 mod outcome;
 mod replayed;
+mod row;
 mod summary;
 mod totals;
 

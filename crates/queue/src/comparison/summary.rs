@@ -1,29 +1,14 @@
-//! The comparison in words, for both views.
+//! The whole comparison in words, for both views.
 
-use crashlane_schema::{Fate, Lane, grouped};
-use serde::Serialize;
+use crashlane_schema::grouped;
 
 use super::{
-    Case, Comparison, Finding, Group, Outcome, Skipped,
-    case::{Failure, PatchChange},
+    Case, Comparison, Finding, Group, Skipped,
+    case::Failure,
+    row::{Row, dollars, number, spread},
     totals::{Test, Total},
 };
-use crate::wording::{count, spoken};
-
-/// One thing, before and after.
-#[derive(Serialize)]
-pub(crate) struct Row {
-    pub label: &'static str,
-    pub before: String,
-    pub after: String,
-    pub has_changed: bool,
-}
-
-impl Row {
-    fn new(label: &'static str, before: String, after: String) -> Self {
-        Self { label, has_changed: before != after, before, after }
-    }
-}
+use crate::wording::count;
 
 pub(super) fn failures(cases: &[Case], skipped: &[Skipped]) -> Vec<String> {
     let that = |is: fn(&Failure) -> bool| {
@@ -59,7 +44,7 @@ impl Comparison {
                 crashes(totals.compared()),
                 match totals.repeats {
                     0 | 1 => String::new(),
-                    repeats => format!(", replayed {repeats} times"),
+                    repeats => format!(", each replayed {repeats} times"),
                 },
             ),
         }
@@ -79,8 +64,9 @@ impl Comparison {
             Finding::Better => format!("Better, by more than chance would explain ({outcomes})."),
             Finding::Worse => format!("Worse, by more than chance would explain ({outcomes})."),
             Finding::TooSmallToTell => format!(
-                "The difference is too small to mean anything ({outcomes}). Replay more crashes{}.",
-                if totals.repeats > 1 { "" } else { ", or add `--repeat 3`" },
+                "The difference is too small to mean anything ({outcomes}). It would take more \
+                 crashes{} to tell.",
+                if totals.repeats > 1 { "" } else { ", or `--repeat 3`," },
             ),
         };
         let is_clear = matches!(totals.outcomes.finding, Finding::Better | Finding::Worse);
@@ -98,7 +84,7 @@ impl Comparison {
             Finding::Better => format!("Lower by {size}, more than chance would explain ({cost})."),
             Finding::Worse => format!("Higher by {size}, more than chance would explain ({cost})."),
             Finding::TooSmallToTell => {
-                format!("The difference, {size}, could be chance and means nothing yet ({cost}).")
+                format!("The difference of {size} is no more than chance would explain ({cost}).")
             }
         };
         let noise = totals.noisy.map(|noisy| {
@@ -164,117 +150,6 @@ impl Group {
     }
 }
 
-impl Case {
-    /// Such as `proven fix → proven fix (1 of 3), analysis only (2 of 3)`.
-    pub fn gist(&self) -> Option<String> {
-        let (before, after) = (self.before.label(), tally(self.after.iter().map(Outcome::label)));
-        let gist = if before == after {
-            format!("still {after}")
-        } else {
-            format!("{before} → {after}")
-        };
-        self.change.map(|_| gist)
-    }
-
-    /// Empty when there is no `after`.
-    pub fn rows(&self) -> Vec<Row> {
-        if self.after.is_empty() {
-            return Vec::new();
-        }
-        let words = |label, word: fn(&Outcome) -> &'static str| {
-            Row::new(label, spoken(word(&self.before)), spoken(&tally(self.after.iter().map(word))))
-        };
-        let amounts = |label, amount: fn(&Outcome) -> f64, word: fn(f64) -> String| {
-            let least = self.after.iter().map(amount).fold(f64::INFINITY, f64::min);
-            let most = self.after.iter().map(amount).fold(0.0, f64::max);
-            Row::new(
-                label,
-                word(amount(&self.before)),
-                spread(self.mean(amount), least, most, word),
-            )
-        };
-        vec![
-            words("Bucket", |each| each.bucket.as_str()),
-            words("Repro", |each| each.repro.as_str()),
-            words("Proof", |each| each.verdict.map_or("no fix", |verdict| verdict.as_str())),
-            words("Lane", |each| match each.lane {
-                Some(Lane::AutoApproveCandidate) => "candidate",
-                Some(Lane::HumanReviewRequired) => "human review",
-                None => "none",
-            }),
-            amounts("Requests", |each| each.requests as f64, number),
-            amounts("Cost", |each| each.usd, dollars),
-        ]
-    }
-
-    /// None unless both sides have a patch.
-    pub fn patch_note(&self) -> Option<String> {
-        use PatchChange::{Absent, Different, Dropped, Gained, Same, SameButForTests};
-        let words = self.patches.iter().map(|patch| match patch {
-            Same => "the same",
-            SameButForTests => "the same but for its tests",
-            Different | Gained => "different",
-            Absent | Dropped => "none",
-        });
-        let is_on_both = |patch: &PatchChange| matches!(patch, Same | SameButForTests | Different);
-        self.patches.iter().any(is_on_both).then(|| tally(words))
-    }
-
-    /// What a reviewer made of the original, and what that says of the replay.
-    pub fn review_note(&self) -> Option<String> {
-        let fate = self.fate.filter(|fate| !fate.is_open())?;
-        let was = match fate {
-            Fate::Rejected => "rejected",
-            Fate::MergedWithEdits => "merged with edits",
-            _ => "merged",
-        };
-        let sequel = tally(self.patches.iter().map(|patch| match (patch, fate) {
-            (PatchChange::Same | PatchChange::SameButForTests, Fate::Rejected) => {
-                "repeats that fix"
-            }
-            (PatchChange::Same | PatchChange::SameButForTests, _) => "makes the same fix",
-            (PatchChange::Different | PatchChange::Gained, _) => "makes another fix",
-            (_, Fate::Rejected) => "proposes nothing, which may be right",
-            _ => "loses that fix",
-        }));
-        let sequel = if sequel.is_empty() { sequel } else { format!(" The replay {sequel}.") };
-        Some(format!("The original was {was}.{sequel}"))
-    }
-
-    /// Why the typical repeat got no further, where that is news.
-    pub fn new_reason(&self) -> Option<&str> {
-        let reason = &self.after[self.typical()?].reason;
-        reason.as_deref().filter(|_| *reason != self.before.reason)
-    }
-
-    /// Why it fails the replay, where its group does not say so.
-    pub fn failure_note(&self) -> Option<String> {
-        match self.failure.as_ref()? {
-            Failure::Differs | Failure::NotReplayed => None,
-            Failure::LostProvenFix => Some("It lost a proven fix.".to_owned()),
-            Failure::MissedExpected { miss } => Some(format!("The case {miss}.")),
-        }
-    }
-}
-
-/// The one word, or else each with how often it occurs.
-fn tally(words: impl Iterator<Item = &'static str>) -> String {
-    let mut words: Vec<_> = words.collect();
-    words.sort_unstable();
-    let mut runs: Vec<_> = words.chunk_by(|a, b| a == b).collect();
-    runs.sort_by_key(|run| std::cmp::Reverse(run.len()));
-    let counted = |run: &&[&str]| match run.len() == words.len() {
-        true => run[0].to_owned(),
-        false => format!("{} ({} of {})", run[0], run.len(), words.len()),
-    };
-    runs.iter().map(counted).collect::<Vec<_>>().join(", ")
-}
-
-fn spread(mean: f64, least: f64, most: f64, word: fn(f64) -> String) -> String {
-    let [mean, least, most] = [mean, least, most].map(word);
-    if least == most { mean } else { format!("{mean} ({least} to {most})") }
-}
-
 fn p_value(test: &Test) -> String {
     match test.p_value {
         p if p < 0.001 => "p < 0.001".to_owned(),
@@ -285,17 +160,4 @@ fn p_value(test: &Test) -> String {
 
 fn crashes(number: usize) -> String {
     count(number, "crash", "crashes")
-}
-
-fn number(mean: f64) -> String {
-    let tenths = (mean * 10.0).round() as u64;
-    match tenths % 10 {
-        0 => grouped(tenths / 10),
-        tenth => format!("{}.{tenth}", grouped(tenths / 10)),
-    }
-}
-
-/// A cheap model's bill is often less than a cent.
-fn dollars(usd: f64) -> String {
-    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }

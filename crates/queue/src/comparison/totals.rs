@@ -7,9 +7,6 @@ use serde::Serialize;
 
 use super::{Case, Outcome, case::Change, chance::Chance, outcome::Shown};
 
-/// How often a change that does nothing may be taken for one that does.
-const FALSE_ALARMS: f64 = 0.05;
-
 /// Over the cases that have an `after`.
 #[derive(Debug, Serialize)]
 pub(crate) struct Totals {
@@ -112,7 +109,7 @@ impl Test {
         let is_same = crashes.iter().all(|draws| draws.iter().all(|draw| *draw == draws[0]));
         let finding = match chance.direction == better {
             _ if is_same => Finding::Same,
-            _ if chance.p_value > FALSE_ALARMS => Finding::TooSmallToTell,
+            _ if !chance.is_telling() => Finding::TooSmallToTell,
             true => Finding::Better,
             false => Finding::Worse,
         };

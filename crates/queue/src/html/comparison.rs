@@ -10,6 +10,7 @@ use super::{code, sides::sides, style, templates};
 use crate::{
     Comparison,
     comparison::{Case, Group, Outcome, PromptChange},
+    wording::spoken,
 };
 
 /// Of each group. The rest are folded away.
@@ -96,7 +97,7 @@ impl<'a> Page<'a> {
         });
         let fate = case.fate.filter(|fate| !fate.is_open()).map(|fate| {
             let tone = if fate == Fate::Rejected { "caution" } else { "good" };
-            context! { tone, text => format!("original {}", crate::wording::spoken(fate.as_str())) }
+            context! { tone, text => format!("original {}", spoken(fate.as_str())) }
         });
         context! {
             name => &*case.name,

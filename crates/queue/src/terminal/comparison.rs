@@ -67,13 +67,13 @@ fn write_case(screen: &mut Screen, case: &Case, group: Group) {
     };
     if group == Group::Differing {
         field("Run", Some(case.run.as_str()));
-        return field("Differs", case.difference.as_deref());
+        field("Differs", case.difference.as_deref());
     }
     field("Outcome", case.gist().as_deref());
     for row in case.rows().iter().filter(|row| row.has_changed) {
         field(row.label, Some(&format!("{} → {}", row.before, row.after)));
     }
-    field("Patch", case.patch_note().as_deref());
+    field("Patch", case.patch_note().filter(|_| case.has_another_patch()).as_deref());
     field("Why", case.new_reason());
     field("Reviewer", case.review_note().as_deref());
     if let Some(note) = case.failure_note() {

@@ -1,10 +1,10 @@
 //! The page in a real browser. Starting one takes seconds, so one test does it all.
 
-use crashlane_queue::html;
+use crashlane_queue::{comparison_html, html};
 use crashlane_schema::Triage;
 use serde_json::json;
 
-use crate::{chromium::Chromium, nights::*};
+use crate::{chromium::Chromium, nights::*, replays};
 
 const DESKTOP: u32 = 1200;
 const PHONE: u32 = 320;
@@ -18,6 +18,7 @@ fn the_page_works_in_chromium() {
     it_follows_the_readers_colour_scheme(browser);
     hostile_text_does_nothing(browser);
     nothing_overflows_a_phone(browser);
+    a_comparison_is_inert_and_fits_a_phone(browser);
 }
 
 fn two_apps() -> String {
@@ -101,6 +102,15 @@ fn nothing_overflows_a_phone(browser: &mut Chromium) {
         assert_eq!(browser.visible("body :not(.diff *)", right).concat(), "");
         assert_eq!(browser.value("document.documentElement.scrollWidth <= innerWidth"), true);
     }
+}
+
+fn a_comparison_is_inert_and_fits_a_phone(browser: &mut Chromium) {
+    browser.open(&comparison_html(&replays::hostile()).unwrap(), PHONE);
+    browser.value(OPEN_ALL);
+    assert!(browser.visible(".sides .now", "innerText").concat().contains("<script>alert(1)"));
+    assert_eq!(browser.value("document.querySelectorAll('script, img').length"), 0);
+    assert_eq!(browser.value("document.documentElement.scrollWidth <= innerWidth"), true);
+    assert_loaded_nothing(browser);
 }
 
 /// Nothing but the page itself was asked for, and the policy had nothing to refuse.

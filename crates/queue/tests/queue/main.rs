@@ -4,9 +4,11 @@
 
 mod browser;
 mod chromium;
+mod comparison;
 mod html;
 mod items;
 mod nights;
 mod outcomes;
+mod replays;
 mod slack;
 mod terminal;
