@@ -47,7 +47,8 @@ make_shop_repository() {
 
 # compile SOURCES CLASSES [JAVAC_OPTION...]
 compile() {
-    find "$1" -name '*.java' -exec javac -g -encoding UTF-8 -d "$2" "${@:3}" {} +
+    find "$1" -name '*.java' -exec javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC \
+        -g -encoding UTF-8 -d "$2" "${@:3}" {} +
 }
 
 # The time that many hours ago, as the Crashlytics console words it.

@@ -1,11 +1,6 @@
 //! Real Gradle and Kotlin in the sandbox, detected with no configuration.
 
-use std::{
-    env, fs,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use crashlane_testkit::{git::TestRepo, maven::FakeRepository};
 
@@ -50,7 +45,8 @@ project(':cart') {
         dependsOn ':money:classes'
         inputs.dir 'src/main/kotlin'
         outputs.dir classes
-        commandLine 'java', '-XX:SharedArchiveFile=ARCHIVE', '-cp', "$kotlin/lib/kotlin-compiler.jar", 'COMPILER',
+        commandLine "$kotlin/bin/kotlinc", *'QUICK'.split().collect { '-J' + it },
+            '-Xdisable-default-scripting-plugin', '-no-reflect',
             'src/main/kotlin', '-cp', '../money/build/classes/java/main', '-d', classes
     }
     dependencies { implementation project(':money'), files(classes).builtBy(compileKotlin), files("$kotlin/lib/kotlin-stdlib.jar") }
@@ -59,20 +55,6 @@ project(':cart') {
     test.doFirst { file('build/daemons') << ProcessHandle.current().info().startInstant().get().toString() + ProcessHandle.current().pid() + '\n' }
 }
 "#;
-
-const COMPILER: &str = "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler";
-
-/// The classes of Kotlin's compiler, which then starts in half the time.
-fn compiler_archive(kotlin: &Path) -> PathBuf {
-    let sample = TestRepo::default();
-    sample.write("Cart.kt", CART_SOURCE.replace("Money.rounded", ""));
-    jdk::archive("kotlin", |option| {
-        let mut java = Command::new("java");
-        java.args([&option, "-cp"]).arg(kotlin.join("lib/kotlin-compiler.jar"));
-        java.args([COMPILER, "Cart.kt"]).current_dir(sample.path());
-        java
-    })
-}
 
 /// The installation that `scripts/test` names in `variable`.
 fn installed(variable: &str, name: &str) -> PathBuf {
@@ -100,19 +82,11 @@ fn a_kotlin_fix_is_proven_on_a_warm_build_whose_downloads_nothing_can_poison() {
     tool(&app.repo.path().join("gradle/wrapper"), "sh", &["-c", &unpack]);
     let gradlew = "exec java -cp gradle/wrapper/gradle-wrapper.jar org.gradle.wrapper.GradleWrapperMain \"$@\"\n";
 
-    let properties = format!(
-        "org.gradle.caching=true\norg.gradle.jvmargs={} {}\n",
-        jdk::QUICK,
-        jdk::with_compiler()
-    );
-    let build = BUILD
-        .replace("URL", url)
-        .replace("COMPILER", COMPILER)
-        .replace("ARCHIVE", compiler_archive(&kotlin).to_str().unwrap());
+    let properties = format!("org.gradle.caching=true\norg.gradle.jvmargs={}\n", jdk::QUICK);
     app.repo
         .write("gradlew", gradlew)
         .write("settings.gradle", "rootProject.name = 'shop'\ninclude 'cart', 'money'\n")
-        .write("build.gradle", build)
+        .write("build.gradle", BUILD.replace("URL", url).replace("QUICK", jdk::QUICK))
         .write("gradle.properties", properties)
         .write(CART, CART_SOURCE);
     let login = format!("shopUsername={}\n", FakeRepository::USER);

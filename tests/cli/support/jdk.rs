@@ -27,7 +27,15 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     Command::new("java").arg("-Xinternalversion").output().unwrap().stdout.hash(&mut inputs);
 
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("jdk-{:x}", inputs.finish()));
-    once(&folder, Command::new(scripts.join("prepare")).args([&reporter, &folder]));
+    // Another test process may be making the same one.
+    fs::create_dir_all(folder.parent().unwrap()).unwrap();
+    let lock = File::create(folder.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if !folder.join("ready").exists() {
+        let made =
+            Command::new(scripts.join("prepare")).args([&reporter, &folder]).output().unwrap();
+        assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    }
     folder
 });
 
@@ -39,24 +47,4 @@ pub fn path() -> String {
 /// The option that starts a JVM with the compiler's classes ready.
 pub fn with_compiler() -> String {
     format!("-XX:SharedArchiveFile={}", FOLDER.join("lib/javac.jsa").display())
-}
-
-/// A class-data archive that the sandbox can read. `train` gives a JVM its option to write one.
-pub fn archive(name: &str, train: impl FnOnce(String) -> Command) -> PathBuf {
-    let archive = FOLDER.join("lib").join(format!("{name}.jsa"));
-    once(&archive, &mut train(format!("-XX:ArchiveClassesAtExit={}", archive.display())));
-    archive
-}
-
-/// Runs `make`, unless this or another test process has already made `product` with it.
-fn once(product: &Path, make: &mut Command) {
-    fs::create_dir_all(product.parent().unwrap()).unwrap();
-    let lock = File::create(product.with_extension("lock")).unwrap();
-    lock.lock().unwrap();
-    let done = product.with_extension("done");
-    if !done.exists() || !product.exists() {
-        let made = make.output().unwrap();
-        assert!(made.status.success(), "{make:?}: {}", String::from_utf8_lossy(&made.stderr));
-        fs::write(done, "").unwrap();
-    }
 }
