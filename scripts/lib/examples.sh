@@ -4,7 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 examples=$project/examples
-now=$(date +%s)
+now=${SOURCE_DATE_EPOCH:-$(date +%s)}
 
 # The lines of a table, without its comments.
 rows() {

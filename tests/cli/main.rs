@@ -21,6 +21,7 @@ mod outcomes;
 mod progress;
 mod project;
 mod released;
+mod replay;
 mod review;
 mod rules;
 mod sandbox;

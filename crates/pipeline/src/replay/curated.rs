@@ -33,6 +33,9 @@ struct Journal {
 /// The folders at or under `root` that hold any file of a case, so that half a case is noticed.
 pub(super) fn find(root: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
+    if !root.is_dir() {
+        return Ok(found);
+    }
     for entry in WalkDir::new(root).follow_links(true).sort_by_file_name() {
         let folder = entry.context("cannot read the cases")?.into_path();
         if [EXPECTED, DECISION, JOURNAL].iter().any(|name| folder.join(name).exists()) {
