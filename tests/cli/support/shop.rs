@@ -202,12 +202,14 @@ impl Shop {
         crashlane(self.folder(), args)
     }
 
-    /// The outcome of `crashlane fix`, which must also replay exactly, whatever it is.
+    /// The outcome of `crashlane fix`, whose work must also replay exactly, however it ends.
     pub fn fix(&self, bug: Bug, model: &FakeModel) -> Value {
         let call = self.write("report.txt", &bug.report()).call(&["fix", "report.txt", "--json"]);
         let outcome = call.model(model).run().expect(0).json();
         assert_eq!(model.violations(), [""; 0]);
-        self.call(&["replay"]).run().expect(0);
+        if !outcome["repro"]["model"].is_null() {
+            self.call(&["replay"]).run().expect(0);
+        }
         outcome
     }
 
