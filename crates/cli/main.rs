@@ -19,7 +19,7 @@ use crate::{
     commands::{
         Context, fix,
         mcp::{McpArgs, cmd_mcp},
-        queue, replay, run, show, stage, stats, triage, verify,
+        prompts, queue, replay, run, show, stage, stats, triage, verify,
     },
     output::Output,
 };
@@ -47,6 +47,7 @@ enum Command {
     Replay(replay::ReplayArgs),
     Stats(stats::StatsArgs),
     Show(show::ShowArgs),
+    Prompts(prompts::PromptsArgs),
     Stage(stage::StageArgs),
     Mcp(McpArgs),
 }
@@ -96,6 +97,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Replay(args) => replay::cmd_replay(&context, args).await,
         Command::Stats(_) => stats::cmd_stats(&context),
         Command::Show(args) => show::cmd_show(&context, &args),
+        Command::Prompts(args) => prompts::cmd_prompts(&context, &args),
         Command::Stage(args) => stage::cmd_stage(context, &args).await,
         Command::Mcp(args) => cmd_mcp(context, args).await,
     }

@@ -214,6 +214,6 @@ fn a_teams_prompt_replaces_the_built_in_one_and_changes_the_version() {
     );
 
     shop.write("words/repro.md", "\n{{ evidnce }}");
-    assert_says(fix(&shop).model(&model).run().expect(1).stderr, "repro.md:2");
+    assert_says(fix(&shop).model(&model).run().expect(2).stderr, "repro.md:2");
     assert_eq!(model.requests().len(), 2);
 }

@@ -20,6 +20,7 @@ mod nightly;
 mod outcomes;
 mod progress;
 mod project;
+mod prompts;
 mod released;
 mod replay;
 mod review;

@@ -4,6 +4,7 @@ use crashlane_schema::{
     Advice, Crash, CrashKey, Evidence, FailedFix, Location, Sample, Share, Stack, SuspectCommit,
     TeamGuidance, Triage,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ const TOP_FRAMES: usize = 4;
 const MAX_FRAMES: usize = 14;
 const MAX_SHARES: usize = 4;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Briefing<'a> {
     #[serde(skip)]
     pub(crate) key: CrashKey,
@@ -33,7 +34,7 @@ pub struct Briefing<'a> {
     team: &'a TeamGuidance,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct StackSummary<'a> {
     exception_type: Option<&'a str>,
     message: Option<&'a str>,
@@ -41,7 +42,7 @@ struct StackSummary<'a> {
     left_out: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct FrameLine {
     frame: String,
     /// How often the cycle that holds it stood.

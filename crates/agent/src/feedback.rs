@@ -2,9 +2,10 @@
 
 use crashlane_checkout::EditError;
 use crashlane_schema::TestId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Feedback {
     File {
@@ -50,7 +51,7 @@ pub enum Feedback {
     },
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileMatches {
     pub path: String,
     pub lines: Vec<String>,

@@ -18,6 +18,6 @@ mod tools;
 pub use agent::Agent;
 pub use briefing::Briefing;
 pub use feedback::Feedback;
-pub use prompts::Prompts;
+pub use prompts::{PromptCheck, Prompts, variables};
 pub use session::{Limits, Session};
 pub use task::{Diagnosis, Ending, GiveUp, Task};

@@ -77,7 +77,7 @@ impl Session<'_> {
             tools: self.prompts.tools_for::<T>(),
             turns: vec![
                 Turn::Evidence(self.prompts.render("evidence.md", briefing)?),
-                Turn::User(self.prompts.render(&format!("{}.md", T::NAME), &task.variables())?),
+                Turn::User(self.prompts.fill(&task.variables())?),
             ],
         };
         let mut meter =

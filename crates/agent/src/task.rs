@@ -3,12 +3,11 @@
 use anyhow::Result;
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_schema::{Findings, Obstacle};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::Feedback;
+use crate::{Feedback, variables::Variables};
 
 pub trait Task {
-    /// Also the stem of its prompt file.
     const NAME: &'static str;
     const SUBMIT_TOOL: &'static str;
     /// The other agent's submit tool, offered too so that both read one prefix from the cache.
@@ -22,8 +21,8 @@ pub trait Task {
     type Account: DeserializeOwned;
     type Accepted;
 
-    /// The variables of its prompt.
-    fn variables(&self) -> impl Serialize;
+    /// They also say which file is its prompt.
+    fn variables(&self) -> impl Variables;
 
     /// The code that it starts from, and that its tools see.
     fn files(&self) -> &Snapshot;

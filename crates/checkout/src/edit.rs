@@ -23,7 +23,7 @@ pub struct Edit {
     pub new: String,
 }
 
-#[derive(Debug, PartialEq, serde::Serialize)]
+#[derive(Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
 #[serde(tag = "problem", rename_all = "snake_case")]
 pub enum EditError {
     /// It leaves the repository, passes through a link or names git's own files.

@@ -2,6 +2,7 @@
 
 pub mod fix;
 pub mod mcp;
+pub mod prompts;
 pub mod queue;
 pub mod replay;
 pub mod run;

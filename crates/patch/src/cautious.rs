@@ -1,12 +1,14 @@
 //! Cautious mode: no test shows the crash, so a patch is made only at high confidence.
 
 use anyhow::Result;
-use crashlane_agent::{Agent, Briefing, Diagnosis, Feedback, Task};
+use crashlane_agent::{
+    Agent, Briefing, Diagnosis, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_proof::{Change, Prover};
 use crashlane_schema::{Evidence, Findings, Fix, Obstacle, Origin, Patch, Reproduced};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
 
 use crate::{Claims, Edits, LastRefusal, needs_discussion, patched};
 
@@ -75,14 +77,14 @@ impl Task for WriteUnproven<'_> {
     type Account = Account;
     type Accepted = Patch;
 
-    fn variables(&self) -> impl Serialize {
+    fn variables(&self) -> impl Variables {
         let repro = &self.input.repro;
-        json!({
-            "is_built": matches!(self.check, Check::Build(_)),
-            "is_stall": self.input.triage.crash.kind.is_stall(),
-            "hypothesis": repro.findings.hypothesis,
-            "repro_reason": repro.model.as_ref().map(|_| &repro.reason),
-        })
+        variables::Cautious {
+            is_built: matches!(self.check, Check::Build(_)),
+            is_stall: self.input.triage.crash.kind.is_stall(),
+            hypothesis: repro.findings.hypothesis.as_deref(),
+            repro_reason: repro.model.as_ref().map(|_| repro.reason.as_str()),
+        }
     }
 
     fn files(&self) -> &Snapshot {

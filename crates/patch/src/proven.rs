@@ -1,12 +1,13 @@
 //! A fix for a crash that a test reproduces. It must pass all five gates.
 
 use anyhow::Result;
-use crashlane_agent::{Agent, Briefing, Feedback, Task};
+use crashlane_agent::{
+    Agent, Briefing, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_proof::{Change, Prover, Refusal, Trial};
 use crashlane_schema::{Evidence, Fix, Obstacle, Origin, Patch, Repro, ReproTest, TestId};
-use serde::Serialize;
-use serde_json::json;
 
 use crate::{Claims, Edits, LastRefusal, patched};
 
@@ -42,15 +43,15 @@ impl Task for WriteFix<'_> {
     type Account = Claims;
     type Accepted = Patch;
 
-    fn variables(&self) -> impl Serialize {
+    fn variables(&self) -> impl Variables {
         // The new file's name and lines; git's header would only cost tokens.
         let diff =
             self.test.diff.find("+++ ").map_or(self.test.diff.as_str(), |at| &self.test.diff[at..]);
-        json!({
-            "test": { "id": self.test.id, "diff": diff },
-            "hypothesis": self.hypothesis,
-            "is_stall": self.judge.prover.triage.crash.kind.is_stall(),
-        })
+        variables::Patch {
+            test: variables::NewTest { id: &self.test.id, diff },
+            hypothesis: self.hypothesis,
+            is_stall: self.judge.prover.triage.crash.kind.is_stall(),
+        }
     }
 
     fn files(&self) -> &Snapshot {

@@ -1,21 +1,16 @@
 //! The one attempt at a proven fix whose CI is red.
 
 use anyhow::Result;
-use crashlane_agent::{Agent, Briefing, Feedback, Task};
+pub use crashlane_agent::variables::FailedJob;
+use crashlane_agent::{
+    Agent, Briefing, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_proof::Prover;
 use crashlane_schema::{Evidence, Fix, Obstacle, Patch, TestId};
-use serde::Serialize;
-use serde_json::json;
 
 use crate::{Claims, Edits, LastRefusal, proven::Judge};
-
-/// A CI job's name, and the end of its log.
-#[derive(Serialize)]
-pub struct FailedJob {
-    pub name: String,
-    pub log: String,
-}
 
 /// The result must pass all five gates again, with `test` as its regression test.
 pub async fn repair(
@@ -45,8 +40,8 @@ impl Task for Repair<'_> {
     type Account = Claims;
     type Accepted = Patch;
 
-    fn variables(&self) -> impl Serialize {
-        json!({ "diff": self.fix.diff, "summary": self.fix.summary, "jobs": self.jobs })
+    fn variables(&self) -> impl Variables {
+        variables::Repair { diff: &self.fix.diff, summary: &self.fix.summary, jobs: self.jobs }
     }
 
     fn files(&self) -> &Snapshot {

@@ -167,6 +167,11 @@ impl Config {
         })
     }
 
+    /// The team's own prompts, if it has any.
+    pub fn prompts_folder(&self) -> Option<&Path> {
+        self.settings.prompts.as_deref()
+    }
+
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.folder.join(".crashlane")
     }

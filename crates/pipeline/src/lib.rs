@@ -31,6 +31,7 @@ mod workspace;
 use std::collections::BTreeMap;
 
 pub use config::{AppChoice, Config, Override};
+pub use crashlane_agent::{PromptCheck, Prompts};
 pub use crashlane_store::CrashRecord;
 pub use local::{Subject, Triaged, Verification, triage, verify};
 pub use pipeline::{Pipeline, Run, stored_queue};

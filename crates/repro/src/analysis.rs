@@ -1,11 +1,13 @@
 //! A root cause and a way to fix it, in words alone.
 
 use anyhow::Result;
-use crashlane_agent::{Agent, Briefing, Diagnosis, Ending, Feedback, Task};
+use crashlane_agent::{
+    Agent, Briefing, Diagnosis, Ending, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_schema::{Evidence, Findings, Obstacle, Repro, Triage};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::json;
+use serde::{Deserialize, de::IgnoredAny};
 
 /// Has the agent explain a crash whose code is not to be changed, for the reason `why`.
 pub async fn analyze(
@@ -55,8 +57,8 @@ impl Task for Explain<'_> {
     type Account = Analysis;
     type Accepted = Analysis;
 
-    fn variables(&self) -> impl Serialize {
-        json!({})
+    fn variables(&self) -> impl Variables {
+        variables::Analysis {}
     }
 
     fn files(&self) -> &Snapshot {

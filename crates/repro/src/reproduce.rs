@@ -1,14 +1,16 @@
 //! The conversation that ends in a test, and what that test shows.
 
 use anyhow::{Result, bail};
-use crashlane_agent::{Agent, Briefing, Diagnosis, Ending, Feedback, Task};
+use crashlane_agent::{
+    Agent, Briefing, Diagnosis, Ending, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{Edit, EditError, Snapshot};
 use crashlane_proof::{Broken, Change, Prover, Reproduction};
 use crashlane_schema::{
     AlreadyFixed, Evidence, Findings, Obstacle, Repro, ReproStatus, ReproTest, TestId, Verdict,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
 
 use crate::already_fixed::Bisection;
 
@@ -97,13 +99,13 @@ impl Task for WriteTest<'_> {
     type Account = Diagnosis;
     type Accepted = Attempt;
 
-    fn variables(&self) -> impl Serialize {
-        json!({
-            "evidence": self.evidence,
-            "is_stall": self.prover.triage.crash.kind.is_stall(),
-            "appends": self.evidence.new_test_path.as_ref().is_some_and(|path| self.appends_to(path)),
-            "runs_shipped": self.shipped.is_some(),
-        })
+    fn variables(&self) -> impl Variables {
+        variables::Repro {
+            evidence: self.evidence,
+            is_stall: self.prover.triage.crash.kind.is_stall(),
+            appends: self.evidence.new_test_path.as_ref().is_some_and(|path| self.appends_to(path)),
+            runs_shipped: self.shipped.is_some(),
+        }
     }
 
     fn files(&self) -> &Snapshot {

@@ -6,11 +6,11 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use crashlane_agent::variables::FileListing;
 use crashlane_checkout::{
     Snapshot,
     syntax::{SourceFile, descendants, is_comment, is_function, walk},
 };
-use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 const CONTEXT_LINES: usize = 3;
@@ -31,13 +31,6 @@ pub struct Listing {
     /// The patched files, with the comments that the patch wrote withheld.
     pub files: Snapshot,
     pub changes: Vec<FileListing>,
-}
-
-#[derive(Serialize)]
-pub struct FileListing {
-    path: String,
-    /// Each starts with its number or sign, so that none can pose as the prompt's own words.
-    lines: Vec<String>,
 }
 
 impl Listing {

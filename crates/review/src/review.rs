@@ -1,11 +1,14 @@
 //! Review: a second reading of a patch, by an agent that is told nothing that its author said.
 
 use anyhow::Result;
-use crashlane_agent::{Agent, Briefing, Ending, Feedback, Task};
+use crashlane_agent::{
+    Agent, Briefing, Ending, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{EditError, Snapshot};
 use crashlane_schema::{Evidence, Origin, Review, ReviewFinding, StepKind, Verdict};
 use crashlane_store::Journal;
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{SYSTEM_PROMPT, Subject, listing::Listing};
@@ -100,12 +103,12 @@ impl Task for FindFaults<'_> {
     type Account = Faults;
     type Accepted = Vec<ReviewFinding>;
 
-    fn variables(&self) -> impl Serialize {
-        json!({
-            "changes": self.listing.changes,
-            "is_backport": matches!(self.subject.fix.origin, Origin::Backport { .. }),
-            "is_built": self.subject.fix.proof.verdict != Verdict::Skipped,
-        })
+    fn variables(&self) -> impl Variables {
+        variables::Review {
+            changes: &self.listing.changes,
+            is_backport: matches!(self.subject.fix.origin, Origin::Backport { .. }),
+            is_built: self.subject.fix.proof.verdict != Verdict::Skipped,
+        }
     }
 
     fn files(&self) -> &Snapshot {

@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::Result;
 use crashlane_checkout::{Snapshot, syntax::Language};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
@@ -34,7 +35,7 @@ const BUILD_FOLDERS: &[&str] =
     &["bin", "build", "Carthage", "DerivedData", "node_modules", "out", "Pods", "target"];
 
 /// Why the agent's files were not taken. The words are in `prompts/delegate.md`.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Untaken {
     /// Deleted, unreadable, or no longer a regular file.

@@ -22,6 +22,7 @@ use crashlane_schema::Stage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::tries::Refusal;
 use self::{
     checkout::{Checkout, Untaken},
     keys::Keys,

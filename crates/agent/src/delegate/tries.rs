@@ -5,16 +5,36 @@ use std::time::Duration;
 use anyhow::Result;
 use crashlane_schema::{ModelUse, StepKind, Tokens};
 use crashlane_store::Journal;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Delegate, Handed, Order, Try, checkout::Untaken};
-use crate::{Briefing, Ending, Feedback, Limits, Prompts, Task, tools};
+use crate::{Briefing, Ending, Feedback, Limits, Prompts, Task, tools, variables::Handover};
 
 const GIVE_UP: &str = "give_up";
 /// The submit tools' arguments that the agent's files stand for.
 const CODE_ARGUMENTS: &[&str] = &["path", "content", "edits"];
 /// Of a refused change, when it is shown to the next try.
 const MOST_DIFF_BYTES: usize = 16_000;
+
+/// What the next try is told of the last. The words are in `prompts/delegate.md`.
+#[derive(Serialize, JsonSchema)]
+pub struct Refusal {
+    why: Why,
+    diff: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Why {
+    Judged {
+        text: String,
+    },
+    NoAnswer,
+    #[serde(untagged)]
+    Untaken(Untaken),
+}
 
 #[derive(Clone, Copy)]
 pub struct Delegation<'a> {
@@ -31,16 +51,16 @@ impl Delegation<'_> {
         briefing: &Briefing<'_>,
         task: &mut T,
     ) -> Result<(Ending<T::Accepted>, ModelUse)> {
-        let variables = json!({
-            "system": self.prompts.render(T::SYSTEM_PROMPT, &json!({}))?,
-            "evidence": self.prompts.render("evidence.md", briefing)?,
-            "task": self.prompts.render(&format!("{}.md", T::NAME), &task.variables())?,
-            "submit": T::SUBMIT_TOOL,
-            "submit_fields": self.fields::<T>(T::SUBMIT_TOOL),
-            "give_up_fields": self.fields::<T>(GIVE_UP),
-            "only_reads": T::ONLY_READS,
-            "refusal": null,
-        });
+        let variables = Handover {
+            system: self.prompts.render(T::SYSTEM_PROMPT, &json!({}))?,
+            evidence: self.prompts.render("evidence.md", briefing)?,
+            task: self.prompts.fill(&task.variables())?,
+            submit: T::SUBMIT_TOOL,
+            submit_fields: self.fields::<T>(T::SUBMIT_TOOL),
+            give_up_fields: self.fields::<T>(GIVE_UP),
+            only_reads: T::ONLY_READS,
+            refusal: None,
+        };
         let mut bill = ModelUse {
             model: self.delegate.name(),
             recorded: false,
@@ -58,7 +78,7 @@ impl Delegation<'_> {
 
     async fn keep_trying<T: Task>(
         &self,
-        mut variables: Value,
+        mut variables: Handover,
         task: &mut T,
         bill: &mut ModelUse,
     ) -> Result<Ending<T::Accepted>> {
@@ -75,7 +95,7 @@ impl Delegation<'_> {
             } else if bill.usd >= usd {
                 return out_of_money();
             }
-            let (prompt, files) = (self.prompts.render("delegate.md", &variables)?, task.files());
+            let (prompt, files) = (self.prompts.fill(&variables)?, task.files());
             let order = Order {
                 files,
                 prompt: &prompt,
@@ -107,35 +127,34 @@ impl Delegation<'_> {
             let shown = shown[..shown.floor_char_boundary(MOST_DIFF_BYTES)].to_owned();
             match self.judge(task, answer, diff).await? {
                 Ok(ending) => return Ok(ending),
-                Err(why) => variables["refusal"] = json!({ "why": why, "diff": shown }),
+                Err(why) => variables.refusal = Some(Refusal { why, diff: shown }),
             }
         }
-        let kind = variables["refusal"]["why"]["kind"].as_str().unwrap_or_default();
         Ok(Ending::Stopped(format!(
             "{} {}, in the last of {tries} tries",
             bill.model,
-            match kind {
-                "judged" => "was refused",
-                "no_answer" => "ended without its JSON result",
-                "secret" => "wrote one of its keys into a file",
+            match variables.refusal.map(|refusal| refusal.why) {
+                Some(Why::Judged { .. }) => "was refused",
+                Some(Why::NoAnswer) => "ended without its JSON result",
+                Some(Why::Untaken(Untaken::Secret { .. })) => "wrote one of its keys into a file",
                 _ => "left files that cannot be taken",
             }
         )))
     }
 
-    /// The ending, or why the next try is needed, as `delegate.md` takes it.
+    /// The ending, or why the next try is needed.
     async fn judge<T: Task>(
         &self,
         task: &mut T,
         answer: Option<Value>,
         diff: Result<String, Untaken>,
-    ) -> Result<Result<Ending<T::Accepted>, Value>> {
-        let Some(answer) = answer else { return Ok(Err(json!({ "kind": "no_answer" }))) };
+    ) -> Result<Result<Ending<T::Accepted>, Why>> {
+        let Some(answer) = answer else { return Ok(Err(Why::NoAnswer)) };
         let ending: Result<_, Feedback> = if answer[GIVE_UP].is_object() {
             tools::arguments(&answer[GIVE_UP].to_string()).map(Ending::GaveUp)
         } else {
             match (tools::arguments(&answer[T::SUBMIT_TOOL].to_string()), diff) {
-                (_, Err(untaken)) => return Ok(Err(json!(untaken))),
+                (_, Err(untaken)) => return Ok(Err(Why::Untaken(untaken))),
                 (Err(feedback), _) => Err(feedback),
                 (Ok(account), Ok(diff)) => {
                     let files = task.files().apply(&diff)?;
@@ -145,9 +164,9 @@ impl Delegation<'_> {
         };
         Ok(match ending {
             Ok(ending) => Ok(ending),
-            Err(feedback) => Err(
-                json!({ "kind": "judged", "text": self.prompts.render("feedback.md", &feedback)? }),
-            ),
+            Err(feedback) => {
+                Err(Why::Judged { text: self.prompts.render("feedback.md", &feedback)? })
+            }
         })
     }
 

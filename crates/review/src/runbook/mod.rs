@@ -11,7 +11,10 @@ mod proposals;
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use crashlane_agent::{Agent, Briefing, Ending, Feedback, Task};
+use crashlane_agent::{
+    Agent, Briefing, Ending, Feedback, Task,
+    variables::{self, Variables},
+};
 use crashlane_checkout::{EditError, PathGlobs, Snapshot};
 use crashlane_schema::{Evidence, Incident, Precedent, Runbook, StepKind};
 use crashlane_store::{Journal, ProposalRecord};
@@ -129,12 +132,16 @@ impl Task for Choose<'_> {
     type Account = Choices;
     type Accepted = Vec<Incident>;
 
-    fn variables(&self) -> impl Serialize {
-        json!({
-            "changes": self.listing.changes,
-            "candidates": self.candidates,
-            "most": MOST_INCIDENTS,
-        })
+    fn variables(&self) -> impl Variables {
+        let shown = self
+            .candidates
+            .iter()
+            .map(|it| variables::ShownIncident { precedent: &it.precedent, detail: &it.detail });
+        variables::Runbook {
+            changes: &self.listing.changes,
+            candidates: shown.collect(),
+            most: MOST_INCIDENTS,
+        }
     }
 
     fn files(&self) -> &Snapshot {
