@@ -1,20 +1,28 @@
-//! What earlier releases stored must open whole.
+//! What earlier releases stored must open whole, and their prompts must still load.
 
 use std::fs;
 
 use crashlane_schema::{
-    Body, CrashBatch, Decided, Patched, Payload, Proposed, Reproduced, TriageBatch,
+    Body, CrashBatch, Decided, FollowUp, Patched, Payload, Proposed, Reproduced, TriageBatch,
+    json_schemas,
 };
+use crashlane_testkit::project_root;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::{assert_says, crashlane, item, stored};
 
-fn state_of_the_first_release() -> TempDir {
+/// Each has its database and its prompts in `tests/released`.
+const RELEASES: &[&str] = &["0.1.0", "0.2.0"];
+/// Schemas that no release has written yet. The release that does freezes them, and empties this.
+const UNRELEASED: &[&str] = &[];
+
+fn state_of(release: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join(".crashlane")).unwrap();
+    let dump = fs::read_to_string(project_root().join(format!("tests/released/{release}.sql")));
     let database = rusqlite::Connection::open(folder.path().join(".crashlane/crashlane.db"));
-    database.unwrap().execute_batch(include_str!("../released/0.1.0.sql")).unwrap();
+    database.unwrap().execute_batch(&dump.unwrap()).unwrap();
     folder
 }
 
@@ -30,34 +38,78 @@ fn holds(new: &Value, old: &Value) -> bool {
     }
 }
 
-fn assert_reads_whole<B: Body>(folder: &TempDir) {
-    let query = format!("SELECT json FROM payloads WHERE schema = '{}'", B::SCHEMA);
-    let payloads = stored(folder.path(), &query);
-    assert!(!payloads.is_empty(), "{}", B::SCHEMA);
-    for json in payloads {
-        let old: Value = serde_json::from_str(&json).unwrap();
-        let new = serde_json::to_value(Payload::<B>::from_json(old.clone()).unwrap()).unwrap();
-        assert!(holds(&new, &old), "{new:#}");
+fn read_and_written(old: &Value) -> Value {
+    fn through<B: Body>(old: &Value) -> Value {
+        serde_json::to_value(Payload::<B>::from_json(old.clone()).unwrap()).unwrap()
+    }
+    match old["schema"].as_str().unwrap() {
+        CrashBatch::SCHEMA => through::<CrashBatch>(old),
+        TriageBatch::SCHEMA => through::<TriageBatch>(old),
+        Reproduced::SCHEMA => through::<Reproduced>(old),
+        Patched::SCHEMA => through::<Patched>(old),
+        Decided::SCHEMA => through::<Decided>(old),
+        Proposed::SCHEMA => through::<Proposed>(old),
+        FollowUp::SCHEMA => through::<FollowUp>(old),
+        other => panic!("{other} was released, so name the type that reads it here"),
     }
 }
 
 #[test]
-fn every_payload_of_the_first_release_is_valid_and_loses_nothing() {
-    let folder = state_of_the_first_release();
-    assert_reads_whole::<CrashBatch>(&folder);
-    assert_reads_whole::<TriageBatch>(&folder);
-    assert_reads_whole::<Reproduced>(&folder);
-    assert_reads_whole::<Patched>(&folder);
-    assert_reads_whole::<Decided>(&folder);
-    assert_reads_whole::<Proposed>(&folder);
+fn every_released_schema_has_a_frozen_payload_and_each_loses_nothing() {
+    let mut frozen = Vec::new();
+    for release in RELEASES {
+        for json in stored(state_of(release).path(), "SELECT json FROM payloads") {
+            let old: Value = serde_json::from_str(&json).unwrap();
+            let new = read_and_written(&old);
+            assert!(holds(&new, &old), "{release}: {new:#}");
+            frozen.push(old["schema"].clone());
+        }
+    }
+    for (schema, _) in json_schemas() {
+        assert_ne!(
+            frozen.contains(&schema.into()),
+            UNRELEASED.contains(&schema),
+            "{schema} must be either frozen in tests/released or listed as UNRELEASED"
+        );
+    }
 }
 
 #[test]
 fn the_first_releases_database_still_gives_its_queue() {
-    let folder = state_of_the_first_release();
+    let folder = state_of("0.1.0");
     let queue = crashlane(folder.path(), &["queue", "--json"]).run().expect(0).json();
     assert_eq!(queue["items"].as_array().unwrap().len(), 4);
     let candidate = item(&queue, "DeliveryEstimate");
     assert_eq!([&candidate["lane"], &candidate["verdict"]], ["auto_approve_candidate", "proven"]);
     assert_says(&candidate["hypothesis"], "WEEKDAYS");
+}
+
+#[test]
+fn the_second_releases_database_keeps_every_row_and_tells_of_its_merge() {
+    let folder = state_of("0.2.0");
+    let tables = stored(folder.path(), "SELECT name FROM sqlite_schema WHERE type = 'table'");
+    let count = |table| stored(folder.path(), &format!("SELECT '' FROM {table}")).len();
+    let rows = || Vec::from_iter(tables.iter().map(count));
+    let before = rows();
+    let json = |args: &[&str]| crashlane(folder.path(), args).run().expect(0).json();
+
+    let queue = json(&["queue", "--json"]);
+
+    assert!(!before.contains(&0) && rows() == before, "{tables:?}: {before:?}");
+    assert_eq!(item(&queue, "StoreLayout")["verdict"], "skipped");
+    assert_says(&queue["news"], "It was merged as it was.");
+    assert_says(&queue["failures"], "notes.txt");
+    assert_eq!(json(&["stats", "--json"])["total"]["proposals"], 2);
+    let story = json(&["show", "f715fc757d0d", "--json"]);
+    assert_says(&story["transcript"], "WEEKDAYS");
+    assert_says(&story["follow_ups"], "merged");
+}
+
+#[test]
+fn a_copy_of_any_releases_prompts_passes_the_check() {
+    let folder = tempfile::tempdir().unwrap();
+    for release in RELEASES {
+        let prompts = project_root().join(format!("tests/released/prompts-{release}"));
+        crashlane(folder.path(), &["prompts", "check", prompts.to_str().unwrap()]).run().expect(0);
+    }
 }
