@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     ops::{Range, RangeInclusive},
     sync::{Arc, OnceLock},
 };
@@ -89,10 +89,15 @@ pub struct SourceFile {
     pub language: Language,
     text: String,
     tree: Tree,
-    /// The bytes of every token, once the whole file's were asked for.
-    tokens: Arc<OnceLock<Vec<Range<usize>>>>,
-    /// Where the functions come among the root's [`descendants`].
-    functions: Arc<OnceLock<Vec<usize>>>,
+    index: Arc<Index>,
+}
+
+/// What one walk of the whole file found, since a walk costs a third as much as parsing it.
+#[derive(Default)]
+struct Index {
+    tokens: OnceLock<Vec<Range<usize>>>,
+    /// For each kind of node, their places among the root's [`descendants`].
+    places: OnceLock<BTreeMap<u16, Vec<usize>>>,
 }
 
 /// A method, constructor or function.
@@ -146,7 +151,7 @@ impl SourceFile {
             Language::ObjectiveC => parser.parse(without_region_macros(&text), None),
             _ => parser.parse(&text, None),
         }?;
-        Some(Self { language, text, tree, tokens: Arc::default(), functions: Arc::default() })
+        Some(Self { language, text, tree, index: Arc::default() })
     }
 
     pub fn text(&self) -> &str {
@@ -196,33 +201,58 @@ impl SourceFile {
         names
     }
 
+    /// Every node whose kind `is_wanted`, in source order.
+    pub fn nodes(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Node<'_>> {
+        let by_kind = self.index.places.get_or_init(|| {
+            let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+            for (place, node) in descendants(self.root()).enumerate() {
+                by_kind.entry(node.kind_id()).or_default().push(place);
+            }
+            by_kind
+        });
+        let (grammar, mut cursor) = (self.tree.language(), self.tree.walk());
+        let wanted =
+            by_kind.iter().filter(|(id, _)| grammar.node_kind_for_id(**id).is_some_and(&is_wanted));
+        let mut places = Vec::from_iter(wanted.flat_map(|(_, places)| places));
+        places.sort();
+        let node_at = |&place| {
+            cursor.goto_descendant(place);
+            cursor.node()
+        };
+        places.into_iter().map(node_at).collect()
+    }
+
     /// Every function in source order, nested ones included.
     pub fn functions(&self) -> Vec<Function<'_>> {
-        let places = self.functions.get_or_init(|| {
-            let nodes = descendants(self.root()).enumerate();
-            nodes.filter(|&(_, node)| is_function(node)).map(|(place, _)| place).collect()
-        });
-        let mut cursor = self.tree.walk();
-        let function = |&place| {
-            cursor.goto_descendant(place);
-            self.function(cursor.node())
-        };
-        places.iter().filter_map(function).collect()
+        // A node finds its parent only from the root, so the open types are tracked instead.
+        let (mut functions, mut around) = (Vec::new(), Vec::<(Node<'_>, &str)>::new());
+        for node in self.nodes(|kind| TYPE_KINDS.contains(&kind) || FUNCTION_KINDS.contains(&kind))
+        {
+            around.retain(|(owner, _)| node.start_byte() < owner.end_byte());
+            if is_function(node) {
+                functions.extend(self.function(node, around.iter().map(|it| it.1).collect()));
+            } else if is_type(node) {
+                around.extend(self.name_of(node).map(|name| (node, name)));
+            }
+        }
+        functions
     }
 
     /// The innermost function that holds `line`.
     pub fn function_at(&self, line: u32) -> Option<Function<'_>> {
         let holds_line = move |node| lines(node).contains(&line);
         let around = walk(self.root(), holds_line).filter(|&node| holds_line(node));
-        self.function(around.filter(|&node| is_function(node)).last()?)
+        let node = around.filter(|&node| is_function(node)).last()?;
+        self.function(node, self.types_around(node))
     }
 
     /// The words and signs of `node`, without comments or layout. A literal is one token.
     pub fn tokens(&self, node: Node<'_>) -> Vec<&str> {
         if node == self.root() {
-            self.tokens.get_or_init(|| leaves(node).map(|leaf| leaf.byte_range()).collect());
+            self.index.tokens.get_or_init(|| leaves(node).map(|leaf| leaf.byte_range()).collect());
         }
-        let (all, bytes) = (self.tokens.get().map_or(&[][..], Vec::as_slice), node.byte_range());
+        let (all, bytes) =
+            (self.index.tokens.get().map_or(&[][..], Vec::as_slice), node.byte_range());
         let inside = all[all.partition_point(|token| token.start < bytes.start)..].iter();
         let inside = inside.take_while(|token| token.end <= bytes.end);
         let known = Vec::from_iter(inside.map(|it| self.text.get(it.clone()).unwrap_or_default()));
@@ -230,8 +260,7 @@ impl SourceFile {
         if known.is_empty() { leaves(node).map(|leaf| self.text_of(leaf)).collect() } else { known }
     }
 
-    fn function<'a>(&'a self, node: Node<'a>) -> Option<Function<'a>> {
-        let types = self.types_around(node);
+    fn function<'a>(&'a self, node: Node<'a>, types: Vec<&'a str>) -> Option<Function<'a>> {
         let name = self.name_of(node).or(types.last().copied())?;
         Some(Function { name, types, lines: lines(node), node })
     }

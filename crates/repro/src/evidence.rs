@@ -126,8 +126,8 @@ fn failing_code(source: &SourceFile, line: u32) -> Vec<Lines> {
     wanted.extend(fields.filter(|&field| is_used(field)).map(lines).filter(is_short));
 
     // The type's own line says how to name and build it.
-    let owners =
-        descendants(source.root()).filter(|&node| is_type(node) && lines(node).contains(&line));
+    let owners = walk(source.root(), |node| lines(node).contains(&line))
+        .filter(|&node| is_type(node) && lines(node).contains(&line));
     wanted.extend(
         owners
             .map(|owner| *lines(owner.child_by_field_name("name").unwrap_or(owner)).start())

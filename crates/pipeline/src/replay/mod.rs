@@ -10,6 +10,7 @@ mod difference;
 mod outcome;
 mod rerun;
 mod retriage;
+mod threads;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -26,6 +27,7 @@ use self::{
     choice::Source,
     outcome::{compared, recorded},
     rerun::Rerun,
+    threads::{Finished, replay_on_every_core},
 };
 use crate::{
     Assets, Config, Override, Pipeline,
@@ -36,6 +38,7 @@ use crate::{
 /// What live replays have paid for, so that one that was stopped goes on.
 const OWN_DATABASE: &str = "replays.db";
 
+#[derive(Clone)]
 pub struct ReplayOptions {
     pub overrides: Vec<Override>,
     /// Whether a model may be asked and tests run, where the record ends.
@@ -85,10 +88,31 @@ impl Replay {
         choice: &ReplayChoice,
         options: ReplayOptions,
     ) -> Result<Self> {
+        let open = || Self::open(usual, assets, options.clone());
+        let mut replay = open()?;
+        let sources = choice.sources(&replay.store)?;
+        replay.estimate.cases = sources.len();
+        // Curated cases may have commits to fetch, which threads would do all at once.
+        let mut finished = match options.is_live || choice.cases.is_some() {
+            true => Finished::default(),
+            false => replay_on_every_core(&sources, open),
+        };
+        replay.changes = finished.changes;
+        for (place, source) in sources.into_iter().enumerate() {
+            let result = match finished.cases.remove(&place) {
+                Some(case) => Ok(Some(case)),
+                // The stages would say that they are running tests.
+                None => replay.replay(&source, false).with_subscriber(NoSubscriber::new()).await,
+            };
+            replay.cases.push((source, result.transpose()));
+        }
+        Ok(replay)
+    }
+
+    fn open(usual: &Config, assets: &Assets, options: ReplayOptions) -> Result<Self> {
         let config = Config::load_with(&usual.folder, assets, &options.overrides)?;
         let database = config.state_folder().join(DATABASE);
         let store = if database.exists() { Store::open(&database)? } else { Store::in_memory()? };
-        let sources = choice.sources(&store)?;
 
         let triage_settings = |config: &Config, name| {
             config.app(name).ok().map(|app| (app.classifier_settings(), app.rules))
@@ -106,13 +130,9 @@ impl Replay {
         let mut pipeline = Pipeline::with_store(config, assets, own)?;
         (pipeline.model, pipeline.budget) = (model, Some(budget.clone()));
 
-        let estimate = Estimate {
-            cases: sources.len(),
-            budget_usd: options.budget_usd,
-            ..Estimate::default()
-        };
+        let estimate = Estimate { budget_usd: options.budget_usd, ..Estimate::default() };
         let (cases, changes) = Default::default();
-        let mut replay = Self {
+        Ok(Self {
             pipeline,
             store,
             options,
@@ -122,14 +142,7 @@ impl Replay {
             cases,
             changes,
             estimate,
-        };
-        for source in sources {
-            // The stages would say that they are running tests.
-            let offline = replay.replay(&source, false).with_subscriber(NoSubscriber::new());
-            let result = offline.await.transpose();
-            replay.cases.push((source, result));
-        }
-        Ok(replay)
+        })
     }
 
     pub fn estimate(&self) -> &Estimate {

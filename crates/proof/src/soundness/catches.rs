@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use crashlane_checkout::syntax::{
-    Language, SourceFile, ancestors, child_of_kind, children, descendants, is_comment, leaves,
-    lines,
+    Language, SourceFile, ancestors, child_of_kind, children, is_comment, leaves, lines,
 };
 use regex::Regex;
 use tree_sitter::Node;
@@ -12,7 +11,7 @@ use tree_sitter::Node;
 use crate::{
     regex,
     source::{
-        BLOCKS, CATCHES, CONDITIONALS, FINALLIES, TRAPS, caught_types,
+        BLOCKS, CATCHES, CONDITIONALS, FINALLIES, TRAPS, TRIES, caught_types,
         change::{FileChange, surplus},
         condition_and_branches, is_any, is_logging, is_try, statements,
     },
@@ -93,7 +92,7 @@ pub fn faults(file: &FileChange) -> Vec<String> {
 pub fn adds_catch(file: &FileChange) -> bool {
     let caught = |source: &Option<SourceFile>| {
         let Some(source) = source else { return 0 };
-        let catches = descendants(source.root()).filter(|&node| is_any(node, CATCHES));
+        let catches = source.nodes(|kind| CATCHES.contains(&kind)).into_iter();
         catches.map(|catch| caught_types(source, catch).len().max(1)).sum()
     };
     caught(&file.new) > caught(&file.old)
@@ -101,8 +100,11 @@ pub fn adds_catch(file: &FileChange) -> bool {
 
 /// How many catches the grammar failed to see as such.
 pub fn unread_catches(source: &SourceFile) -> usize {
-    let words =
-        leaves(source.root()).filter(|&leaf| matches!(source.text_of(leaf), "catch" | "@catch"));
+    let is_catch = |word: &str| matches!(word, "catch" | "@catch");
+    if !source.tokens(source.root()).into_iter().any(is_catch) {
+        return 0;
+    }
+    let words = leaves(source.root()).filter(|&leaf| is_catch(source.text_of(leaf)));
     words
         .filter(|word| {
             !word.parent().is_some_and(|parent| {
@@ -122,7 +124,10 @@ struct Swallow<'a> {
 
 fn swallows(source: &SourceFile) -> Vec<Swallow<'_>> {
     let mut found = Vec::new();
-    for attempt in descendants(source.root()) {
+    let may_swallow = |kind: &str| {
+        TRIES.contains(&kind) || matches!(kind, "call_expression" | "constructor_expression")
+    };
+    for attempt in source.nodes(may_swallow) {
         let ways: Vec<String> = if is_try(attempt) {
             children(attempt).flat_map(|handler| how_it_swallows(source, handler)).collect()
         } else {

@@ -147,8 +147,8 @@ fn gains_guard(file: &FileChange) -> bool {
 
 /// Swift joins conditions with commas.
 fn conditions(source: Option<&SourceFile>) -> usize {
-    let nodes = source.into_iter().flat_map(|source| descendants(source.root()));
-    let conditionals = nodes.filter(|&node| is_any(node, &["if_statement", "guard_statement"]));
+    let is_conditional = |kind: &str| matches!(kind, "if_statement" | "guard_statement");
+    let conditionals = source.into_iter().flat_map(|source| source.nodes(is_conditional));
     conditionals.flat_map(children).filter(|part| part.kind() == ",").count()
 }
 
@@ -165,15 +165,16 @@ fn locals(source: Option<&SourceFile>) -> Vec<&str> {
     let name = |node: Node<'_>| {
         let holder = match node.kind() {
             "value_binding_pattern" => node.next_sibling()?,
-            "variable_declaration" | "variable_declarator" | "init_declarator" => node,
-            _ => return None,
+            _ => node,
         };
         let is_local = ancestors(node).any(|around| is_any(around, BLOCKS));
         leaves(holder)
             .find(|&leaf| is_local && is_identifier(leaf))
             .map(|leaf| source.text_of(leaf))
     };
-    descendants(source.root()).filter_map(name).collect()
+    let kinds =
+        ["value_binding_pattern", "variable_declaration", "variable_declarator", "init_declarator"];
+    source.nodes(|kind| kinds.contains(&kind)).into_iter().filter_map(name).collect()
 }
 
 /// The tokens that do something, as opposed to deciding not to.
@@ -191,7 +192,6 @@ fn work(source: Option<&SourceFile>) -> Vec<&str> {
     };
     let mut idle: Vec<Node<'_>> = Vec::new();
     for node in descendants(source.root()) {
-        let parts = children(node).filter(Node::is_named);
         match node.kind() {
             "if_statement"
             | "if_expression"
@@ -204,6 +204,7 @@ fn work(source: Option<&SourceFile>) -> Vec<&str> {
                 idle.extend(children(node).filter(|part| part.kind() == "case"));
             }
             "elvis_expression" | "nil_coalescing_expression" => {
+                let parts = children(node).filter(Node::is_named);
                 idle.extend(parts.last().filter(|&fallback| is_stand_in(fallback)))
             }
             "return_statement"

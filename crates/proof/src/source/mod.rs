@@ -31,6 +31,8 @@ pub const CALLS: &[&str] = &[
     "message_expression",
 ];
 pub const BLOCKS: &[&str] = &["block", "constructor_body", "statements", "compound_statement"];
+pub const TRIES: &[&str] =
+    &["try_statement", "try_with_resources_statement", "try_expression", "do_statement"];
 pub const CATCHES: &[&str] = &["catch_clause", "catch_block"];
 pub const FINALLIES: &[&str] = &["finally_clause", "finally_block"];
 pub const LAMBDAS: &[&str] =
@@ -58,10 +60,7 @@ pub fn is_identifier(node: Node<'_>) -> bool {
 pub fn is_try(node: Node<'_>) -> bool {
     let has_handler =
         || children(node).any(|part| is_any(part, CATCHES) || is_any(part, FINALLIES));
-    is_any(
-        node,
-        &["try_statement", "try_with_resources_statement", "try_expression", "do_statement"],
-    ) && has_handler()
+    is_any(node, TRIES) && has_handler()
 }
 
 pub fn is_extension(node: Node<'_>) -> bool {
