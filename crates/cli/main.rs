@@ -17,7 +17,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::{
     commands::{
-        Context, fix,
+        Context, backtest, fix,
         mcp::{McpArgs, cmd_mcp},
         prompts, queue, replay, run, show, stage, stats, triage, verify,
     },
@@ -48,6 +48,7 @@ enum Command {
     Stats(stats::StatsArgs),
     Show(show::ShowArgs),
     Prompts(prompts::PromptsArgs),
+    Backtest(backtest::BacktestArgs),
     Stage(stage::StageArgs),
     Mcp(McpArgs),
 }
@@ -98,6 +99,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Stats(_) => stats::cmd_stats(&context),
         Command::Show(args) => show::cmd_show(&context, &args),
         Command::Prompts(args) => prompts::cmd_prompts(&context, &args),
+        Command::Backtest(args) => backtest::cmd_backtest(context, args).await,
         Command::Stage(args) => stage::cmd_stage(context, &args).await,
         Command::Mcp(args) => cmd_mcp(context, args).await,
     }

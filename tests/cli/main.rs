@@ -5,6 +5,7 @@
 mod agents;
 mod android;
 mod apple;
+mod backtest;
 mod bad_input;
 mod cheats;
 mod delegate;

@@ -12,6 +12,7 @@ mod globs;
 mod history;
 mod layout;
 mod objects;
+mod past;
 mod pick;
 mod remote;
 mod repo;

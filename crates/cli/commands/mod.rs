@@ -1,5 +1,6 @@
 //! One file for each command.
 
+pub mod backtest;
 pub mod fix;
 pub mod mcp;
 pub mod prompts;

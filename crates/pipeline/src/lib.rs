@@ -6,6 +6,7 @@
 mod analysis;
 mod approach;
 mod attempt;
+mod backtest;
 mod config;
 mod decide;
 mod effects;
@@ -30,6 +31,7 @@ mod workspace;
 
 use std::collections::BTreeMap;
 
+pub use backtest::{BacktestOptions, backtest};
 pub use config::{AppChoice, Config, Override};
 pub use crashlane_agent::{PromptCheck, Prompts};
 pub use crashlane_store::CrashRecord;

@@ -40,7 +40,7 @@ pub struct Pipeline {
     pub(crate) budget: Option<Budget>,
     pub(crate) delegate: Option<Delegate>,
     pub(crate) workshop: Workshop,
-    workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
+    pub(crate) workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
     has_failed: Cell<bool>,
     /// A person who asks for one crash is not held to the caps.
     pub(crate) is_by_hand: Cell<bool>,

@@ -71,6 +71,24 @@ impl Workspace {
         })
     }
 
+    /// One that has `code` and its repository, and nowhere else to fetch from or push to.
+    pub fn sealed(mut app: App, code: Code) -> Self {
+        (app.forge, app.release_branch) = (None, None);
+        let mirror = code.files.repo().clone();
+        Self {
+            app,
+            shipped: None,
+            remote: Remote { location: mirror.git_dir().display().to_string(), token: None },
+            local: None,
+            descriptions: mirror.git_dir().join("proposals"),
+            neighbours: Vec::new().into(),
+            code: code.into(),
+            release: OnceCell::new(),
+            forge: OnceCell::new(),
+            mirror,
+        }
+    }
+
     /// The target branch, fetched afresh once in each run.
     pub fn code(&self) -> Result<&Code> {
         if let Some(code) = self.code.get() {

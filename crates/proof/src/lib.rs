@@ -10,6 +10,7 @@ mod errand;
 mod existing_tests;
 mod fixed;
 mod gates;
+mod hindsight;
 mod marker;
 mod outcome;
 mod planted;

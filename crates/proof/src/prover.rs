@@ -72,7 +72,7 @@ pub fn unavailable(why: Unavailable) -> Proof {
     Proof { reasons: vec![why.0], ..Gates::default().conclude(Verdict::Skipped, false) }
 }
 
-fn is_assertion(failure: &str) -> bool {
+pub(crate) fn is_assertion(failure: &str) -> bool {
     [
         "AssertionError",
         "AssertionFailedError",

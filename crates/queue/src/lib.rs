@@ -6,6 +6,7 @@
 //! reach the Slack that it is given. Where a crash stands is decided once, in `standing`; the
 //! views only word it. Each view sends all text through one place that disarms it.
 
+mod backtest;
 mod comparison;
 mod html;
 mod item;
@@ -19,6 +20,9 @@ mod terminal;
 mod text;
 mod wording;
 
+pub use backtest::{
+    BacktestCase, Backtested, PatchScore, PlannedCase, Seconds, TriageScore, WorkScore,
+};
 pub use comparison::{Attempt, Comparison, Expected, Prompt, Replayed, ReplayedCase, Skipped};
 pub use html::{comparison_html, html};
 pub use item::Item;
@@ -29,7 +33,7 @@ pub use standing::{NoFix, Section};
 pub use stats::Stats;
 pub use story::Story;
 pub use terminal::{
-    Style, comparison_text, outcome_text, proof_text, run_table, stats_text, story_text, terminal,
-    triage_list, triage_text,
+    Style, backtest_text, comparison_text, outcome_text, proof_text, run_table, stats_text,
+    story_text, terminal, triage_list, triage_text,
 };
 pub use text::{clip, printable};

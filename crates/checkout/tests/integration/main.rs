@@ -6,6 +6,7 @@ mod carry;
 mod derive;
 mod history;
 mod outline;
+mod past;
 mod remote;
 mod snapshot;
 mod target;

@@ -1,5 +1,6 @@
 //! Text for a terminal of up to 100 columns.
 
+mod backtest;
 mod comparison;
 mod crash;
 mod screen;
@@ -8,6 +9,7 @@ mod story;
 mod table;
 mod triage;
 
+pub use backtest::backtest_text;
 pub use comparison::comparison_text;
 pub use crash::{outcome_text, proof_text};
 pub use screen::Style;
