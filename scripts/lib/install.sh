@@ -171,6 +171,17 @@ install_gitea() {
     [[ -x $gitea ]] || install_from_conda gitea 1.25 "$gitea_prefix"
 }
 
+actionlint_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/crashlane/actionlint
+actionlint=$actionlint_prefix/bin/actionlint
+
+need_actionlint() {
+    [[ -x $actionlint ]] || need_conda actionlint
+}
+
+install_actionlint() {
+    [[ -x $actionlint ]] || install_from_conda actionlint 1.7 "$actionlint_prefix"
+}
+
 # need_conda WHAT_FOR
 need_conda() {
     if has micromamba; then
@@ -184,8 +195,8 @@ need_conda() {
 }
 
 # install_from_conda PACKAGE VERSION PREFIX
-# Debian's Gradle is 4.4, its Kotlin 1.3, and it has no Gitea. So these are conda-forge's, without
-# their JDK or git: they use the machine's. The prefix never goes on PATH.
+# Debian's Gradle is 4.4, its Kotlin 1.3, and it has no Gitea or actionlint. So these are
+# conda-forge's, without their JDK or git: they use the machine's. The prefix never goes on PATH.
 install_from_conda() (
     step "Installing $1 $2 into $3"
     if has micromamba; then
