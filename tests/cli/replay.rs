@@ -7,12 +7,15 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use crashlane_testkit::{model::FakeModel, project_root};
+use crashlane_testkit::{
+    model::{Answer, FakeModel},
+    project_root,
+};
 use serde_json::{Value, json};
 
 use crate::support::{
-    assert_says, crashlane,
-    model::{competent, give_up, is_patching, is_reviewing, scripted, solve},
+    assert_says, crashlane, jdk,
+    model::{competent, give_up, is_patching, scripted, solve},
     shop::{Bug, Shop},
     stored,
 };
@@ -103,13 +106,21 @@ fn a_night_replays_exactly_then_with_another_patch_prompt_then_as_curated_cases(
     assert_eq!(strict.expect(0).json()["cases"][0]["after"][0]["lane"], "human_review_required");
     let heavy = replay(&["--crash", id, "--set", "apps.shop.weight=0.5"]).run().expect(0).json();
     assert_says(&heavy["cases"][0]["difference"], "triage.priority");
+    // Neither a machine that cannot run the tests nor a reviewer that is out of reach is a loss.
+    let broken = replay(&["--crash", id, "--set", "apps.shop.tests.env.JAVA_TOOL_OPTIONS=-Xbogus"]);
+    assert_says(&broken.run().expect(1).json()["skipped"], "cannot be run here today");
+    let down = FakeModel::start(|_| Answer::http(400, "{}"));
+    let unread = replay(&["--crash", id, "--stage", "decide", "--model", "other"]).model(&down);
+    assert_eq!(names(&unread.run().expect(1).json()["skipped"]), [name]);
+    replay(&["--set", "apps.shpo.weight=2"]).run().expect(2);
     assert_eq!(state(&shop), before);
 
     // As in a team's CI, which has the cases and no state.
     replay(&["--crash", id, "--export"]).run().expect(0);
     fs::remove_dir_all(shop.folder().join(".crashlane")).unwrap();
     replay(&["--cases"]).run().expect(0);
-    replay(&["--cases", "--prompts", "mine"]).model(&model).run().expect(1);
+    replay(&["--cases", "--prompts", "mine", "--export"]).model(&model).run().expect(1);
+    replay(&["--cases"]).run().expect(0);
     with_sentence(&shop, "Be brief.");
     let asked = model.requests().len();
     replay(&["--cases", "--prompts", "mine", "--export"]).model(&model).run().expect(0);
@@ -167,8 +178,8 @@ fn what_cannot_be_replayed_is_skipped_by_name_and_counts_neither_way() {
 fn work_is_chosen_by_run_date_app_or_crash_and_an_outage_is_no_loss() {
     static IS_DOWN: AtomicBool = AtomicBool::new(false);
     let shop = Shop::new();
-    let model = scripted(|seen| match IS_DOWN.load(Ordering::Relaxed) && !is_reviewing(seen) {
-        true => crashlane_testkit::model::Answer::http(400, "{}"),
+    let model = scripted(|_| match IS_DOWN.load(Ordering::Relaxed) {
+        true => Answer::http(400, "{}"),
         false => give_up("architectural", "Carts must not share each other."),
     });
     assert_says(shop.call(&["replay"]).run().expect(2).stderr, "no stored work");
@@ -204,7 +215,7 @@ fn this_repositorys_own_cases_replay_exactly() {
     let in_shell = |script: &str| {
         let mut shell = Command::new("bash");
         shell.args(["-ec", script, "-"]).arg(demo.path()).current_dir(project_root()).env_clear();
-        shell.envs(["PATH", "HOME"].map(|name| (name, std::env::var_os(name).unwrap())));
+        shell.env("PATH", jdk::path()).env("HOME", std::env::var_os("HOME").unwrap());
         // The same dates give the same commits.
         shell
             .env("SOURCE_DATE_EPOCH", "1798848000")

@@ -14,6 +14,7 @@ use jiff::civil::Date;
 use super::{Context, status};
 use crate::{output::report, progress};
 
+const CASES: &str = "replay";
 const CHOICE: &str = "What to replay [default: the last run that worked on a crash]";
 const CHANGE: &str = "What to change [each of these may ask a model and run tests]";
 
@@ -32,10 +33,9 @@ pub struct ReplayArgs {
     /// Also write the comparison as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Also write each case there, with its expected outcome [default: replay]
-    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = "replay")]
-    #[arg(conflicts_with_all = ["stage", "repeat"])]
-    export: Option<PathBuf>,
+    /// Also write each case there, with its expected outcome [default: that of --cases, or replay]
+    #[arg(long, value_name = "DIR", conflicts_with = "repeat")]
+    export: Option<Option<PathBuf>>,
 
     /// That run's work; the start of its id is enough
     #[arg(long, value_name = "ID", help_heading = CHOICE)]
@@ -50,7 +50,7 @@ pub struct ReplayArgs {
     #[arg(long, conflicts_with_all = ["run", "since", "until"], help_heading = CHOICE)]
     all: bool,
     /// The curated cases in that folder [default: replay]
-    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = "replay")]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = CASES)]
     #[arg(conflicts_with_all = ["run", "since", "until", "all"], help_heading = CHOICE)]
     cases: Option<PathBuf>,
     /// Only these apps
@@ -98,6 +98,12 @@ pub async fn cmd_replay(context: &Context, args: ReplayArgs) -> Result<ExitCode>
     for (key, text) in [("prompts", &args.prompts), ("model.name", &args.model)] {
         overrides.extend(text.as_deref().map(|text| Override::text(key, text)).transpose()?);
     }
+    ensure!(
+        args.export.is_none() || args.stage.is_none_or(|stage| stage <= Stage::Repro),
+        "a case is exported whole, so --export cannot start later than --stage repro"
+    );
+    let usual = || args.cases.clone().unwrap_or_else(|| CASES.into());
+    let export = args.export.map(|folder| folder.unwrap_or_else(usual));
     let choice = ReplayChoice {
         cases: args.cases,
         every_run: args.all,
@@ -113,7 +119,7 @@ pub async fn cmd_replay(context: &Context, args: ReplayArgs) -> Result<ExitCode>
         stage: args.stage,
         repeat: args.repeat,
         budget_usd: args.budget,
-        export: args.export,
+        export,
     };
     let replay = Replay::start(&context.config, &context.assets, &choice, options).await?;
     let estimate = replay.estimate();

@@ -201,6 +201,11 @@ impl Config {
         self.resolve(Table::new(), "app_defaults.")
     }
 
+    /// `fix` stores crashes of apps that have no table.
+    pub(crate) fn app_or_unnamed(&self, name: &AppName) -> Result<App> {
+        if self.settings.apps.contains_key(name) { self.app(name) } else { self.unnamed_app() }
+    }
+
     fn resolve(&self, table: Table, prefix: &str) -> Result<App> {
         let mut app: App = parse(merge(self.settings.app_defaults.clone(), table), prefix)?;
         app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;

@@ -6,6 +6,7 @@
 use anyhow::Result;
 use crashlane_schema::{
     Body, CrashKey, Decided, Patched, Payload, Proposed, Reproduced, Stage, Triage, TriageBatch,
+    digest,
 };
 use serde_json::{Value, json};
 
@@ -113,7 +114,11 @@ impl Pipeline {
 
     pub(crate) fn work_settings(&self, triage: &Triage) -> Result<Value> {
         let (app, settings) = (&self.workspace(&triage.app)?.app, &self.config.settings);
+        // The file itself is not stored. Rules inside the repository go with its commit.
+        let rules = app.rules.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+        let rules = rules.map(|text| digest(&Vec::from_iter(text.lines()))[..8].to_owned());
         Ok(json!({
+            "triage": { "weight": app.weight, "tag_pattern": app.tag_pattern, "rules": rules },
             "agent": self.agent_settings(),
             "prices": settings.model.prices,
             "mode": app.mode,

@@ -24,6 +24,8 @@ pub struct Workspace {
     remote: Remote,
     /// The user's repository, where that is the source of truth.
     local: Option<Repo>,
+    /// The user's clone, where the forge is the source of truth.
+    clone: Option<Remote>,
     descriptions: PathBuf,
     /// The other apps of its repository.
     pub neighbours: OnceCell<Vec<AppName>>,
@@ -42,10 +44,12 @@ impl Workspace {
         let mut location = local
             .as_ref()
             .map_or(app.repo.clone(), |repo| repo.git_dir().to_string_lossy().into_owned());
+        let mut clone = None;
         // A pull request is made against the forge's branch, which a local clone may lag behind.
         if let (Some(_), Some(repo), Some(path)) = (&app.forge, &local, app.path())
             && let Some(origin) = repo.origin()?
         {
+            clone = Some(Remote { location, token: None });
             location = if is_url(&origin) {
                 origin
             } else {
@@ -68,6 +72,7 @@ impl Workspace {
             app,
             shipped,
             local,
+            clone,
         })
     }
 
@@ -80,6 +85,7 @@ impl Workspace {
             shipped: None,
             remote: Remote { location: mirror.git_dir().display().to_string(), token: None },
             local: None,
+            clone: None,
             descriptions: mirror.git_dir().join("proposals"),
             neighbours: Vec::new().into(),
             code: code.into(),
@@ -148,7 +154,10 @@ impl Workspace {
         if let Ok(files) = self.mirror.snapshot(commit) {
             return Ok(files);
         }
-        self.mirror.fetch(&self.remote, commit.as_str())?;
+        let fetch = |remote| self.mirror.fetch(remote, commit.as_str());
+        if self.clone.as_ref().is_none_or(|clone| fetch(clone).is_err()) {
+            fetch(&self.remote)?;
+        }
         self.mirror.snapshot(commit)
     }
 

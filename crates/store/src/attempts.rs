@@ -45,6 +45,17 @@ impl Store {
         Ok((Payload::from_json(self.intact::<Decided>(attempt.decision)?)?, settings))
     }
 
+    /// Whether an earlier run decided on the same patch, and so had it reviewed.
+    pub fn was_decided_before(&self, attempt: &StoredAttempt, diff: &str) -> Result<bool> {
+        let StoredAttempt { key, decision, .. } = attempt;
+        let connection = self.connection();
+        let mut query = connection.prepare_cached(
+            "SELECT 1 FROM payloads WHERE (app, crash, schema) = (?, ?, ?) AND id < ?
+                AND json_valid(json) AND json ->> '$.patch.fix.diff' = ?",
+        )?;
+        Ok(query.exists((key.app.as_str(), key.crash.as_str(), Decided::SCHEMA, decision, diff))?)
+    }
+
     /// What became of the fix of `decided`, if that very fix was proposed.
     pub fn fate(&self, Decided { triage, patch, .. }: &Decided) -> Result<Option<Fate>> {
         let Some(fix) = &patch.fix else { return Ok(None) };

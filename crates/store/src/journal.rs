@@ -64,6 +64,20 @@ impl Journal {
         live: impl Future<Output = Result<T>>,
         is_final: impl FnOnce(&T) -> bool,
     ) -> Result<T> {
+        let answer = self.answer(kind, request, live, is_final).await;
+        if let (Err(error), Some(tape)) = (&answer, &self.tape) {
+            tape.played().failure.get_or_insert(format!("{error:#}"));
+        }
+        answer
+    }
+
+    async fn answer<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: StepKind,
+        request: &impl Serialize,
+        live: impl Future<Output = Result<T>>,
+        is_final: impl FnOnce(&T) -> bool,
+    ) -> Result<T> {
         let digest = digest(request);
         let damaged = || format!("the journal's record of a {kind} step is damaged");
         if let Some(step) = self.tape.as_ref().and_then(|tape| tape.play(kind, &digest)) {

@@ -20,8 +20,10 @@ pub struct Tape {
 #[derive(Clone, Default)]
 pub struct Played {
     pub steps: Vec<Arc<Step>>,
-    /// How many of them are costly and were not on the tape.
-    pub new: usize,
+    /// Whether an agent gave an answer that is not on the tape.
+    pub has_new_reply: bool,
+    /// The first step's error, which a stage that can do without the step would hide.
+    pub failure: Option<String>,
     /// The first costly request that nothing could answer.
     pub gap: Option<(StepKind, Value)>,
 }
@@ -53,7 +55,7 @@ impl Tape {
 
     pub(crate) fn add(&self, step: Step) {
         let mut played = self.played();
-        played.new += usize::from(step.kind.is_costly());
+        played.has_new_reply |= step.kind.asks_an_agent();
         played.steps.push(Arc::new(step));
     }
 }

@@ -105,7 +105,7 @@ impl Delegation<'_> {
                 is_first: number == 1,
             };
             let live = async {
-                journal.afford(0.0)?;
+                journal.afford(order.usd)?;
                 tracing::info!("running {} ({}, try {number})", bill.model, T::NAME);
                 let tried = delegate.run(order).await?;
                 journal.spend(self.prompts.version(), delegate.cost(&tried.usage))?;

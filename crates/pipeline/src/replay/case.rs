@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use crashlane_agent::provider::Prices;
 use crashlane_queue::Expected;
 use crashlane_review::Candidate;
@@ -21,6 +21,8 @@ pub(super) struct Case {
     pub payload: Payload<Decided>,
     /// In the order in which they happened.
     pub steps: Vec<Arc<Step>>,
+    /// Its review was taken over from an earlier run, which was shown other counts.
+    pub was_read_before: bool,
     pub fate: Option<Fate>,
     pub expected: Option<Expected>,
 }
@@ -48,7 +50,21 @@ impl Case {
 
         settings["lanes"] = payload.settings;
         payload.settings = settings;
-        Ok(Self { fate: store.fate(&payload.body)?, payload, steps, expected: None })
+        let diff = payload.body.patch.fix.as_ref().map_or("", |fix| &fix.diff);
+        let was_read_before = store.was_decided_before(attempt, diff)?;
+        let fate = store.fate(&payload.body)?;
+        Ok(Self { payload, steps, was_read_before, fate, expected: None })
+    }
+
+    /// An error if it lacks replies that were paid for.
+    pub fn whole(self) -> Result<Self> {
+        let requests: u32 = self.payload.body.bills().map(|(_, bill)| bill.requests).sum();
+        let replies = self.steps.iter().filter(|step| step.kind == StepKind::Model).count();
+        ensure!(
+            requests as usize <= replies || self.has(StepKind::Delegate),
+            "its journal is damaged: it holds {replies} of {requests} replies"
+        );
+        Ok(self)
     }
 
     pub fn has(&self, kind: StepKind) -> bool {

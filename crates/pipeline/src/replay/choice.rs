@@ -46,13 +46,18 @@ impl Source {
         match self {
             Self::Stored(attempt) => Case::stored(store, attempt),
             Self::Curated(folder) => curated::read(folder),
-        }
+        }?
+        .whole()
     }
 
     /// Where it goes when it is exported to `root`. A case that is there already stays in place.
     pub fn folder_in(&self, root: &Path, key: &CrashKey) -> PathBuf {
+        let is_inside = |folder: &Path| {
+            let real = folder.canonicalize().ok().zip(root.canonicalize().ok());
+            real.is_some_and(|(folder, root)| folder.starts_with(root))
+        };
         match self {
-            Self::Curated(folder) if folder.starts_with(root) => folder.clone(),
+            Self::Curated(folder) if is_inside(folder) => folder.clone(),
             _ => root.join(format!("{}-{}", key.app, key.crash)),
         }
     }
@@ -63,9 +68,16 @@ impl ReplayChoice {
         let Some(root) = &self.cases else { return self.stored(store) };
         let mut folders = curated::find(root)?;
         if !self.apps.is_empty() || !self.crashes.is_empty() {
+            let key =
+                |folder: &PathBuf| Some(curated::read(folder).ok()?.payload.body.triage.key());
+            let mut keys = Vec::new();
             // One that cannot be read stays, to be named.
-            let is_wanted = |case: Case| self.wants(&case.payload.body.triage.key());
-            folders.retain(|folder| curated::read(folder).map_or(true, is_wanted));
+            folders.retain(|folder| {
+                let found = key(folder);
+                keys.extend(found.clone().filter(|key| self.wants(key)));
+                found.is_none_or(|key| self.wants(&key))
+            });
+            self.check_names(keys.iter())?;
         }
         ensure!(
             !folders.is_empty(),
@@ -83,12 +95,7 @@ impl ReplayChoice {
             "there is no stored work to replay; run this in the folder where `crashlane run` or `crashlane fix` ran"
         );
         attempts.retain(|it| self.wants(&it.key) && self.wants_run(&it.run));
-        for id in &self.crashes {
-            ensure!(
-                attempts.iter().any(|it| it.key.crash.as_str().starts_with(id.as_str())),
-                "no chosen run worked on a crash {id}; `crashlane queue` lists the ids"
-            );
-        }
+        self.check_names(attempts.iter().map(|it| &it.key))?;
         ensure!(!attempts.is_empty(), "no stored work matches; `crashlane replay --all` takes all");
 
         let names_runs = self.run.is_some() || self.since.is_some() || self.until.is_some();
@@ -99,6 +106,22 @@ impl ReplayChoice {
         let mut seen = HashSet::new();
         attempts.retain(|it| seen.insert(it.key.clone()));
         Ok(attempts.into_iter().map(Source::Stored).collect())
+    }
+
+    /// A misspelt name must not pass for one with nothing to report.
+    fn check_names<'a>(&self, keys: impl Iterator<Item = &'a CrashKey> + Clone) -> Result<()> {
+        for app in &self.apps {
+            let is_known = keys.clone().any(|key| key.app == *app);
+            ensure!(is_known, "none of the chosen work is of an app {app}; check its spelling");
+        }
+        for id in &self.crashes {
+            let is_known = keys.clone().any(|key| key.crash.as_str().starts_with(id.as_str()));
+            ensure!(
+                is_known,
+                "none of the chosen work is on a crash {id}; `crashlane queue` has the ids"
+            );
+        }
+        Ok(())
     }
 
     fn wants(&self, CrashKey { app, crash }: &CrashKey) -> bool {

@@ -27,6 +27,7 @@ const JOURNAL_SCHEMA: &str = "case-journal-v1";
 struct Journal {
     schema: String,
     fate: Option<Fate>,
+    was_read_before: bool,
     steps: Vec<Step>,
 }
 
@@ -58,10 +59,12 @@ pub(super) fn read(folder: &Path) -> Result<Case> {
         ensure!(schema == JOURNAL_SCHEMA, "this crashlane knows no schema {schema}");
         Ok(serde_json::from_value::<Journal>(json)?)
     };
-    let Journal { fate, steps, .. } = journal().with_context(|| damaged(JOURNAL))?;
+    let Journal { fate, was_read_before, steps, .. } =
+        journal().with_context(|| damaged(JOURNAL))?;
     Ok(Case {
         payload: payload().with_context(|| damaged(DECISION))?,
         steps: steps.into_iter().map(Arc::new).collect(),
+        was_read_before,
         fate,
         expected: Some(toml::from_str(&text(EXPECTED)?).context(EXPECTED)?),
     })
@@ -71,7 +74,8 @@ pub(super) fn read(folder: &Path) -> Result<Case> {
 pub(super) fn write(case: &Case, folder: &Path) -> Result<()> {
     let work = &case.payload.body;
     let steps = case.steps.iter().map(|step| Step::clone(step)).collect();
-    let journal = Journal { schema: JOURNAL_SCHEMA.to_owned(), fate: case.fate, steps };
+    let (fate, was_read_before) = (case.fate, case.was_read_before);
+    let journal = Journal { schema: JOURNAL_SCHEMA.to_owned(), fate, was_read_before, steps };
     let mut files = vec![
         (DECISION, format!("{:#}\n", case.payload.to_json()?)),
         (JOURNAL, format!("{}\n", serde_json::to_string_pretty(&journal)?)),
@@ -79,7 +83,8 @@ pub(super) fn write(case: &Case, folder: &Path) -> Result<()> {
     files.extend(work.patch.fix.as_ref().map(|fix| (DIFF, fix.diff.clone())));
     if !folder.join(EXPECTED).exists() {
         let title = crashlane_queue::printable(&work.triage.crash.title()).replace('\n', " ");
-        let outcome = toml::to_string(&Expected::of(work))?;
+        let outcome =
+            toml::to_string(&case.expected.clone().unwrap_or_else(|| Expected::of(work)))?;
         let advice =
             "A replay fails if the case ends worse than this. Remove a line to allow that.";
         files.push((EXPECTED, format!("# {title}\n# {advice}\n{outcome}")));

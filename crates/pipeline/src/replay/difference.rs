@@ -14,13 +14,15 @@ const LEAD_CHARACTERS: usize = 24;
 pub(super) struct Difference<'a> {
     /// Such as `patch.fix.files[0].path`.
     pub path: String,
+    /// The key was not there before, which a later release can also cause.
+    pub is_added: bool,
     before: &'a Value,
     after: &'a Value,
 }
 
 impl Difference<'_> {
     pub fn text(&self) -> String {
-        let Self { path, before, after } = self;
+        let Self { path, before, after, .. } = self;
         match before.as_str().zip(after.as_str()) {
             Some((before, after)) => format!("{path}{}", in_text(before, after)),
             None => {
@@ -32,7 +34,7 @@ impl Difference<'_> {
     }
 }
 
-/// In the order of `before`. A key that it lacks is from a later release, and is no difference.
+/// In the order of `before`.
 pub(super) fn differences<'a>(
     path: &str,
     before: &'a Value,
@@ -40,17 +42,23 @@ pub(super) fn differences<'a>(
 ) -> Vec<Difference<'a>> {
     match (before, after) {
         _ if before == after => Vec::new(),
-        (Value::Object(fields), Value::Object(_)) => fields
-            .iter()
-            .flat_map(|(key, before)| {
-                let path = format!("{path}.{key}");
-                differences(path.trim_start_matches('.'), before, &after[key])
-            })
-            .collect(),
+        (Value::Object(old), Value::Object(new)) => {
+            let inner = |key: &str| format!("{path}.{key}").trim_start_matches('.').to_owned();
+            let changed =
+                old.iter().flat_map(|(key, old)| differences(&inner(key), old, &after[key]));
+            let added = new.iter().filter(|(key, new)| !old.contains_key(*key) && !new.is_null());
+            let added = added.map(|(key, after)| Difference {
+                path: inner(key),
+                is_added: true,
+                before: &Value::Null,
+                after,
+            });
+            changed.chain(added).collect()
+        }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => (0..old.len())
             .flat_map(|index| differences(&format!("{path}[{index}]"), &old[index], &new[index]))
             .collect(),
-        _ => vec![Difference { path: path.to_owned(), before, after }],
+        _ => vec![Difference { path: path.to_owned(), is_added: false, before, after }],
     }
 }
 
@@ -151,7 +159,7 @@ mod tests {
         let found = Vec::from_iter(differences("", &before, &after).iter().map(Difference::text));
         let lead = "é".repeat(LEAD_CHARACTERS);
         let expected = format!("list[0].text, line 2: \"…{lead}old\" → \"…{lead}new\"");
-        assert_eq!(found, [expected.as_str(), "n: 2 → null"]);
+        assert_eq!(found, [expected.as_str(), "n: 2 → null", "later: null → 0"]);
         assert_eq!(in_text("a", "a\nb"), ", line 2: nothing → \"b\"");
     }
 }

@@ -10,15 +10,16 @@ mod difference;
 mod outcome;
 mod rerun;
 mod retriage;
+mod setup;
 mod threads;
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{cell::RefCell, collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use crashlane_agent::provider::NO_MODEL;
 use crashlane_queue::{Replayed, ReplayedCase, Skipped};
-use crashlane_schema::{AppName, Stage};
-use crashlane_store::{Budget, Store};
+use crashlane_schema::Stage;
+use crashlane_store::{Budget, Played, Store};
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 
 pub use self::choice::ReplayChoice;
@@ -27,6 +28,7 @@ use self::{
     choice::Source,
     outcome::{compared, recorded},
     rerun::Rerun,
+    retriage::Context,
     threads::{Finished, replay_on_every_core},
 };
 use crate::{
@@ -58,8 +60,11 @@ pub struct Replay {
     budget: Budget,
     /// Without one, each case is given the model that it had, by name alone.
     has_model: bool,
-    /// The apps whose triage the overrides can change.
-    retriaged: BTreeSet<AppName>,
+    /// The configuration without the overrides, in a live replay.
+    usual: Option<Config>,
+    /// The code whose existing tests have passed today.
+    checked: BTreeSet<String>,
+    context: RefCell<Context>,
     /// Each case, with its result once it has one.
     cases: Vec<(Source, Option<Result<ReplayedCase>>)>,
     changes: BTreeSet<String>,
@@ -101,10 +106,16 @@ impl Replay {
         for (place, source) in sources.into_iter().enumerate() {
             let result = match finished.cases.remove(&place) {
                 Some(case) => Ok(Some(case)),
-                // The stages would say that they are running tests.
-                None => replay.replay(&source, false).with_subscriber(NoSubscriber::new()).await,
+                None => replay.replay(&source, false).await,
             };
             replay.cases.push((source, result.transpose()));
+        }
+        for name in replay.pipeline.config.app_names() {
+            let is_replayed = replay.pipeline.workspaces.borrow().contains_key(name);
+            ensure!(
+                is_replayed || usual.app_names().any(|known| known == name),
+                "--set names an app {name} that does not exist; check its spelling"
+            );
         }
         Ok(replay)
     }
@@ -114,12 +125,7 @@ impl Replay {
         let database = config.state_folder().join(DATABASE);
         let store = if database.exists() { Store::open(&database)? } else { Store::in_memory()? };
 
-        let triage_settings = |config: &Config, name| {
-            config.app(name).ok().map(|app| (app.classifier_settings(), app.rules))
-        };
-        let is_retriaged =
-            |name: &_| triage_settings(usual, *name) != triage_settings(&config, *name);
-        let retriaged = config.app_names().filter(is_retriaged).cloned().collect();
+        let usual = options.is_live.then(|| Config::load(&usual.folder, assets)).transpose()?;
 
         let state = config.make_state_folder()?;
         let (model, own) = match options.is_live {
@@ -131,14 +137,16 @@ impl Replay {
         (pipeline.model, pipeline.budget) = (model, Some(budget.clone()));
 
         let estimate = Estimate { budget_usd: options.budget_usd, ..Estimate::default() };
-        let (cases, changes) = Default::default();
+        let (cases, changes, checked, context) = Default::default();
         Ok(Self {
             pipeline,
             store,
             options,
             budget,
             has_model,
-            retriaged,
+            usual,
+            checked,
+            context,
             cases,
             changes,
             estimate,
@@ -190,7 +198,17 @@ impl Replay {
         }
         let mut reruns = Vec::new();
         for draw in 0..self.options.repeat.unwrap_or(1) {
-            let rerun = self.rerun(&setup, draw, is_live).await;
+            // Offline, the stages would say that they are running tests.
+            let mut rerun =
+                self.rerun(&setup, draw, false).with_subscriber(NoSubscriber::new()).await;
+            if let (true, Ok(Rerun { played: Played { gap: Some(_), .. }, last_stage, .. })) =
+                (is_live, &rerun)
+            {
+                if *last_stage < Stage::Decide && !self.budget.is_exhausted() {
+                    self.check_machine(&case).await?;
+                }
+                rerun = self.rerun(&setup, draw, true).await;
+            }
             ensure!(
                 !self.budget.is_exhausted(),
                 "the budget of ${} ran out; run the same command again to go on",
@@ -200,6 +218,10 @@ impl Replay {
         }
         if self.options.is_live && self.add_to_estimate(&case, &reruns) {
             return Ok(None);
+        }
+        // Copies of one recording are no evidence of anything.
+        if !reruns.iter().any(|rerun| rerun.played.has_new_reply) {
+            reruns.truncate(1);
         }
         if let (Some(root), [rerun]) = (&self.options.export, &reruns[..]) {
             let folder = source.folder_in(root, &case.payload.body.triage.key());

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{
     case::{Case, stage_of},
     difference::{Difference, differences, gap, prompts},
-    rerun::{Rerun, Setup},
+    rerun::Rerun,
+    setup::Setup,
 };
 
 pub(super) fn compared(name: String, setup: &Setup<'_>, reruns: &[Rerun]) -> ReplayedCase {
@@ -48,24 +49,30 @@ fn first_difference(setup: &Setup<'_>, Rerun { work, played, .. }: &Rerun) -> Op
         return Some(gap(*kind, request, &setup.case.steps));
     }
     let (before, after) = (json!(before), json!(work));
-    let found = differences("", &before, &after);
+    let mut found = differences("", &before, &after);
+    found.retain(|it| !it.is_added);
     let is_label = |it: &&Difference<'_>| {
         [".model.prompt_version", ".model.seconds"].iter().any(|end| it.path.ends_with(end))
     };
     // The prompts that changed are none that this crash was sent, so it has the replies that it had.
-    let is_untouched = played.new == 0 && !setup.keeps("prompts");
+    let is_untouched = !played.has_new_reply && !setup.keeps.prompts;
     let label = found.first().filter(|_| !is_untouched);
     found.iter().find(|it| !is_label(it)).or(label).map(Difference::text)
 }
 
-/// The rerun as a case of its own, which replays exactly under today's settings.
+/// The rerun as a case of its own, which replays exactly under today's settings. `None` if it ends
+/// worse than expected, and so must not replace the record.
 pub(super) fn recorded(Setup { case, settings, .. }: &Setup<'_>, rerun: &Rerun) -> Option<Case> {
     let (old, work) = (&case.payload, rerun.work.clone()?);
+    if case.expected.as_ref().is_some_and(|expected| !expected.is_met_by(&work)) {
+        return None;
+    }
     let diff = |work: &Decided| work.patch.fix.as_ref().map(|fix| fix.diff.clone());
     Some(Case {
         fate: case.fate.filter(|_| diff(&old.body) == diff(&work)),
         payload: Payload::new(old.run.clone(), old.time, settings.clone(), work),
         steps: rerun.played.steps.clone(),
-        expected: None,
+        was_read_before: false,
+        expected: case.expected.clone(),
     })
 }

@@ -3,30 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use crashlane_agent::provider::Model;
+use crashlane_proof::{Broken, Prover};
 use crashlane_schema::{
-    AppName, Decided, Origin, Patch, Patched, ReproStatus, Reproduced, Stage, StepKind, digest,
+    Decided, Origin, Patch, Patched, ReproStatus, Reproduced, Stage, StepKind, digest,
 };
-use crashlane_store::{Journal, Played, Tape};
-use serde_json::{Value, json};
+use crashlane_store::{Journal, Played, Store, Tape};
 
-use super::{
-    Replay,
-    case::Case,
-    difference::{Difference, differences},
-};
+use super::{Replay, case::Case, setup::Setup};
 use crate::{Run, approach::Approach};
-
-/// The settings under which a model's recorded reply stands for the reply that it would give now.
-const MODEL_SETTINGS: [&str; 4] = ["model", "effort", "max_output_tokens", "delegate"];
-
-/// A case, and how today's settings differ from its own.
-pub(super) struct Setup<'a> {
-    pub case: &'a Case,
-    pub settings: Value,
-    pub changes: Vec<String>,
-    pub first_stage: Stage,
-}
 
 pub(super) struct Rerun {
     /// `None` if it could not go on without a step that is not on record.
@@ -35,74 +19,60 @@ pub(super) struct Rerun {
     pub last_stage: Stage,
 }
 
-impl Setup<'_> {
-    pub fn keeps(&self, setting: &str) -> bool {
-        let [then, now] = [&self.case.payload.settings, &self.settings].map(|it| &it["agent"]);
-        differences("", &then[setting], &now[setting]).is_empty()
-    }
-}
-
 impl Replay {
-    pub(super) fn set_up<'a>(&mut self, case: &'a Case) -> Result<Setup<'a>> {
-        let (then, triage) = (&case.payload.settings, &case.payload.body.triage);
-        self.open_app(&triage.app)?;
-        if !self.has_model {
-            let (model, today) = (&then["agent"]["model"], &self.pipeline.config.settings.model);
-            self.pipeline.model = model["name"].as_str().map(|name| {
-                let name = today.name.as_deref().unwrap_or(name).to_owned();
-                Model::out_of_reach(name, model["recorded"] == true, today.prices)
-            });
-        }
-        let mut settings = self.pipeline.work_settings(triage)?;
-        settings["lanes"] = json!(self.pipeline.workspace(&triage.app)?.app.lanes);
-        let name = |it: &Difference<'_>| it.text().trim_start_matches("agent.").to_owned();
-        let mut changes = Vec::from_iter(differences("", then, &settings).iter().map(name));
-        let retriages = self.retriaged.contains(&triage.app);
-        changes.extend(retriages.then(|| format!("{}: its rules or ranking", triage.app)));
-        let usual = if retriages { Stage::Classify } else { Stage::Repro };
-        Ok(Setup { case, settings, changes, first_stage: self.options.stage.unwrap_or(usual) })
-    }
-
-    /// The app may have no table, as after `fix`, or its repository may be gone. Its copy is not.
-    fn open_app(&self, name: &AppName) -> Result<()> {
-        let (pipeline, config) = (&self.pipeline, &self.pipeline.config);
-        if pipeline.workspace(name).is_err() {
-            let is_named = config.app_names().any(|known| known == name);
-            let mut app = if is_named { config.app(name)? } else { config.unnamed_app()? };
-            let copy = crate::workspace::mirror_of(&config.state_folder(), name);
-            if copy.exists() {
-                app.repo = copy.to_string_lossy().into_owned();
-            }
-            pipeline.open_workspace(name, app, None)?;
-        }
-        Ok(())
-    }
-
     /// `draw` tells repeats apart. Unless it `is_live`, it stops at the first costly step to do.
     pub(super) async fn rerun(&self, setup: &Setup<'_>, draw: u32, is_live: bool) -> Result<Rerun> {
-        let Setup { case, settings, changes, .. } = setup;
-        let wants_noise = self.options.repeat.is_some() && changes.is_empty();
+        let Setup { case, changes, keeps, identity, .. } = setup;
+        let is_unchanged = changes.is_empty() && self.options.overrides.is_empty();
+        let wants_noise = self.options.repeat.is_some() && is_unchanged;
         let is_reusable = |kind| match kind {
-            StepKind::Tests => true,
-            StepKind::Model | StepKind::Delegate => {
-                !wants_noise && MODEL_SETTINGS.iter().all(|setting| setup.keeps(setting))
-            }
+            StepKind::Tests => keeps.tests,
+            StepKind::Model | StepKind::Delegate => keeps.model && !wants_noise,
             // A tool's result is worded by a prompt.
-            StepKind::Tool => setup.keeps("prompts"),
-            StepKind::Review | StepKind::Runbook => !self.options.is_live && changes.is_empty(),
+            StepKind::Tool => keeps.prompts,
+            StepKind::Review | StepKind::Runbook => {
+                case.was_read_before && is_unchanged && !self.options.is_live
+            }
         };
         let reusable = case.steps.iter().filter(|step| is_reusable(step.kind));
         let tape = Arc::new(Tape::new(reusable.cloned(), is_live));
 
-        let model = MODEL_SETTINGS.map(|setting| &settings["agent"][setting]);
-        let attempt = digest(&(&case.payload.run, model, draw));
+        let attempt = digest(&(&case.payload.run, identity, draw));
         let key = case.payload.body.triage.key();
         let journal = self.pipeline.journal_of(key, attempt).replaying(&tape);
         let mut last_stage = setup.first_stage;
         let work = self.stages(setup, &journal, &mut last_stage).await;
         let played = std::mem::take(&mut *tape.played());
-        let work = if played.gap.is_some() { work.ok() } else { Some(work?) };
+        let work = match (&played.gap, work, &played.failure) {
+            (Some(_), work, _) => work.ok(),
+            (None, Ok(_), Some(hidden)) => bail!("{hidden}"),
+            (None, work, _) => Some(work?),
+        };
         Ok(Rerun { work, played, last_stage })
+    }
+
+    /// The tape says that the existing tests pass. Where they no longer do, every new patch would
+    /// be paid for, refused, and counted as a loss.
+    pub(super) async fn check_machine(&mut self, case: &Case) -> Result<()> {
+        let triage = &case.payload.body.triage;
+        let (plan, Some(site)) = (self.pipeline.plan(triage)?, triage.focus()) else {
+            return Ok(());
+        };
+        let checked = digest(&(&triage.app, &triage.target, &site.path));
+        let (Ok(rig), false) = (plan.approach.rig(), self.checked.contains(&checked)) else {
+            return Ok(());
+        };
+        let journal = Store::in_memory()?.journal(triage.key(), String::new());
+        let prover = Prover::new(rig, &journal, triage, &plan.target)?;
+        if case.has(StepKind::Tests)
+            && let Err(Broken { cause, output }) = prover.baseline(&[&site.path]).await?
+        {
+            bail!(
+                "its existing tests cannot be run here today: {cause}. The runner said:\n{output}"
+            );
+        }
+        self.checked.insert(checked);
+        Ok(())
     }
 
     async fn stages(

@@ -1,10 +1,23 @@
 //! The Classifier again, for one stored crash, at the target and the time that it had.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
 use crashlane_classifier::{Classifier, Code, EarlierFix, Rules};
-use crashlane_schema::{Decided, Payload, ShippedBasis, Triage, TriageBatch};
+use crashlane_schema::{
+    AppName, Crash, Decided, Payload, RunId, ShippedBasis, Triage, TriageBatch,
+};
+use crashlane_store::ProposalRecord;
 
 use super::Replay;
+
+/// What the Classifier knew besides the crash, read once for the cases that share it.
+#[derive(Default)]
+pub(super) struct Context {
+    run: Option<RunId>,
+    crashes: Vec<(AppName, Crash)>,
+    proposals: BTreeMap<AppName, Vec<ProposalRecord>>,
+}
 
 impl Replay {
     pub(super) fn classified_again(&self, payload: &Payload<Decided>) -> Result<Triage> {
@@ -25,13 +38,27 @@ impl Replay {
         let settings = workspace.app.classifier_settings();
         let mut classifier =
             Classifier::new(&old.app, &settings, &rules, Some(&code), payload.time);
-        // The night's other crashes tell which OS versions were current.
-        let batches = self.store.payloads::<TriageBatch>(&payload.run)?;
-        let others = batches.iter().take(1).flat_map(|batch| &batch.body.crashes);
-        for other in others.filter(|it| it.app == old.app && it.crash.id != old.crash.id) {
-            classifier.preview(&other.crash, None);
+        let mut context = self.context.borrow_mut();
+        if context.run.as_ref() != Some(&payload.run) {
+            let batch = self.store.payloads::<TriageBatch>(&payload.run)?.into_iter().take(1);
+            let crashes = batch.flat_map(|batch| batch.body.crashes);
+            context.crashes = crashes.map(|it| (it.app, it.crash)).collect();
+            context.run = Some(payload.run.clone());
         }
-        classifier.preview(&old.crash, self.earlier_fix(payload)?);
+        // The night's other crashes tell which OS versions were current.
+        for (app, other) in &context.crashes {
+            if *app == old.app && other.id != old.crash.id {
+                classifier.preview(other, None);
+            }
+        }
+        if !context.proposals.contains_key(&old.app) {
+            context.proposals.insert(old.app.clone(), self.store.proposals(Some(&old.app))?);
+        }
+        let earlier = context.proposals[&old.app].iter().rfind(|it| {
+            it.first_run < payload.run && it.outcome.body.triage.crash.id == old.crash.id
+        });
+        let fix = earlier.and_then(|it| EarlierFix::of(&it.outcome.body, it.follow_up.as_ref()));
+        classifier.preview(&old.crash, fix);
 
         let Triage { recurrence, failed_fix, is_namesake, .. } = old.clone();
         Ok(Triage {
@@ -40,13 +67,5 @@ impl Replay {
             is_namesake,
             ..classifier.classify(old.crash.clone())?
         })
-    }
-
-    fn earlier_fix(&self, payload: &Payload<Decided>) -> Result<Option<EarlierFix>> {
-        let triage = &payload.body.triage;
-        let earlier = self.store.proposals(Some(&triage.app))?.into_iter().rfind(|it| {
-            it.first_run < payload.run && it.outcome.body.triage.crash.id == triage.crash.id
-        });
-        Ok(earlier.and_then(|it| EarlierFix::of(&it.outcome.body, it.follow_up.as_ref())))
     }
 }

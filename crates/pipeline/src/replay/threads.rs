@@ -8,7 +8,6 @@ use std::{
 
 use anyhow::Result;
 use crashlane_queue::ReplayedCase;
-use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::{Replay, choice::Source};
 
@@ -43,10 +42,8 @@ pub(super) fn replay_on_every_core(
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let mut finished = Finished::default();
     thread::scope(|scope| {
-        let start = |_| {
-            let quietly = || with_default(NoSubscriber::new(), work);
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, quietly).ok()
-        };
+        let start =
+            |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
         let count = cores.min(sources.len() / LEAST_CASES_EACH);
         let threads = Vec::from_iter((0..count).filter_map(start));
         for part in threads.into_iter().filter_map(|thread| thread.join().ok()?) {

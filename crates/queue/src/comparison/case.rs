@@ -157,14 +157,13 @@ impl Case {
     }
 
     fn failure(&self, is_live: bool) -> Option<Failure> {
-        if !is_live {
-            return (self.difference.is_some() || self.after.is_empty())
-                .then_some(Failure::Differs);
+        if !is_live && (self.difference.is_some() || self.after.is_empty()) {
+            return Some(Failure::Differs);
         }
         if self.after.is_empty() {
             return Some(Failure::NotReplayed);
         }
-        let Some(expected) = &self.expected else {
+        let Some(expected) = self.expected.as_ref().filter(|it| **it != Expected::default()) else {
             let is_lost =
                 self.before.is_proven() && self.is_half(self.repeats_that(Ordering::Less));
             return is_lost.then_some(Failure::LostProvenFix);

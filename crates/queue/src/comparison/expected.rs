@@ -15,6 +15,10 @@ impl Expected {
         Self { bucket: Some(bucket), repro: Some(repro), verdict, lane: verdict.and(lane) }
     }
 
+    pub fn is_met_by(&self, work: &Decided) -> bool {
+        self.missed_by(&Outcome::of(work)).is_none()
+    }
+
     /// The first thing that `found` falls short of, as a clause.
     pub(super) fn missed_by(&self, found: &Outcome) -> Option<String> {
         let by_repro = |repro| Shown::new(repro, None);
