@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{ModelUse, StepKind, Tokens};
+use crashlane_schema::{ModelUse, Outage, StepKind, Tokens};
 use crashlane_store::Journal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -183,10 +183,10 @@ impl Session<'_> {
                 Ok(Err(error)) if error.is::<ContextFull>() => Ok(Answer::ContextFull),
                 Ok(Err(error)) => Err(error),
                 // Silence from the start is an outage, and the crash deserves another try.
-                Err(_) if meter.requests == 0 => bail!(
+                Err(_) if meter.requests == 0 => bail!(Outage(format!(
                     "{} did not answer within the time limit of {seconds} seconds",
                     self.model.name
-                ),
+                ))),
                 Err(_) => Ok(Answer::OutOfTime),
             }
         };

@@ -2,7 +2,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::{Fixed, Pipeline, Run};
+use crashlane_pipeline::{Asked, Fixed, Pipeline, Run};
 use crashlane_queue::outcome_text;
 use serde_json::json;
 
@@ -21,6 +21,9 @@ pub struct FixArgs {
     /// The same as --hint
     #[arg(value_name = "HINT", conflicts_with = "hint")]
     words: Vec<String>,
+    /// Start afresh on a crash that ended without a fix, or is parked
+    #[arg(long)]
+    retry: bool,
     #[command(flatten)]
     app: AppArgs,
 }
@@ -29,9 +32,15 @@ pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
     let hint = args.hint.or(Some(args.words.join(" "))).filter(|hint| !hint.trim().is_empty());
     let pipeline = Pipeline::open(context.config, &context.assets)?;
     let (run, app) = (Run::starting_at(context.now), args.app.into());
-    let fixed = progress::during(pipeline.fix(&run, &args.subject, &app, hint.as_deref())).await?;
+    let asked = Asked { hint: hint.as_deref(), retry: args.retry };
+    let fixed = progress::during(pipeline.fix(&run, &args.subject, &app, asked)).await?;
     if let Fixed::Before(outcome) = &fixed {
-        tracing::info!("run {} already finished this crash, so nothing was repeated", outcome.run);
+        let way_on = match outcome.body.proposal {
+            Some(_) => "it is never proposed twice",
+            None => "--retry starts afresh",
+        };
+        let run = &outcome.run;
+        tracing::info!("run {run} already finished this crash, so nothing was repeated; {way_on}");
     }
     match fixed {
         Fixed::Now(outcome) | Fixed::Before(outcome) => {

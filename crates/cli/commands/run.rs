@@ -2,9 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::{Pipeline, Run};
+use crashlane_pipeline::{DryRun, Pipeline, Run};
 use crashlane_queue::{printable, run_table, terminal};
-use crashlane_schema::TriageBatch;
 
 use super::{Context, status};
 use crate::{output::report, progress};
@@ -12,7 +11,7 @@ use crate::{output::report, progress};
 /// The nightly job: every app of crashlane.toml, from its crashes to the morning queue
 #[derive(Args)]
 pub struct RunArgs {
-    /// List the crashes that would be taken up, and stop
+    /// List the crashes that would be taken up and what they may cost, and stop
     #[arg(long)]
     dry_run: bool,
 }
@@ -21,8 +20,9 @@ pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
     let pipeline = Pipeline::open(context.config, &context.assets)?;
     let run = Run::starting_at(context.now);
     if args.dry_run {
-        let batch = pipeline.dry_run(&run).await?;
-        context.output.print(&batch, |_| plan_text(&batch))?;
+        let plan = pipeline.dry_run(&run).await?;
+        context.output.print(&plan, |_| plan_text(&plan))?;
+        let batch = plan.batch;
         batch.failures.iter().for_each(|failure| report(&failure.message));
         return Ok(status(!batch.failures.is_empty()));
     }
@@ -32,7 +32,7 @@ pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
     Ok(status(pipeline.has_failed()))
 }
 
-fn plan_text(batch: &TriageBatch) -> String {
+fn plan_text(DryRun { batch, estimated_usd, limit_usd }: &DryRun) -> String {
     let mut text = format!(
         "A run would take up {} of {} crashes.\n",
         batch.selected.len(),
@@ -46,5 +46,5 @@ fn plan_text(batch: &TriageBatch) -> String {
             printable(&triage.crash.title())
         );
     }
-    text
+    text + &format!("That should cost about ${estimated_usd:.2}, of at most ${limit_usd:.2}.")
 }

@@ -72,7 +72,7 @@ impl Pipeline {
         let places = triage.on_stack().chain(triage.focus());
         let code = places.map(|place| target.blob_id(&place.path)).collect::<Result<Vec<_>>>()?;
         let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
-        Ok(digest(&json!({
+        let basis = digest(&json!({
             "code": code,
             "release": triage.crash.release,
             "shipped": triage.shipped,
@@ -83,7 +83,11 @@ impl Pipeline {
             "agent": self.agent_settings(),
             "advice": (&triage.class.advice, &triage.team.conventions, &triage.team.known),
             "hint": hint,
-        })))
+        }));
+        Ok(match self.store.effort(&triage.key())?.retries {
+            0 => basis,
+            retries => digest(&(basis, retries)),
+        })
     }
 
     fn approach(&self, app: &App, triage: &Triage, files: &Snapshot) -> Result<Approach> {

@@ -51,7 +51,7 @@ impl Pipeline {
         {
             return Ok(crashlane_repro::skipped(why, Findings::blocked_by(obstacle), basis));
         }
-        let journal = self.journal(triage, &basis);
+        let journal = self.journal(run, triage, &basis)?;
         self.run_repro(run, triage, hint, (plan, basis), &journal).await
     }
 
@@ -116,7 +116,7 @@ impl Pipeline {
     }
 
     pub(crate) async fn attempt_patch(&self, run: &Run, input: &Reproduced) -> Result<Patch> {
-        let journal = self.journal(&input.triage, &input.repro.basis);
+        let journal = self.journal(run, &input.triage, &input.repro.basis)?;
         let workspace = self.workspace(&input.triage.app)?;
         self.run_patch(run, input, workspace.release_branch(), &journal).await
     }
@@ -228,12 +228,13 @@ impl Pipeline {
     }
 
     /// Repro and Patch share it, so the test runs that both need happen once.
-    pub(crate) fn journal(&self, triage: &Triage, basis: &str) -> Journal {
-        self.journal_of(triage.key(), attempt_name(triage, basis))
+    pub(crate) fn journal(&self, run: &Run, triage: &Triage, basis: &str) -> Result<Journal> {
+        self.journal_of(run, triage.key(), attempt_name(triage, basis))
     }
 
-    pub(crate) fn journal_of(&self, key: CrashKey, attempt: String) -> Journal {
-        self.store.journal(key, attempt).within(self.budget.clone())
+    pub(crate) fn journal_of(&self, run: &Run, key: CrashKey, attempt: String) -> Result<Journal> {
+        let budgets = self.budgets(run, &key)?;
+        Ok(self.store.journal(key, attempt).paid_by(run.id.clone(), run.time, budgets))
     }
 
     pub(crate) fn can_repro(&self) -> bool {

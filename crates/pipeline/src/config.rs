@@ -20,7 +20,7 @@ use crashlane_schema::{AppName, Platform};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use toml::{Table, Value};
 
-use crate::{Assets, approach::Mode};
+use crate::{Assets, approach::Mode, spending::Spending};
 
 pub const FILE: &str = "crashlane.toml";
 
@@ -39,6 +39,7 @@ pub(crate) struct Settings {
     pub model: ModelSettings,
     pub delegate: DelegateSettings,
     pub limits: Limits,
+    pub spending: Spending,
     pub sandbox: SandboxSettings,
     pub slack: SlackSettings,
     app_defaults: Table,
@@ -154,6 +155,7 @@ impl Config {
         for path in [&mut settings.prompts, recordings, record_to].into_iter().flatten() {
             *path = folder.join(&path);
         }
+        settings.spending.check().with_context(|| format!("{FILE}: spending"))?;
         settings.delegate.check().with_context(|| format!("{FILE}: delegate"))?;
         let DelegateSettings { command, readable, .. } = &mut settings.delegate;
         readable.iter_mut().for_each(|path| *path = absolute(folder, path));

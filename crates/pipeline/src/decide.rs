@@ -1,6 +1,6 @@
 //! Gives a fix its review, its lane and, on the human lane, its precedents.
 //!
-//! Neither agent can fail a crash: a failed review demotes, and a failed search says nothing.
+//! A failed review demotes, unless it can wait for a quota or a key. A failed search says nothing.
 
 use anyhow::{Context, Result};
 use crashlane_agent::{Agent, Session, delegate::Delegation};
@@ -10,7 +10,7 @@ use crashlane_schema::{Decided, Fix, Lane, Patched, Review, Runbook, Triage, dig
 use crashlane_store::Journal;
 use serde_json::Value;
 
-use crate::Pipeline;
+use crate::{Pipeline, Run};
 
 /// What the journal calls the readings that were made with these agent settings.
 pub(crate) fn readers_attempt(settings: &Value) -> String {
@@ -18,10 +18,10 @@ pub(crate) fn readers_attempt(settings: &Value) -> String {
 }
 
 impl Pipeline {
-    pub(crate) async fn decided(&self, patched: Patched) -> Result<Decided> {
+    pub(crate) async fn decided(&self, run: &Run, patched: Patched) -> Result<Decided> {
         // It outlives the attempt that wrote the patch, so the same patch is read once.
         let journal =
-            self.journal_of(patched.triage.key(), readers_attempt(&self.agent_settings()));
+            self.journal_of(run, patched.triage.key(), readers_attempt(&self.agent_settings()))?;
         let candidates = |subject: Subject<'_>| {
             let runbooks = self.workspace(&subject.triage.app)?.app.runbooks()?;
             crashlane_review::candidates(subject, &self.store.proposals(None)?, &runbooks)
@@ -37,7 +37,7 @@ impl Pipeline {
     ) -> Result<Decided> {
         let lanes = &self.workspace(&patched.triage.app)?.app.lanes;
         let review = match &patched.patch.fix {
-            Some(fix) => Some(self.review(&patched, fix, journal).await),
+            Some(fix) => Some(self.review(&patched, fix, journal).await?),
             None => None,
         };
         let mut decision = crashlane_pr::decide(&patched, review, lanes);
@@ -57,9 +57,9 @@ impl Pipeline {
         Patched { triage, repro, .. }: &Patched,
         fix: &Fix,
         journal: &Journal,
-    ) -> Review {
+    ) -> Result<Review> {
         let Some(agent) = self.reader(journal) else {
-            return unreviewed("no model or coding agent is configured");
+            return Ok(unreviewed("no model or coding agent is configured"));
         };
         match self.files_under(triage, fix) {
             Ok(target) => {
@@ -68,7 +68,7 @@ impl Pipeline {
             }
             Err(error) => {
                 tracing::warn!("the review failed: {:?}", format!("{error:#}"));
-                unreviewed("the commit that the patch applies to cannot be read")
+                Ok(unreviewed("the commit that the patch applies to cannot be read"))
             }
         }
     }

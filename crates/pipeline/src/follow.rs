@@ -19,6 +19,7 @@ impl Pipeline {
         let run = Run::of(crashes);
         for app in self.config.app_names() {
             if let Err(error) = self.follow_app(&run, app).await {
+                self.halt_on(app, &error);
                 self.record(&run, &failure(Stage::Follow, Some(app), None, &error))?;
             }
         }
@@ -64,6 +65,9 @@ impl Pipeline {
             if let Err(error) = tended {
                 let crash = Some(&triage.crash.id);
                 self.record(run, &failure(Stage::Follow, Some(app), crash, &error))?;
+                if self.halt_on(app, &error) && self.is_halted(app, false) {
+                    break;
+                }
             }
         }
         Ok(())

@@ -29,7 +29,7 @@ impl Pipeline {
     pub async fn classify(&self, crashes: &Payload<CrashBatch>) -> Result<Payload<TriageBatch>> {
         self.store.save(crashes)?;
         let mut batch = self.rank(crashes);
-        batch.body.selected = self.select(&crashes.run, &batch.body.crashes).await?;
+        self.select(&Run::of(crashes), &mut batch.body).await?;
         self.keep_triage(&batch)?;
         Ok(batch)
     }

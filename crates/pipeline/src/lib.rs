@@ -23,7 +23,9 @@ mod replay;
 mod rework;
 mod run;
 mod selection;
+mod setbacks;
 mod slack;
+mod spending;
 mod stored;
 mod tend;
 mod work;
@@ -38,7 +40,7 @@ pub use crashlane_store::CrashRecord;
 pub use local::{Subject, Triaged, Verification, triage, verify};
 pub use pipeline::{Pipeline, Run, stored_queue};
 pub use replay::{Estimate, Replay, ReplayChoice, ReplayOptions};
-pub use run::Fixed;
+pub use run::{Asked, DryRun, Fixed};
 pub use stored::{queue_as_stored, stored_crash, stored_stats, stored_story};
 
 /// The files that the binary embeds.

@@ -26,6 +26,7 @@ use crate::{
     config::{App, FILE},
     env,
     host::SandboxHost,
+    setbacks::Halts,
     workspace::Workspace,
 };
 
@@ -36,12 +37,13 @@ pub struct Pipeline {
     pub(crate) store: Store,
     pub(crate) prompts: Prompts,
     pub(crate) model: Option<Model>,
-    /// For all its live requests together.
+    /// For all its live requests together, in place of `[spending]`.
     pub(crate) budget: Option<Budget>,
     pub(crate) delegate: Option<Delegate>,
     pub(crate) workshop: Workshop,
     pub(crate) workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
     has_failed: Cell<bool>,
+    pub(crate) halts: RefCell<Halts>,
     /// A person who asks for one crash is not held to the caps.
     pub(crate) is_by_hand: Cell<bool>,
 }
@@ -92,6 +94,7 @@ impl Pipeline {
             workshop: Workshop::default(),
             workspaces: RefCell::default(),
             has_failed: Cell::new(false),
+            halts: RefCell::default(),
             is_by_hand: Cell::new(false),
         })
     }

@@ -33,7 +33,7 @@ impl Pipeline {
             let target = workspace.head_of(base)?;
             if self.is_stale(&decided, &target)? {
                 decided = match self.carried(run, &decided, &target).await? {
-                    Ok(patched) => self.decided_again(patched, &decided).await?,
+                    Ok(patched) => self.decided_again(run, patched, &decided).await?,
                     Err(why) => {
                         let why = format!("The target moved on. {why} The next run starts again.");
                         decided.patch.fix = None;

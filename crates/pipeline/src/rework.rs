@@ -35,10 +35,11 @@ impl Pipeline {
     /// The lane of a fix that was made anew. Another reading must not outvote an earlier objection.
     pub(crate) async fn decided_again(
         &self,
+        run: &Run,
         patched: Patched,
         earlier: &Decided,
     ) -> Result<Decided> {
-        let mut decided = self.decided(patched).await?;
+        let mut decided = self.decided(run, patched).await?;
         if decided.decision.lane == Lane::AutoApproveCandidate
             && earlier.decision.lane == Lane::HumanReviewRequired
         {
@@ -60,7 +61,7 @@ impl Pipeline {
         let old = &fix.target(triage).context("the fix has no target")?.commit;
         let there = self.triage_at(run, triage, target.clone())?;
         let Plan { target: files, approach } = self.plan(&there)?;
-        let journal = self.journal(&there, &repro.basis);
+        let journal = self.journal(run, &there, &repro.basis)?;
         let prover = approach.prover(&journal, &there, &files)?;
         let check = Check::with(&prover);
         let fix = crashlane_patch::recheck(fix, check, (&there, repro), (old, &files)).await?;
@@ -132,7 +133,7 @@ impl Pipeline {
         let fix = patch.fix.as_ref().context("there is no fix to repair")?;
         let test = fix.regression_test.as_ref().context("the fix has no test")?;
         let Plan { target, approach } = self.plan(triage)?;
-        let journal = self.journal(triage, &repro.basis);
+        let journal = self.journal(run, triage, &repro.basis)?;
         let (rig, agent) = match (approach.rig(), self.agent(Stage::Patch, &journal)) {
             (Ok(rig), Some(agent)) => (rig, agent),
             (Err(why), _) => return Ok(Err(format!("No repair could be proven: {why}"))),

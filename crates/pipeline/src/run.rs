@@ -9,6 +9,7 @@ use crashlane_schema::{
     AppCrashes, CrashBatch, Decided, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
 };
 use crashlane_store::Progress;
+use serde::Serialize;
 use serde_json::json;
 
 use crate::{
@@ -19,6 +20,7 @@ use crate::{
     issue::named_issue,
     local::{choose_app, most_urgent},
     progress,
+    spending::Spending,
 };
 
 /// How `crashlane fix` ended.
@@ -27,6 +29,23 @@ pub enum Fixed {
     /// In an earlier run, and nothing that could change the outcome has changed.
     Before(Payload<Proposed>),
     Failed(Vec<Failure>),
+}
+
+/// What a person has said about one crash.
+#[derive(Clone, Copy, Default)]
+pub struct Asked<'a> {
+    pub hint: Option<&'a str>,
+    /// Whether to start afresh, however the last attempt ended, unless it was proposed.
+    pub retry: bool,
+}
+
+#[derive(Serialize)]
+pub struct DryRun {
+    #[serde(flatten)]
+    pub batch: TriageBatch,
+    pub estimated_usd: f64,
+    /// The most that the run may spend.
+    pub limit_usd: f64,
 }
 
 impl Pipeline {
@@ -41,19 +60,28 @@ impl Pipeline {
         let taken = self.take_up(&batch)?;
         for (index, triage) in taken.iter().enumerate() {
             progress::crash(index + 1, taken.len());
-            self.work_on(run, triage, None).await?;
+            self.work_on(run, triage, Asked::default()).await?;
         }
         progress::stage(Stage::Queue);
         self.send_queue(run).await
     }
 
     /// What a run would take up and what failed on the way, with nothing stored or spent.
-    pub async fn dry_run(&self, run: &Run) -> Result<TriageBatch> {
+    pub async fn dry_run(&self, run: &Run) -> Result<DryRun> {
         let crashes = self.read_sources(run).await?;
         let mut batch = self.rank(&crashes).body;
-        batch.selected = self.select(&run.id, &batch.crashes).await?;
+        self.select(run, &mut batch).await?;
         batch.failures.splice(..0, crashes.body.failures);
-        Ok(batch)
+
+        let is_free = self.model.as_ref().is_some_and(|model| model.recorded) || !self.can_repro();
+        let mut paid = 0.0;
+        for triage in batch.crashes.iter().filter(|it| batch.selected.contains(&it.key())) {
+            let asks = crashlane_repro::focus(triage).is_ok() && self.kept_fix(triage)?.is_none();
+            paid += f64::from(asks && !is_free);
+        }
+        let Spending { run, day, .. } = self.config.settings.spending;
+        let limit_usd = run.min(day);
+        Ok(DryRun { batch, estimated_usd: limit_usd.min(paid * self.usual_cost()?), limit_usd })
     }
 
     /// Takes the most urgent crash of one report or issue through every stage.
@@ -62,7 +90,7 @@ impl Pipeline {
         run: &Run,
         subject: &Path,
         choice: &AppChoice,
-        hint: Option<&str>,
+        Asked { hint, retry }: Asked<'_>,
     ) -> Result<Fixed> {
         let _alone = self.lock()?;
         self.is_by_hand.set(true);
@@ -93,6 +121,9 @@ impl Pipeline {
         .clone();
         let hint = hint.map(crashlane_fetcher::scrub);
         let progress = self.store.progress(&triage.key())?;
+        if retry && progress != Progress::Proposed {
+            self.force_retry(run, &triage.key())?;
+        }
         if progress == Progress::Proposed
             || progress.is_analysed_on(&self.basis(
                 &triage,
@@ -109,7 +140,7 @@ impl Pipeline {
         batch.body.selected = vec![triage.key()];
         self.keep_crashes(&crashes)?;
         self.keep_triage(&batch)?;
-        let outcome = self.work_on(run, &triage, hint.as_deref()).await?;
+        let outcome = self.work_on(run, &triage, Asked { hint: hint.as_deref(), retry }).await?;
         self.tell_slack(run, Topic::Crash(&triage.key())).await?;
         Ok(match outcome {
             Some(outcome) => Fixed::Now(outcome),
@@ -121,10 +152,13 @@ impl Pipeline {
         &self,
         run: &Run,
         triage: &Triage,
-        hint: Option<&str>,
+        Asked { hint, retry }: Asked<'_>,
     ) -> Result<Option<Payload<Proposed>>> {
         // A fix that only publishing failed for is not paid for again, even if the target has moved.
-        if let Some(decided) = self.kept_fix(triage)?.filter(|_| hint.is_none()) {
+        if let Some(decided) = self.kept_fix(triage)?.filter(|_| hint.is_none() && !retry) {
+            if self.is_halted(&triage.app, false) {
+                return Ok(None);
+            }
             let lanes = json!(self.workspace(&triage.app)?.app.lanes);
             return self.propose(run.payload(lanes, decided)).await;
         }

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use crashlane_schema::{Bucket, CrashKey, RunId, Triage};
+use crashlane_schema::{Bucket, Stage, Triage, TriageBatch};
 use crashlane_store::Progress;
 
-use crate::{Pipeline, approach::Approach};
+use crate::{Pipeline, Run, approach::Approach, pipeline::failure};
 
 impl Pipeline {
     /// The most urgent unfinished crashes. One that will only be skipped takes no place in the
-    /// top five.
-    pub(crate) async fn select(&self, run: &RunId, ranked: &[Triage]) -> Result<Vec<CrashKey>> {
-        let (mut selected, mut places) = (Vec::new(), self.config.settings.top);
+    /// top five, and nor does one that is parked or whose forge has shut crashlane out.
+    pub(crate) async fn select(&self, run: &Run, batch: &mut TriageBatch) -> Result<()> {
+        let TriageBatch { crashes: ranked, selected, failures } = batch;
+        let mut places = self.config.settings.top;
         // For each app at a cap, how many of its crashes are held back.
         let mut held: BTreeMap<_, Option<usize>> = BTreeMap::new();
         let is_workable = |triage: &&Triage| {
@@ -25,13 +26,16 @@ impl Pipeline {
                 break;
             }
             let progress = self.store.progress(&triage.key())?;
-            if progress == Progress::Proposed {
+            if progress == Progress::Proposed || self.is_halted(&triage.app, false) {
                 continue;
             }
             // An error here comes up again in Repro, which reports it under its crash.
             let plan = self.plan(triage).ok();
             let basis = plan.as_ref().and_then(|plan| self.basis(triage, plan, None).ok());
-            if basis.is_some_and(|basis| progress.is_analysed_on(&basis)) {
+            if let Some(basis) = basis
+                && (progress.is_analysed_on(&basis)
+                    || self.is_parked(run, &triage.key(), &basis, failures)?)
+            {
                 continue;
             }
             let may_propose = self.can_repro()
@@ -39,8 +43,13 @@ impl Pipeline {
                     !matches!(plan.approach, Approach::Skip(_) | Approach::Analyze(_))
                 });
             if may_propose && !held.contains_key(&triage.app) {
-                let cap = self.cap(run, &triage.app).await.unwrap_or_default();
-                held.insert(&triage.app, cap.map(|_| 0));
+                match self.cap(&run.id, &triage.app).await {
+                    Err(error) if self.halt_on(&triage.app, &error) => {
+                        failures.push(failure(Stage::Pr, Some(&triage.app), None, &error));
+                        continue;
+                    }
+                    cap => held.insert(&triage.app, cap.unwrap_or_default().map(|_| 0)),
+                };
             }
             if let Some(Some(held)) = held.get_mut(&triage.app).filter(|_| may_propose) {
                 // A proposal that stands already needs no room. Only the most urgent are looked up.
@@ -62,7 +71,7 @@ impl Pipeline {
             places -= usize::from(!will_be_skipped);
             selected.push(triage.key());
         }
-        Ok(selected)
+        Ok(())
     }
 
     async fn has_proposal(&self, triage: &Triage) -> Result<bool> {

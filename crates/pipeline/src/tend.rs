@@ -69,7 +69,7 @@ impl<'a> Tender<'a> {
     ) -> Result<()> {
         match self.pipeline.refreshed(self.run, decided, target).await? {
             Ok(patched) => {
-                let anew = self.pipeline.decided_again(patched, decided).await?;
+                let anew = self.pipeline.decided_again(self.run, patched, decided).await?;
                 self.replace(stored, anew).await
             }
             Err(why) => {
@@ -116,7 +116,7 @@ impl<'a> Tender<'a> {
             }
             CiState::Red => match self.pipeline.repaired(self.run, decided, &ci.failures).await? {
                 Ok(patched) => {
-                    let anew = self.pipeline.decided_again(patched, decided).await?;
+                    let anew = self.pipeline.decided_again(self.run, patched, decided).await?;
                     self.replace(stored, anew).await
                 }
                 Err(why) => {

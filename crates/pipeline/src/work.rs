@@ -10,7 +10,7 @@ use crashlane_schema::{
 };
 use serde_json::{Value, json};
 
-use crate::{Pipeline, Run, pipeline::failure, progress};
+use crate::{Pipeline, Run, progress};
 
 impl Pipeline {
     /// The crashes of `batch` that go on to Repro, in order.
@@ -30,10 +30,14 @@ impl Pipeline {
         triage: &Triage,
         hint: Option<&str>,
     ) -> Result<Option<Payload<Reproduced>>> {
+        if self.is_halted(&triage.app, crashlane_repro::focus(triage).is_ok()) {
+            return Ok(None);
+        }
         progress::take_up(triage);
         let work = async {
-            let repro = self.attempt_repro(run, triage, hint, true).await?;
-            Ok((self.work_settings(triage)?, Reproduced { triage: triage.clone(), repro }))
+            let triage = self.begin(run, triage, hint)?;
+            let repro = self.attempt_repro(run, &triage, hint, true).await?;
+            Ok((self.work_settings(&triage)?, Reproduced { triage, repro }))
         };
         self.conclude(Stage::Repro, run, triage.key(), work.await)
     }
@@ -56,7 +60,7 @@ impl Pipeline {
         let (run, key) = (Run::of(&input), input.body.triage.key());
         let work = async {
             let lanes = json!(self.workspace(&key.app)?.app.lanes);
-            Ok((lanes, self.decided(input.body).await?))
+            Ok((lanes, self.decided(&run, input.body).await?))
         };
         self.conclude(Stage::Decide, &run, key.clone(), work.await)
     }
@@ -94,9 +98,7 @@ impl Pipeline {
                 self.store.save(&payload)?;
                 Ok(Some(payload))
             }
-            Err(error) => self
-                .record(run, &failure(stage, Some(&key.app), Some(&key.crash), &error))
-                .map(|()| None),
+            Err(error) => self.set_back(run, stage, &key, &error).map(|()| None),
         }
     }
 

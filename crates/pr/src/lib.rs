@@ -21,7 +21,10 @@ pub use analysis::{is_analysis_branch, publish_analysis};
 pub use comments::{is_posted, notice, post_once};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
-pub use forge::{Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect};
+pub use forge::{
+    Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect, is_outage,
+    is_shut_out,
+};
 pub use observe::{Sighting, has_ci, is_unchanged, observe};
 pub use publish::{Destination, describe_locally, find_existing, publish, revise};
 pub use settings::{AnalysisPlace, PullRequestSettings};

@@ -47,7 +47,7 @@ impl Section {
             Self::AutoApproveCandidate => "proven and low risk; crashlane never merges",
             Self::HumanReviewRequired => "a person must weigh these",
             Self::Analysis => "no fix, and why",
-            Self::Failed => "tried again next run",
+            Self::Failed => "tried again next run, unless parked",
             Self::Waiting => "each run takes up the most urgent first",
         }
     }

@@ -6,7 +6,7 @@ use crashlane_agent::{
     variables::{self, Variables},
 };
 use crashlane_checkout::{EditError, Snapshot};
-use crashlane_schema::{Evidence, Origin, Review, ReviewFinding, StepKind, Verdict};
+use crashlane_schema::{Evidence, Halt, Origin, Review, ReviewFinding, StepKind, Verdict};
 use crashlane_store::Journal;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -20,24 +20,30 @@ pub fn unreviewed(why: impl Into<String>) -> Review {
     Review { findings: Vec::new(), failure: Some(why.into()), model: None }
 }
 
-/// Whatever goes wrong is in the result, as a review that does not assent.
+/// Only a [`Halt`] is an error, so that the fix waits for its review. Whatever else goes wrong is in
+/// the result, as a review that does not assent.
 pub async fn review(
     agent: Agent<'_>,
     journal: &Journal,
     subject: Subject<'_>,
     evidence: Option<&Evidence>,
-) -> Review {
+) -> Result<Review> {
     let listing = match Listing::new(subject.target, &subject.fix.diff) {
         Ok(listing) => listing,
-        Err(error) => return unreviewed(format!("the patch cannot be shown to it: {error}")),
+        Err(error) => return Ok(unreviewed(format!("the patch cannot be shown to it: {error}"))),
     };
     // Found by the patch alone: the crash's counts and the target's head move on every night.
     let request = json!({ "diff": subject.fix.diff, "changes": listing.changes });
     let read = journal.step(StepKind::Review, &request, read(agent, subject, &listing, evidence));
-    read.await.unwrap_or_else(|error| {
+    read.await.or_else(|error| {
+        if error.is::<Halt>() {
+            return Err(error);
+        }
         // The error can name addresses and folders, which do not belong in a pull request.
         tracing::warn!("the review failed: {:?}", format!("{error:#}"));
-        unreviewed("the model could not be asked, or did not answer; the run's log has the error")
+        Ok(unreviewed(
+            "the model could not be asked, or did not answer; the run's log has the error",
+        ))
     })
 }
 

@@ -2,14 +2,31 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use crashlane_schema::Halt;
 
 /// Clones share one account.
 #[derive(Clone)]
 pub struct Budget {
+    purse: Purse,
     limit: f64,
     account: Arc<Mutex<Account>>,
 }
+
+/// What a budget is for.
+#[derive(Clone, Copy)]
+pub enum Purse {
+    /// All that one replay or backtest asks.
+    Command,
+    Crash,
+    Run,
+    Day,
+}
+
+/// It stops one crash, where the other budgets [`Halt`] all.
+#[derive(Debug, thiserror::Error)]
+#[error("its next request could pass `spending.crash`, which is ${0}")]
+pub struct CrashLimit(pub f64);
 
 #[derive(Default)]
 struct Account {
@@ -20,7 +37,11 @@ struct Account {
 
 impl Budget {
     pub fn new(usd: f64) -> Self {
-        Self { limit: usd, account: Arc::default() }
+        Self::of(Purse::Command, usd, 0.0)
+    }
+
+    pub fn of(purse: Purse, limit: f64, spent: f64) -> Self {
+        Self { purse, limit, account: Arc::new(Account { spent, ..Account::default() }.into()) }
     }
 
     pub fn spent(&self) -> f64 {
@@ -36,8 +57,14 @@ impl Budget {
     pub(crate) fn allow(&self, estimate: f64) -> Result<()> {
         let mut account = self.account();
         account.is_exhausted |= account.spent + estimate.max(account.dearest) >= self.limit;
-        ensure!(!account.is_exhausted, "the next request could pass the budget of ${}", self.limit);
-        Ok(())
+        let setting = match self.purse {
+            _ if !account.is_exhausted => return Ok(()),
+            Purse::Crash => return Err(CrashLimit(self.limit).into()),
+            Purse::Command => "--budget",
+            Purse::Run => "`spending.run`",
+            Purse::Day => "`spending.day`",
+        };
+        Err(Halt(format!("the next request could pass {setting}, which is ${}", self.limit)).into())
     }
 
     pub(crate) fn spend(&self, usd: f64) {

@@ -12,7 +12,8 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use crashlane_schema::{CrashKey, Step, StepKind, digest};
+use crashlane_schema::{CrashKey, RunId, Step, StepKind, digest};
+use jiff::Timestamp;
 use rusqlite::{OptionalExtension, params};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -25,14 +26,16 @@ pub struct Journal {
     attempt: String,
     milliseconds: Arc<AtomicU64>,
     tape: Option<Arc<Tape>>,
-    budget: Option<Budget>,
+    budgets: Vec<Budget>,
+    /// The run that pays, and its time.
+    payer: Option<(RunId, Timestamp)>,
 }
 
 impl Store {
     /// The journal of one attempt at one crash.
     pub fn journal(&self, key: CrashKey, attempt: String) -> Journal {
-        let milliseconds = Arc::default();
-        Journal { store: self.clone(), key, attempt, milliseconds, tape: None, budget: None }
+        let (milliseconds, tape, budgets, payer) = Default::default();
+        Journal { store: self.clone(), key, attempt, milliseconds, tape, budgets, payer }
     }
 }
 
@@ -42,8 +45,19 @@ impl Journal {
         Self { tape: Some(Arc::clone(tape)), ..self }
     }
 
-    pub fn within(self, budget: Option<Budget>) -> Self {
-        Self { budget, ..self }
+    pub fn paid_by(self, run: RunId, time: Timestamp, budgets: Vec<Budget>) -> Self {
+        Self { payer: Some((run, time)), budgets, ..self }
+    }
+
+    /// Whether any agent's answer is on record.
+    pub fn has_replies(&self) -> Result<bool> {
+        let connection = self.store.connection();
+        let mut query = connection.prepare(
+            "SELECT 1 FROM journal WHERE (app, crash, attempt) = (?, ?, ?) AND kind IN (?, ?)",
+        )?;
+        let [model, delegate] = [StepKind::Model, StepKind::Delegate].map(StepKind::as_str);
+        let (app, crash) = (self.key.app.as_str(), self.key.crash.as_str());
+        Ok(query.exists([app, crash, &self.attempt, model, delegate])?)
     }
 
     /// The recorded result of `request`, or else that of `live`, which is then recorded.
@@ -111,15 +125,24 @@ impl Journal {
 
     /// An error unless a live request of about this cost may be made.
     pub fn afford(&self, usd: f64) -> Result<()> {
-        self.budget.iter().try_for_each(|budget| budget.allow(usd))
+        self.budgets.iter().try_for_each(|budget| budget.allow(usd))
     }
 
     /// Notes what a live request has cost. A step that is answered from the journal costs nothing.
     pub fn spend(&self, prompt_version: &str, usd: f64) -> Result<()> {
-        self.budget.iter().for_each(|budget| budget.spend(usd));
+        self.budgets.iter().for_each(|budget| budget.spend(usd));
+        let (run, second) =
+            self.payer.as_ref().map(|(run, time)| (run.as_str(), time.as_second())).unzip();
         self.store.connection().execute(
-            "INSERT INTO spending VALUES (?, ?, ?, ?)",
-            params![self.key.app.as_str(), self.key.crash.as_str(), prompt_version, usd],
+            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)",
+            params![
+                self.key.app.as_str(),
+                self.key.crash.as_str(),
+                prompt_version,
+                usd,
+                run,
+                second
+            ],
         )?;
         Ok(())
     }

@@ -6,7 +6,7 @@ use crashlane_schema::{
 };
 use rusqlite::{OptionalExtension, params};
 
-use crate::{Store, payloads, proposals};
+use crate::{Store, efforts, payloads, proposals};
 
 #[derive(Debug, PartialEq)]
 pub enum Progress {
@@ -73,6 +73,7 @@ impl Store {
         let change = connection.transaction()?;
         let id = payloads::insert(&change, outcome)?;
         proposals::enter(&change, &outcome.body, id)?;
+        efforts::close(&change, &triage.key())?;
         change.execute(
             "INSERT INTO ledger (app, crash, first_run, last_run, triage, outcome, basis, proposed)
              VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7)

@@ -4,6 +4,7 @@
 
 mod attempts;
 mod budget;
+mod efforts;
 mod history;
 mod journal;
 mod ledger;
@@ -22,7 +23,8 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use attempts::StoredAttempt;
-pub use budget::Budget;
+pub use budget::{Budget, CrashLimit, Purse};
+pub use efforts::{Effort, Spent, Unfinished};
 pub use history::{AttemptRecord, FirstSighting};
 pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
@@ -35,6 +37,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/002-proposals.sql"),
     include_str!("migrations/003-outbox.sql"),
     include_str!("migrations/004-spending.sql"),
+    include_str!("migrations/005-efforts.sql"),
 ];
 
 #[derive(Clone)]

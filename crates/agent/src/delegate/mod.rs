@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use crashlane_checkout::Snapshot;
-use crashlane_schema::Stage;
+use crashlane_schema::{Halt, Stage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -176,10 +176,13 @@ impl Delegate {
                 let words = [reason, &exit.stderr, &exit.stdout];
                 let words = words.into_iter().find(|words| !words.trim().is_empty());
                 let said = self.quote(words.unwrap_or_default());
-                bail!(
-                    "{} gave no result (exit status {status}); check [delegate]{said}",
-                    self.name()
-                );
+                let name = self.name();
+                let why =
+                    format!("{name} gave no result (exit status {status}); check [delegate]{said}");
+                if crate::provider::tells_of_account(&said) {
+                    bail!(Halt(why));
+                }
+                bail!(why);
             }
         };
         Ok(Try { result, usage })

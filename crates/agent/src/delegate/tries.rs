@@ -15,6 +15,7 @@ use crate::{Briefing, Ending, Feedback, Limits, Prompts, Task, tools, variables:
 const GIVE_UP: &str = "give_up";
 /// The submit tools' arguments that the agent's files stand for.
 const CODE_ARGUMENTS: &[&str] = &["path", "content", "edits"];
+const USUAL_TRY_USD: f64 = 1.0;
 /// Of a refused change, when it is shown to the next try.
 const MOST_DIFF_BYTES: usize = 16_000;
 
@@ -105,7 +106,7 @@ impl Delegation<'_> {
                 is_first: number == 1,
             };
             let live = async {
-                journal.afford(order.usd)?;
+                journal.afford(order.usd.min(USUAL_TRY_USD))?;
                 tracing::info!("running {} ({}, try {number})", bill.model, T::NAME);
                 let tried = delegate.run(order).await?;
                 journal.spend(self.prompts.version(), delegate.cost(&tried.usage))?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use crashlane_schema::Tokens;
+use crashlane_schema::{Halt, Outage, Tokens};
 use reqwest::{Client, RequestBuilder, StatusCode, Url, header::HeaderMap, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -85,12 +85,12 @@ impl Endpoint {
         let request = request.to_string();
         let body = self.post_with_retries(&request).await?;
         let mut reply = parse(body).map_err(|error| {
-            anyhow!(
+            Outage(format!(
                 "{} did not answer in the {} format ({}): check model.provider and the address",
                 self.address(),
                 self.api.name,
                 self.quote(&format!("{error:#}")),
-            )
+            ))
         })?;
         estimate_unreported(&mut reply, &request);
         Ok(reply)
@@ -175,7 +175,12 @@ impl Endpoint {
                  model.name, model.effort and model.max_output_tokens"
             ),
         };
-        anyhow!(failure).context(advice)
+        match failure.cause {
+            Cause::Key | Cause::Money => anyhow!(failure).context(Halt(advice)),
+            _ if failure.excessive_wait().is_some() => anyhow!(failure).context(Halt(advice)),
+            Cause::Request => anyhow!(failure).context(advice),
+            _ => anyhow!(failure).context(Outage(advice)),
+        }
     }
 
     /// The URL without its password and query, where gateways take keys.

@@ -40,6 +40,16 @@ const TOO_LONG: &[&str] = &[
 const BAD_KEY: &[&str] = &["api key not valid", "api_key_invalid", "pass a valid api key"];
 const TRANSIENT: &[&str] = &["overloaded_error", "rate_limit_exceeded", "server_error"];
 
+/// What coding agents add to those, when they print the error themselves.
+const AGENT_SHUT_OUT: &[&str] =
+    &["invalid api key", "authentication_error", "usage limit", "token has expired"];
+
+/// Whether a coding agent's last words are of its account, and not of its task.
+pub fn tells_of_account(words: &str) -> bool {
+    let words = words.to_lowercase();
+    [OUT_OF_MONEY, BAD_KEY, AGENT_SHUT_OUT].concat().iter().any(|phrase| words.contains(phrase))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Unreachable,

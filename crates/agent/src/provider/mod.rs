@@ -15,13 +15,13 @@ mod settings;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 
-pub(crate) use self::dialect::count;
 pub use self::settings::{DefaultNames, ModelSettings, Prices, ProviderKind};
 use self::{
     dialect::Options,
     endpoint::{Api, Endpoint},
     recording::{Player, Recorder},
 };
+pub(crate) use self::{dialect::count, failure::tells_of_account};
 use crate::conversation::{Conversation, Reply};
 
 #[async_trait]

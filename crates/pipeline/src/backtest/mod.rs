@@ -18,19 +18,15 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_queue::{Backtested, PlannedCase, Skipped, printable};
-use crashlane_schema::{AppName, TestId, Tokens};
+use crashlane_schema::{AppName, TestId};
 use crashlane_store::{Budget, Store};
 use jiff::{civil::Date, tz::TimeZone};
 
 use self::source::{Moment, Source};
 use crate::{
     AppChoice, Assets, Config, Pipeline, config::App, local::choose_app, pipeline::connect,
-    progress,
+    progress, spending::USUAL_TOKENS,
 };
-
-/// What all four agents are assumed to use on one crash.
-const USUAL_TOKENS: Tokens =
-    Tokens { input: 5_000, cache_read: 25_000, cache_write: 12_000, output: 4_000 };
 
 pub struct BacktestOptions {
     /// Without one, commit messages are searched.

@@ -9,7 +9,7 @@ use crashlane_queue::{PatchScore, TriageScore};
 use crashlane_schema::{Fix, HindsightResult, Suspect, Triage};
 
 use super::Case;
-use crate::Pipeline;
+use crate::{Pipeline, attempt::attempt_name};
 
 /// What a change does to the app, in terms of the code before it.
 pub(super) struct Footprint {
@@ -89,7 +89,10 @@ impl Pipeline {
         let patched = real.before.apply(&fix.diff)?;
         let change = Change::between(real.before, &patched)?;
         let ours = Footprint::of(&change, real.before, &patched)?;
-        let (approach, journal) = (self.plan(triage)?.approach, self.journal(triage, "score"));
+        let (approach, journal) = (
+            self.plan(triage)?.approach,
+            self.store.journal(triage.key(), attempt_name(triage, "score")),
+        );
         let (tests, guards) = match approach.rig() {
             Ok(rig) => {
                 let prover = Prover::new(rig, &journal, triage, real.before)?;

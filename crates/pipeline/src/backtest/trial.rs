@@ -181,7 +181,7 @@ impl Pipeline {
 
         progress::stage(Stage::Decide);
         let lanes = json!(self.workspace(&triage.app)?.app.lanes);
-        let decided = run.payload(lanes, self.decided(patched.body).await?);
+        let decided = run.payload(lanes, self.decided(run, patched.body).await?);
         self.store.save(&decided)?;
         Ok(decided.body)
     }

@@ -11,10 +11,7 @@ use crashlane_store::{Store, StoredAttempt};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{attempt::attempt_name, decide::readers_attempt};
-
-/// For the estimate of a conversation that has never taken place.
-const USUAL: Tokens = Tokens { input: 12_000, cache_read: 0, cache_write: 0, output: 1_500 };
+use crate::{attempt::attempt_name, decide::readers_attempt, spending::USUAL_TOKENS};
 
 pub(super) struct Case {
     /// With the settings of Repro, and the decision's under `lanes`.
@@ -86,7 +83,7 @@ impl Case {
             true => bill.usd,
             false => prices.usd(bill.tokens),
         };
-        bills.map(cost).reduce(|sum, usd| sum + usd).unwrap_or(prices.usd(USUAL))
+        bills.map(cost).reduce(|sum, usd| sum + usd).unwrap_or(prices.usd(USUAL_TOKENS))
     }
 }
 

@@ -39,7 +39,8 @@ impl Replay {
 
         let attempt = digest(&(&case.payload.run, identity, draw));
         let key = case.payload.body.triage.key();
-        let journal = self.pipeline.journal_of(key, attempt).replaying(&tape);
+        let journal =
+            self.pipeline.journal_of(&Run::of(&case.payload), key, attempt)?.replaying(&tape);
         let mut last_stage = setup.first_stage;
         let work = self.stages(setup, &journal, &mut last_stage).await;
         let played = std::mem::take(&mut *tape.played());

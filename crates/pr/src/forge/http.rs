@@ -2,7 +2,8 @@
 
 use std::{fmt, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
+use crashlane_schema::Outage;
 use jiff::Timestamp;
 use reqwest::{Client, Response, header::HeaderMap, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
@@ -55,7 +56,8 @@ pub fn client() -> Result<Client> {
 /// For a request that got no answer, or one that is not the API's. `key` set `address`.
 pub fn unanswered(error: impl Into<anyhow::Error>, key: &str, address: &str) -> anyhow::Error {
     let cause = one_line(&error.into().root_cause().to_string(), 200);
-    anyhow!("no usable answer from {address} ({cause}); check the network and the forge's `{key}`")
+    let advice = format!("check the network and the forge's `{key}`");
+    Outage(format!("no usable answer from {address} ({cause}); {advice}")).into()
 }
 
 /// A forge's answer that it will not do what was asked.
@@ -104,6 +106,16 @@ impl std::error::Error for Refusal {}
 pub fn is_refusal(error: &anyhow::Error, statuses: &[u16]) -> bool {
     let refusal = error.downcast_ref::<Refusal>();
     refusal.is_some_and(|it| it.wait.is_none() && statuses.contains(&it.status))
+}
+
+/// Whether the forge refused its credential, or has a rate limit that is too long to sit out.
+pub fn is_shut_out(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|it| it.status == 401 || it.wait.is_some())
+}
+
+/// Whether the forge's server failed.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|it| it.status >= 500)
 }
 
 /// Sends a request, and repeats it only after a [`Refusal`] for a rate limit, when the forge is

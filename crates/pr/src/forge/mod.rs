@@ -18,7 +18,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use self::ci::{Ci, CiFailure};
+pub use self::{
+    ci::{Ci, CiFailure},
+    http::{is_outage, is_shut_out},
+};
 use crate::Description;
 
 /// What the name of each of crashlane's branches starts with.
