@@ -11,13 +11,13 @@ mod progress;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use crashlane_pipeline::{Assets, Config};
 use include_dir::{Dir, include_dir};
 
 use crate::{
     commands::{
-        Context, backtest, fix,
+        Context, backtest, completions, fix, init,
         mcp::{McpArgs, cmd_mcp},
         prompts, queue, replay, run, show, stage, stats, triage, verify,
     },
@@ -39,6 +39,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::InitArgs),
     Triage(triage::TriageArgs),
     Fix(fix::FixArgs),
     Verify(verify::VerifyArgs),
@@ -51,6 +52,7 @@ enum Command {
     Backtest(backtest::BacktestArgs),
     Stage(stage::StageArgs),
     Mcp(McpArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 // One thread: a sandbox dies with the thread that started it.
@@ -86,10 +88,17 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
             .with_context(|| format!("cannot open the folder {}", folder.display()))?,
         _ => std::env::current_dir()?,
     };
+    let output = Output::new(cli.json);
+    // These work whatever the state of the configuration.
+    match &cli.command {
+        Command::Init(args) => return init::cmd_init(&folder, output, args),
+        Command::Completions(args) => return completions::cmd_completions(Cli::command(), args),
+        _ => {}
+    }
     let config = Config::load(&folder, &assets)?;
-    let context =
-        Context { config, assets, output: Output::new(cli.json), now: jiff::Timestamp::now() };
+    let context = Context { config, assets, output, now: jiff::Timestamp::now() };
     match cli.command {
+        Command::Init(_) | Command::Completions(_) => unreachable!("it has returned above"),
         Command::Triage(args) => triage::cmd_triage(&context, args),
         Command::Fix(args) => fix::cmd_fix(context, args).await,
         Command::Verify(args) => verify::cmd_verify(&context, args).await,

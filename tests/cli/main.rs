@@ -15,6 +15,7 @@ mod github;
 mod gradle;
 mod history;
 mod honest_fixes;
+mod init;
 mod limits;
 mod maven;
 mod mcp;

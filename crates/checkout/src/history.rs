@@ -38,6 +38,12 @@ impl Repo {
         self.refs(&["refs/tags"])
     }
 
+    pub fn tags_newest_first(&self) -> Result<Vec<String>> {
+        let order = ["--sort=-version:refname", "--sort=-creatordate"];
+        let list = self.git("for-each-ref").args(order).arg("--format=%(refname:strip=2)");
+        Ok(list.arg("refs/tags").text()?.lines().map(String::from).collect())
+    }
+
     /// The tags whose history holds `commit`.
     pub fn tags_containing(&self, commit: &CommitId) -> Result<BTreeMap<String, CommitId>> {
         self.refs(&["--contains", commit.as_str(), "refs/tags"])

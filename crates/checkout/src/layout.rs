@@ -29,6 +29,15 @@ pub fn is_test_path(path: &str) -> bool {
     false
 }
 
+/// Whether it is in a folder of other people's code.
+pub fn is_vendored(path: &str) -> bool {
+    const FOLDERS: [&str; 5] = ["Pods", "Carthage", "node_modules", "vendor", "third_party"];
+    // Below a language's folder, these are the names of packages.
+    path.split('/')
+        .take_while(|name| *name != "java" && *name != "kotlin")
+        .any(|name| FOLDERS.contains(&name))
+}
+
 /// `test`, `testDebug`, `androidTest` or `commonTest`, but not `testing` or `latest`.
 fn is_test_source_set(name: &str) -> bool {
     let is_word_end = |rest: &str| !rest.starts_with(char::is_lowercase) || rest == "s";

@@ -26,7 +26,7 @@ mod write;
 pub use edit::{Edit, EditError};
 pub use globs::PathGlobs;
 pub use history::{Authorship, Blame, Commit, Doubt, Extent, Fate, Line, Remedy, Repair};
-pub use layout::{file_name, file_stem, is_test_path};
+pub use layout::{file_name, file_stem, is_test_path, is_vendored};
 pub use remote::Remote;
 pub use repo::Repo;
 pub use snapshot::{FileChange, Match, Snapshot};

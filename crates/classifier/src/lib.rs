@@ -52,7 +52,8 @@ pub use crate::{
     earlier_fix::EarlierFix,
     effect::{Effects, Measured},
     priority::rank,
-    rules::{ClassTable, Rules},
+    release::{TagConvention, tag_convention},
+    rules::{ClassTable, Rules, TEAM_FILES},
     settings::Settings,
 };
 

@@ -1,6 +1,7 @@
 //! An app's releases: the commit that one was built from, the one before it, and those after it.
 
 mod bumps;
+mod convention;
 mod tags;
 mod version_file;
 
@@ -14,6 +15,7 @@ use crashlane_schema::{
 };
 use jiff::SignedDuration;
 
+pub use self::convention::{TagConvention, tag_convention};
 use self::{bumps::Bumps, tags::Tags};
 use crate::{Code, cache::remembered};
 

@@ -1,7 +1,9 @@
 //! One file for each command.
 
 pub mod backtest;
+pub mod completions;
 pub mod fix;
+pub mod init;
 pub mod mcp;
 pub mod prompts;
 pub mod queue;

@@ -1,13 +1,12 @@
 use std::{
-    fs::{self, File},
-    io::{ErrorKind, Write},
+    fs,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
-use crashlane_pipeline::{PromptCheck, Prompts};
+use crashlane_pipeline::{PromptCheck, Prompts, write_new};
 use crashlane_queue::printable;
 use serde::Serialize;
 
@@ -60,23 +59,12 @@ pub fn cmd_prompts(context: &Context, PromptsArgs { action }: &PromptsArgs) -> R
 }
 
 fn write<'a>(context: &'a Context, folder: &'a Path) -> Result<Written<'a>> {
-    let cannot = |path: &Path| format!("cannot write to {}", path.display());
-    fs::create_dir_all(folder).with_context(|| cannot(folder))?;
+    fs::create_dir_all(folder).with_context(|| format!("cannot write to {}", folder.display()))?;
     let mut result = Written { folder, written: Vec::new(), kept: Vec::new() };
     for (name, text) in &context.assets.prompts {
-        let path = folder.join(name);
-        match File::create_new(&path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => result.kept.push(name),
-            file => {
-                let mut file = file.with_context(|| cannot(&path))?;
-                // Half a prompt would pass for a person's edit the next time.
-                let filled = file.write_all(text.as_bytes());
-                filled
-                    .inspect_err(|_| drop(fs::remove_file(&path)))
-                    .with_context(|| cannot(&path))?;
-                result.written.push(name);
-            }
-        }
+        let is_new = write_new(&folder.join(name), text)?;
+        let list = if is_new { &mut result.written } else { &mut result.kept };
+        list.push(name);
     }
     Ok(result)
 }

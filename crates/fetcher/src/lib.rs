@@ -31,6 +31,7 @@ use jiff::Timestamp;
 
 use crate::{intake::Intake, settings::TREND_DAYS};
 pub use crate::{
+    ownership::{Packages, dart_package},
     scrub::scrub,
     settings::{Allow, Thresholds},
     source::{Env, IssueRef, Source},

@@ -38,6 +38,7 @@ pub use process::{End, Finished};
 pub use prover::{Broken, Prover, Refusal, Trial, unavailable};
 pub use reproduction::Reproduction;
 pub use rig::{Rig, Unavailable};
+pub use runner::{BuiltApp, built_apps};
 pub use scratch::Scratch;
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
 pub use source::{change::Change, tests::test_methods};

@@ -24,7 +24,7 @@ pub struct Tags<'a> {
 }
 
 pub struct Tag {
-    name: String,
+    pub(super) name: String,
     commit: CommitId,
     /// Its version is empty if the pattern has none.
     pub release: Release,

@@ -3,12 +3,10 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, file_name, is_test_path};
+use crashlane_checkout::{Snapshot, file_name, is_test_path, is_vendored};
 use crashlane_schema::{Platform, Release};
 use regex::Regex;
 
-/// Other people's code, with versions of its own.
-const VENDORED: &[&str] = &["Pods", "Carthage", "node_modules", "vendor", "third_party"];
 /// Gradle's logic can be Kotlin code in these.
 const BUILD_LOGIC: &[&str] = &["buildSrc", "build-logic"];
 
@@ -153,7 +151,7 @@ fn home(path: &str, platform: Platform) -> Option<&str> {
         }
         _ => return None,
     };
-    (!is_test_path(path) && !path.split('/').any(|part| VENDORED.contains(&part))).then_some(home)
+    (!is_test_path(path) && !is_vendored(path)).then_some(home)
 }
 
 /// As opposed to a library's or a tool's.

@@ -18,7 +18,7 @@ use self::{codeowners::CodeOwners, condition::Condition};
 pub(crate) use self::{condition::Facts, team::Team};
 
 /// Where a repository keeps its team's rules. The first that exists is read.
-const TEAM_FILES: [&str; 3] =
+pub const TEAM_FILES: [&str; 3] =
     ["crashlane-rules.toml", ".github/crashlane-rules.toml", ".gitlab/crashlane-rules.toml"];
 const MOST_TEAM_BYTES: usize = 1 << 20;
 

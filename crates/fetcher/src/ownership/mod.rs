@@ -3,6 +3,7 @@
 //! A frame arrives with `in_app` as its report's hint, and leaves with the verdict.
 
 mod obfuscation;
+mod prefixes;
 mod sources;
 
 use std::collections::HashSet;
@@ -21,6 +22,7 @@ use crate::{
     libraries::{is_known_package, is_sdk, is_well_known},
 };
 pub use obfuscation::*;
+pub use prefixes::{Packages, dart_package};
 use sources::Sources;
 
 const LANGUAGES: [Language; 5] =

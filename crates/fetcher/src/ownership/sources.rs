@@ -8,6 +8,7 @@ use crashlane_schema::Frame;
 use crashlane_trace::{Language, jvm::Symbol};
 
 use super::{
+    dart_package,
     obfuscation::{is_minified, is_obfuscated},
     package_of,
 };
@@ -49,8 +50,7 @@ impl<'a> Sources<'a> {
         let mut dart_packages = HashSet::new();
         for path in by_name.get("pubspec.yaml").into_iter().flatten() {
             let text = code.text(path)?.unwrap_or_default();
-            let name = text.lines().find_map(|line| line.strip_prefix("name:")?.split('#').next());
-            dart_packages.extend(name.map(|name| name.trim().trim_matches(['"', '\'']).to_owned()));
+            dart_packages.extend(dart_package(&text).map(String::from));
         }
         let endings = by_name.keys().filter_map(|name| name.rsplit('.').next()).collect();
         let folders = folders.into_iter().map(|folder| folder.replace('/', ".")).collect();

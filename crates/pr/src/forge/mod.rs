@@ -6,6 +6,7 @@ mod gitea;
 mod github;
 mod gitlab;
 mod http;
+mod origin;
 mod rest;
 
 use std::collections::BTreeSet;

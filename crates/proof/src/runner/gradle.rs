@@ -1,5 +1,6 @@
 //! Gradle: offline, with a daemon for the repeats.
 
+mod apps;
 mod catalog;
 mod frameworks;
 mod layout;
@@ -16,8 +17,8 @@ use crashlane_checkout::Snapshot;
 use crashlane_schema::TestHome;
 
 pub use self::{
-    frameworks::named_in as frameworks_named_in, layout::folders_above, project::Project,
-    sdk::unmocked,
+    apps::apps, frameworks::named_in as frameworks_named_in, layout::folders_above,
+    project::Project, sdk::unmocked,
 };
 use self::{project::Tasks, user_home::UserHome};
 use super::{Invocation, Runner, Selection, Warmth, jvm};

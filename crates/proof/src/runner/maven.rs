@@ -8,7 +8,7 @@ use anyhow::Result;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{TestHome, TestId};
 
-pub use self::pom::build_root;
+pub use self::pom::{build_root, builds};
 use super::{
     Invocation, Outdated, Runner, Selection, Warmth,
     jvm::{self, MavenHome},

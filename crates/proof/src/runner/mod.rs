@@ -1,6 +1,7 @@
 //! Test runners: each turns a selection of tests into a command and the place of its reports.
 
 pub mod apple;
+mod apps;
 pub mod command;
 mod gradle;
 pub mod junit;
@@ -14,7 +15,10 @@ use crashlane_checkout::Snapshot;
 use crashlane_schema::{TestHome, TestId};
 use serde::Serialize;
 
-pub use self::gradle::unmocked;
+pub use self::{
+    apps::{BuiltApp, built_apps},
+    gradle::unmocked,
+};
 use crate::{
     End, RunnerKind, TestRun, TestSettings, Unavailable, downloads::Downloads, planted, site::Site,
     toolchain::Toolchain,

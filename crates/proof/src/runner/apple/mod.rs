@@ -1,5 +1,6 @@
 //! Swift and Objective-C: `swift test` for a package, and `xcodebuild` for the rest.
 
+mod apps;
 mod dependencies;
 mod names;
 mod openstep;
@@ -32,6 +33,7 @@ use crate::{
     site::Site,
     toolchain::{Toolchain, on_path},
 };
+pub use apps::apps;
 use package::Package;
 use swiftpm::SwiftPm;
 pub use transcript::DIED;

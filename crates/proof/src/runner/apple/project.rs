@@ -21,6 +21,18 @@ pub struct Product {
     pub platform: Platform,
     /// Whether its tests are loaded into a running app.
     pub is_hosted: bool,
+    pub kind: Kind,
+    /// What its binary is called in each configuration, a release's first. `$` marks a variable.
+    pub binaries: Vec<String>,
+    /// Likewise.
+    pub bundle_ids: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    App,
+    Framework,
+    Other,
 }
 
 #[derive(Deserialize)]
@@ -140,7 +152,9 @@ impl Archive {
             }
         }
 
-        let owners = [&[object], needs.as_slice(), &[root]].concat();
+        // Tests run where their host does. An app may hold another platform's, such as a watch's.
+        let hosts = if target.is_test { needs.as_slice() } else { &[] };
+        let owners = [&[object], hosts, &[root]].concat();
         let platform_by =
             |key| owners.iter().find_map(|owner| Platform::of_sdks(self.setting(owner, key)?));
         // The SDK may be set in an `.xcconfig` file, which is not read.
@@ -148,13 +162,46 @@ impl Archive {
             let has = |key| owners.iter().any(|owner| self.setting(owner, key).is_some());
             has("MACOSX_DEPLOYMENT_TARGET") && !has("IPHONEOS_DEPLOYMENT_TARGET")
         };
-        let platform = (platform_by("SDKROOT").or_else(|| platform_by("SUPPORTED_PLATFORMS")))
+        let own = |key| Platform::of_sdks(self.setting(object, key).filter(|_| !target.is_test)?);
+        let platform = (own("SDKROOT").or_else(|| own("SUPPORTED_PLATFORMS")))
+            .or_else(|| platform_by("SDKROOT"))
+            .or_else(|| platform_by("SUPPORTED_PLATFORMS"))
             .unwrap_or(if is_for_mac() { Platform::MacOs } else { Platform::Ios });
         let is_hosted = match self.setting(object, "TEST_HOST") {
             Some(host) => !host.is_empty(),
             None => needs.iter().any(|target| target.product_type.ends_with(".application")),
         };
-        Product { target, platform, is_hosted }
+        let kind = match object.product_type.rsplit("product-type.").next() {
+            Some("application") => Kind::App,
+            Some("framework" | "library.dynamic") => Kind::Framework,
+            _ => Kind::Other,
+        };
+        let mut binaries = self.values(object, "EXECUTABLE_NAME");
+        binaries.extend(self.values(object, "PRODUCT_NAME"));
+        if binaries.is_empty() {
+            binaries.push(object.name.clone());
+        }
+        let bundle_ids = self.values(object, "PRODUCT_BUNDLE_IDENTIFIER");
+        Product { target, platform, is_hosted, kind, binaries, bundle_ids }
+    }
+
+    /// A target's own setting in each configuration, a release's first, with its name filled in.
+    fn values(&self, target: &Object, key: &str) -> Vec<String> {
+        let list = self.objects.get(&target.build_configuration_list);
+        let configurations = list.into_iter().flat_map(|it| self.all(&it.build_configurations));
+        let mut configurations = Vec::from_iter(configurations);
+        configurations.sort_by_key(|it| (it.name != "Release", !it.name.contains("Release")));
+        let identifier = target.name.replace(|c: char| !c.is_alphanumeric(), "_");
+        let mut values = Vec::new();
+        for value in configurations.iter().filter_map(|it| it.build_settings.get(key)?.as_str()) {
+            let value = (value.replace("$(TARGET_NAME)", &target.name))
+                .replace("${TARGET_NAME}", &target.name)
+                .replace("$(TARGET_NAME:c99extidentifier)", &identifier);
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        values
     }
 
     fn setting<'a>(&'a self, owner: &Object, key: &str) -> Option<&'a str> {

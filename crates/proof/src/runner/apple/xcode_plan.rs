@@ -191,7 +191,7 @@ fn project_for(
 }
 
 /// A workspace that lists `project`, apart from the one inside every project.
-fn workspace_of(files: &Snapshot, project: &str) -> Result<Option<String>> {
+pub fn workspace_of(files: &Snapshot, project: &str) -> Result<Option<String>> {
     let workspaces = files.paths()?.filter_map(|it| it.strip_suffix("/contents.xcworkspacedata"));
     for workspace in workspaces.filter(|path| !path.contains(".xcodeproj/")) {
         if members(files, workspace)?.iter().any(|member| member == project) {

@@ -7,8 +7,8 @@ use crashlane_checkout::{Snapshot, file_name};
 
 use super::script::{self, pattern};
 
-const SETTINGS_FILES: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
-const BUILD_FILES: [&str; 2] = ["build.gradle", "build.gradle.kts"];
+pub const SETTINGS_FILES: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
+pub const BUILD_FILES: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 
 /// A build and the builds that it includes. Every folder is empty or ends in `/`.
 #[derive(Default)]

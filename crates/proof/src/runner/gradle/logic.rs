@@ -43,8 +43,7 @@ impl Logic {
         let included = layout.places().filter(|place| place.build != root);
         for folder in included.map(|place| &place.folder).chain([&build_src]) {
             let text = logic.catalog.expand(&build_script(files, folder)?);
-            let builds_plugins = pattern!(r"kotlin-dsl|-gradle-plugin|\bgradlePlugin *[{.]");
-            if *folder != build_src && !builds_plugins.is_match(&text) {
+            if *folder != build_src && !builds_plugins(&text) {
                 continue;
             }
             for (_, entry) in script::blocks(
@@ -182,6 +181,10 @@ impl Scripts {
         let word = script::words(expression.trim().trim_end_matches(".name")).last()?;
         Some(self.constants.get(word).map_or(word, String::as_str).to_owned())
     }
+}
+
+pub fn builds_plugins(script: &str) -> bool {
+    pattern!(r"kotlin-dsl|-gradle-plugin|\bgradlePlugin *[{.]").is_match(script)
 }
 
 fn constants(text: &str) -> impl Iterator<Item = (String, String)> {

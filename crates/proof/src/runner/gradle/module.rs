@@ -129,6 +129,10 @@ impl Module {
         if wants_android { android.or(jvm) } else { jvm.or(android) }
     }
 
+    pub fn flavours(&self) -> Vec<String> {
+        self.variants.flavours()
+    }
+
     pub fn device_test_folder(&self) -> Option<String> {
         let set = match self.kind {
             Kind::Android => "androidTest",

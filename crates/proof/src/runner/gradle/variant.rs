@@ -62,6 +62,10 @@ impl Variants {
         self.choices().enumerate().map(choose).collect()
     }
 
+    pub fn flavours(&self) -> Vec<String> {
+        self.dimensions.concat()
+    }
+
     /// Whether only some variants compile the source set.
     pub fn is_partial(&self, source_set: &str) -> bool {
         self.parts(source_set).is_some_and(|parts| parts.iter().any(Option::is_some))

@@ -1,11 +1,16 @@
 //! A Maven build as its `pom.xml` files describe it.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use crashlane_checkout::Snapshot;
-use crashlane_schema::TestHome;
+use crashlane_checkout::{Snapshot, file_name};
+use crashlane_schema::{Platform, TestHome};
 use serde::Deserialize;
 
-use crate::runner::gradle::{folders_above, frameworks_named_in};
+use crate::{
+    BuiltApp, RunnerKind,
+    runner::gradle::{folders_above, frameworks_named_in},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -80,6 +85,18 @@ fn lineage(files: &Snapshot, path: &str) -> Result<Vec<String>> {
 /// The folder of the Maven build that holds `path`.
 pub fn build_root(files: &Snapshot, path: &str) -> Result<Option<String>> {
     Ok(lineage(files, path)?.pop())
+}
+
+/// The builds whose `pom.xml` is among `paths`.
+pub fn builds(files: &Snapshot, paths: &[&str]) -> Result<Vec<BuiltApp>> {
+    let mut builds = BTreeMap::new();
+    for path in paths.iter().filter(|path| file_name(path) == "pom.xml") {
+        let Some(root) = build_root(files, path)? else { continue };
+        let new = BuiltApp::library(Platform::Jvm, &root, Some(RunnerKind::Maven));
+        let module = path[root.len()..].strip_suffix("/pom.xml").map(String::from);
+        builds.entry(root).or_insert(new).modules.extend(module);
+    }
+    Ok(builds.into_values().collect())
 }
 
 pub fn test_home(files: &Snapshot, path: &str) -> Result<Option<TestHome>> {
