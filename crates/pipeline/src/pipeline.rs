@@ -136,6 +136,8 @@ impl Pipeline {
 
     /// Reports and stores a failure. The run goes on without whatever failed.
     pub(crate) fn record(&self, run: &Run, failure: &Failure) -> Result<()> {
+        // That is no failure of one app or crash, and ends the run.
+        self.store.ensure_room(&failure.message)?;
         let names = [
             failure.app.as_ref().map(AppName::as_str),
             failure.crash.as_ref().map(CrashId::as_str),
@@ -174,5 +176,5 @@ pub(crate) fn private_folders(config: &Config, app: &App) -> Vec<PathBuf> {
 /// The queue of the state in `folder`; an empty one, with nothing written, if there is none.
 pub fn stored_queue(config: &Config) -> Result<Queue> {
     let database = config.state_folder().join(DATABASE);
-    Queue::load(&if database.exists() { Store::open(&database)? } else { Store::in_memory()? })
+    Queue::load(&if database.exists() { Store::upgraded(&database)? } else { Store::in_memory()? })
 }

@@ -127,7 +127,7 @@ impl Pipeline {
         let mut effort = self.store.effort(key)?;
         if let Some(attempt) = &mut effort.unfinished {
             let is_outage = error.is::<Outage>() || crashlane_pr::is_outage(error);
-            let is_own = !is_halt && !is_outage;
+            let is_own = !is_halt && !is_outage && self.store.ensure_room(&failure.message).is_ok();
             attempt.spent_limit = error.downcast_ref().map(|CrashLimit(usd)| *usd);
             attempt.failures += u32::from(is_own && attempt.spent_limit.is_none());
             (attempt.is_open, attempt.last_tried) = (false, run.time);

@@ -105,11 +105,13 @@ impl Journal {
             }
             None => {
                 self.tape.iter().try_for_each(|tape| tape.allow(kind, request))?;
+                self.store.ensure_room("")?;
                 let started = Instant::now();
-                let response = live.await?;
+                let response = self.unless_full(kind, live.await)?;
                 let milliseconds = u32::try_from(started.elapsed().as_millis()).unwrap_or(u32::MAX);
                 if is_final(&response) && (self.tape.is_none() || kind.is_costly()) {
-                    self.record(kind, &digest, (request, &response), milliseconds)?;
+                    let recorded = self.record(kind, &digest, (request, &response), milliseconds);
+                    self.unless_full(kind, recorded)?;
                 }
                 (response, milliseconds)
             }
@@ -150,6 +152,16 @@ impl Journal {
     /// The time that the steps so far took when they ran live, so a replay meets the same limits.
     pub fn elapsed(&self) -> Duration {
         Duration::from_millis(self.milliseconds.load(Ordering::Relaxed))
+    }
+
+    /// A full disk spoils any result but a model's reply, which has been paid for.
+    fn unless_full<T>(&self, kind: StepKind, result: Result<T>) -> Result<T> {
+        match &result {
+            Ok(_) if kind == StepKind::Model => {}
+            Ok(_) => self.store.ensure_room("")?,
+            Err(error) => self.store.ensure_room(&format!("{error:#}"))?,
+        }
+        result
     }
 
     fn pass(&self, milliseconds: u32) {

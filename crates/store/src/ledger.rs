@@ -46,6 +46,7 @@ pub struct CrashRecord {
 impl Store {
     /// Keeps a triage batch, and enters its crashes as seen.
     pub fn see(&self, batch: &Payload<TriageBatch>) -> Result<()> {
+        self.ensure_room("")?;
         let mut connection = self.connection();
         let change = connection.transaction()?;
         payloads::insert(&change, batch)?;
@@ -69,6 +70,10 @@ impl Store {
     /// Keeps a crash's last payload, and enters the crash as finished.
     pub fn finish(&self, outcome: &Payload<Proposed>) -> Result<()> {
         let Proposed { triage, repro, proposal, held, .. } = &outcome.body;
+        // What has been published is so, whatever the disk is like.
+        if proposal.is_none() {
+            self.ensure_room("")?;
+        }
         let mut connection = self.connection();
         let change = connection.transaction()?;
         let id = payloads::insert(&change, outcome)?;

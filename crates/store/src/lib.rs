@@ -1,10 +1,13 @@
 //! crashlane's memory: one SQLite file that holds payloads, the journal and the ledger.
 //!
-//! It touches nothing but that file. A released migration is never edited; add the next one.
+//! It writes nothing but that file, and its log while it is open.
+//! A released migration is never edited; add the next one.
 
 mod attempts;
 mod budget;
+mod disk;
 mod efforts;
+mod file;
 mod history;
 mod journal;
 mod ledger;
@@ -15,15 +18,17 @@ mod tape;
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    sync::{Arc, MutexGuard, PoisonError},
 };
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::file::Database;
 
 pub use attempts::StoredAttempt;
 pub use budget::{Budget, CrashLimit, Purse};
+pub use disk::DiskFull;
 pub use efforts::{Effort, Spent, Unfinished};
 pub use history::{AttemptRecord, FirstSighting};
 pub use journal::Journal;
@@ -42,51 +47,78 @@ const MIGRATIONS: &[&str] = &[
 
 #[derive(Clone)]
 pub struct Store {
-    connection: Arc<Mutex<Connection>>,
+    database: Arc<Database>,
 }
 
 impl Store {
     /// Opens the database at `path`, creating or migrating it.
     pub fn open(path: &Path) -> Result<Self> {
-        let opened = Connection::open(path).map_err(Into::into).and_then(Self::prepare);
-        opened.with_context(|| format!("cannot open the database {}; if it is damaged, move it aside: no pull request will be opened twice", path.display()))
+        let folder = path.parent().unwrap_or(path);
+        let open = || {
+            let connection = file::connect(path, OpenFlags::default())?;
+            version(&connection)?;
+            file::start_log(&connection, folder)?;
+            Self::migrated(Database::new(connection, Some(folder)))
+        };
+        open().map_err(|error| {
+            let cannot = format!("cannot open the database {}", path.display());
+            match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => error.context(format!(
+                    "{cannot}; if it is damaged, move it aside: no pull request will be opened twice"
+                )),
+                _ => error.context(cannot),
+            }
+        })
     }
 
-    /// Opens the database at `path` so that nothing can change it.
+    /// The database at `path` as it is at this moment, whatever is written later. Nothing can
+    /// change it this way. Drop it soon: a writer that starts meanwhile waits for it.
     pub fn read_only(path: &Path) -> Result<Self> {
         let open = || {
-            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            // Where it may, SQLite must be able to undo a write that a kill cut short.
+            let connection = file::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            connection.execute_batch("PRAGMA query_only = TRUE; BEGIN")?;
             ensure!(
                 version(&connection)? == MIGRATIONS.len(),
                 "an older crashlane wrote it; run `crashlane queue` once to upgrade it"
             );
-            Self::prepare(connection)
+            Ok(Self { database: Arc::new(Database::new(connection, None)) })
         };
         open().with_context(|| format!("cannot read the database {}", path.display()))
     }
 
-    /// A store that is gone when dropped, for commands that leave no state.
-    pub fn in_memory() -> Result<Self> {
-        Self::prepare(Connection::open_in_memory()?)
+    /// As [`Self::read_only`], but one from an older release is migrated first.
+    pub fn upgraded(path: &Path) -> Result<Self> {
+        Self::read_only(path).or_else(|_| {
+            Self::open(path)?;
+            Self::read_only(path)
+        })
     }
 
-    fn prepare(mut connection: Connection) -> Result<Self> {
-        connection.busy_timeout(Duration::from_secs(30))?;
+    /// A store that is gone when dropped, for commands that leave no state.
+    pub fn in_memory() -> Result<Self> {
+        Self::migrated(Database::new(Connection::open_in_memory()?, None))
+    }
+
+    fn migrated(database: Database) -> Result<Self> {
+        let store = Self { database: Arc::new(database) };
+        let mut connection = store.connection();
         if version(&connection)? < MIGRATIONS.len() {
             // The stages of one shell pipeline all open a new database at the same moment, so
             // the version is read again under the write lock.
-            let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let change = connection.transaction()?;
             for migration in &MIGRATIONS[version(&change)?..] {
                 change.execute_batch(migration)?;
             }
             change.pragma_update(None, "user_version", i64::try_from(MIGRATIONS.len())?)?;
             change.commit()?;
         }
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        drop(connection);
+        Ok(store)
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.database.connection.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

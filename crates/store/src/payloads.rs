@@ -9,6 +9,7 @@ use crate::Store;
 impl Store {
     /// Keeps a payload. Saving the same one again changes nothing.
     pub fn save<B: Body>(&self, payload: &Payload<B>) -> Result<()> {
+        self.ensure_room("")?;
         insert(&self.connection(), payload).map(drop)
     }
 

@@ -73,14 +73,52 @@ fn several_processes_may_create_the_database_at_once() {
     assert_eq!(Store::open(&path).unwrap().crashes().unwrap().len(), 1);
 }
 
+fn files_in(folder: &std::path::Path) -> Vec<std::ffi::OsString> {
+    let entries = std::fs::read_dir(folder).expect("the folder is there");
+    entries.map(|entry| entry.expect("it can be listed").file_name()).collect()
+}
+
 #[test]
-fn a_database_from_a_newer_release_is_refused_untouched() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    rusqlite::Connection::open(&file).unwrap().pragma_update(None, "user_version", 999).unwrap();
-    let before = std::fs::read(&file).unwrap();
+fn a_reader_keeps_its_moment_while_a_writer_goes_on_and_one_plain_file_is_left() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("state.db");
+    let writer = Store::open(&path).unwrap();
+    let reader = Store::read_only(&path).unwrap();
 
-    let error = Store::open(file.path()).err().unwrap();
+    writer.finish(&payload(samples::proposed())).unwrap();
+    assert!(reader.crashes().unwrap().is_empty() && reader.proposals(None).unwrap().is_empty());
+    assert!(reader.finish(&payload(samples::proposed())).is_err());
+    drop(reader);
 
-    assert!(format!("{error:#}").contains("a newer crashlane wrote it"));
-    assert_eq!(std::fs::read(&file).unwrap(), before);
+    let unfinished = rusqlite::Connection::open(&path).unwrap();
+    unfinished.execute_batch("BEGIN EXCLUSIVE; DELETE FROM ledger").unwrap();
+    assert_eq!(Store::read_only(&path).unwrap().crashes().unwrap().len(), 1);
+    drop((unfinished, writer));
+
+    assert_eq!(files_in(folder.path()), ["state.db"]);
+    assert_eq!(Store::read_only(&path).unwrap().crashes().unwrap().len(), 1);
+    assert_eq!(files_in(folder.path()), ["state.db"]);
+}
+
+#[test]
+fn a_database_from_a_newer_release_is_refused_untouched_even_if_that_was_killed() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("newer.db");
+    let newer = rusqlite::Connection::open(&path).unwrap();
+    newer.execute_batch("PRAGMA journal_mode = wal; PRAGMA user_version = 999").unwrap();
+    newer
+        .set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+        .unwrap();
+    drop(newer);
+    let bytes = || ["db", "db-wal"].map(|end| std::fs::read(path.with_extension(end)).unwrap());
+    let before = bytes();
+
+    for open in [Store::open, Store::read_only, Store::upgraded] {
+        let error = format!("{:#}", open(&path).err().unwrap());
+        assert!(
+            error.contains("a newer crashlane wrote it") && !error.contains("aside"),
+            "{error}"
+        );
+        assert_eq!(bytes(), before);
+    }
 }
