@@ -17,7 +17,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::{
     commands::{
-        Context, backtest, completions, fix, init,
+        Context, backtest, completions, doctor, fix, init,
         mcp::{McpArgs, cmd_mcp},
         prompts, queue, replay, run, show, stage, stats, triage, verify,
     },
@@ -40,6 +40,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(init::InitArgs),
+    Doctor(doctor::DoctorArgs),
     Triage(triage::TriageArgs),
     Fix(fix::FixArgs),
     Verify(verify::VerifyArgs),
@@ -92,13 +93,16 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
     // These work whatever the state of the configuration.
     match &cli.command {
         Command::Init(args) => return init::cmd_init(&folder, output, args),
+        Command::Doctor(args) => return doctor::cmd_doctor(&folder, &assets, output, args).await,
         Command::Completions(args) => return completions::cmd_completions(Cli::command(), args),
         _ => {}
     }
     let config = Config::load(&folder, &assets)?;
     let context = Context { config, assets, output, now: jiff::Timestamp::now() };
     match cli.command {
-        Command::Init(_) | Command::Completions(_) => unreachable!("it has returned above"),
+        Command::Init(_) | Command::Doctor(_) | Command::Completions(_) => {
+            unreachable!("it has returned above")
+        }
         Command::Triage(args) => triage::cmd_triage(&context, args),
         Command::Fix(args) => fix::cmd_fix(context, args).await,
         Command::Verify(args) => verify::cmd_verify(&context, args).await,

@@ -7,7 +7,7 @@
 #
 #   URL BOT_TOKEN REVIEWER_TOKEN REVIEWER_PASSWORD
 #
-# The accounts are `crashlane`, whose token has only the scopes that docs/forges.md asks for, and
+# The accounts are `crashlane`, whose token has only the scopes that docs/access.md asks for, and
 # `reviewer`, an administrator. Pushing to a repository that does not exist creates it.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail

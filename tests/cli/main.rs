@@ -10,6 +10,7 @@ mod bad_input;
 mod cheats;
 mod delegate;
 mod demo;
+mod doctor;
 mod follow;
 mod github;
 mod gradle;

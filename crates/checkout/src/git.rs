@@ -45,6 +45,11 @@ const INHERITED: &[&str] = &[
     "NO_PROXY",
 ];
 
+/// As git words it, such as `2.39.5 (Apple Git-154)`.
+pub fn git_version() -> Result<String> {
+    Ok(Git::as_user(None, "version").text()?.replace("git version ", ""))
+}
+
 pub(crate) struct Git {
     command: Command,
     subcommand: &'static str,

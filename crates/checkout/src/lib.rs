@@ -24,6 +24,7 @@ mod token;
 mod write;
 
 pub use edit::{Edit, EditError};
+pub use git::git_version;
 pub use globs::PathGlobs;
 pub use history::{Authorship, Blame, Commit, Doubt, Extent, Fate, Line, Remedy, Repair};
 pub use layout::{file_name, file_stem, is_test_path, is_vendored};

@@ -96,6 +96,15 @@ impl Repo {
             .with_context(|| format!("cannot push {branch} to {}", remote.name()))
     }
 
+    /// Signs in to `remote` as a push of `branch` would, and sends nothing.
+    pub fn try_push(&self, remote: &Remote, commit: &CommitId, branch: &str) -> Result<()> {
+        self.talk_to(remote, "push")?
+            .args(["--dry-run", "--force", "--quiet", "--", &remote.address()])
+            .arg(format!("{commit}:refs/heads/{branch}"))
+            .run()
+            .with_context(|| format!("cannot push to {}", remote.name()))
+    }
+
     fn remote_head(&self, remote: &Remote) -> Result<String> {
         let listing = self.list(remote, "HEAD")?;
         let branch = listing

@@ -2,6 +2,7 @@
 
 pub mod backtest;
 pub mod completions;
+pub mod doctor;
 pub mod fix;
 pub mod init;
 pub mod mcp;

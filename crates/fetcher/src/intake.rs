@@ -30,6 +30,8 @@ pub struct Intake<'a> {
     pub side_issues: HashSet<String>,
     /// Why a watched crash could be among what was left unread, although nothing failed.
     pub gap: Option<String>,
+    /// Whether a few issues are enough, and soon.
+    pub is_sample: bool,
     symbols: Symbols,
     ownership: Ownership<'a>,
     groups: Groups,
@@ -47,6 +49,7 @@ impl<'a> Intake<'a> {
             watches: Vec::new(),
             side_issues: HashSet::new(),
             gap: None,
+            is_sample: false,
             symbols: Symbols::new(app.symbols),
             ownership: Ownership::new(app),
             groups: Groups::default(),
@@ -129,8 +132,12 @@ impl<'a> Intake<'a> {
         });
     }
 
+    pub fn take_symbol_problems(&mut self) -> Vec<String> {
+        self.symbols.take_problems()
+    }
+
     pub fn finish(mut self) -> Fetched {
-        for problem in self.symbols.take_problems() {
+        for problem in self.take_symbol_problems() {
             self.fail(problem);
         }
         Fetched {

@@ -75,6 +75,28 @@ pub async fn fetch(
     Ok(source.read(app, watches, now, env, None).await?.finish_with_census())
 }
 
+/// What [`sample`] read.
+pub struct Sampled {
+    pub fetched: Fetched,
+    /// The symbol files that could not be used, which are not among its failures.
+    pub symbol_problems: Vec<String>,
+}
+
+/// As [`fetch`], for a person who is waiting: only a service's most urgent issues are read, and no
+/// outage is sat out.
+pub async fn sample(
+    app: &App<'_>,
+    source: &Source,
+    now: Timestamp,
+    env: Env<'_>,
+) -> anyhow::Result<Sampled> {
+    let mut intake = Intake::new(app, Some(app.thresholds.service_window(now)));
+    intake.is_sample = true;
+    source.read_into(&mut intake, now, env, None).await?;
+    let symbol_problems = intake.take_symbol_problems();
+    Ok(Sampled { fetched: intake.finish_with_census(), symbol_problems })
+}
+
 /// The crashes under one issue, whatever its state and the thresholds, in the longest window.
 pub async fn fetch_issue(
     app: &App<'_>,

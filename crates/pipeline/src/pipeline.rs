@@ -79,11 +79,7 @@ impl Pipeline {
     /// One that keeps its work in `store`, and has no model yet.
     pub(crate) fn with_store(config: Config, assets: &Assets, store: Store) -> Result<Self> {
         let prompts = Prompts::load(assets.prompts.clone(), config.settings.prompts.as_deref())?;
-        let (settings, host) = (&config.settings, Box::new(SandboxHost::new(&config)));
-        let webhooks = Vec::from_iter(settings.slack.webhook_variables());
-        let delegate =
-            Delegate::new(&settings.delegate, settings.model.prices, &env, &webhooks, host)
-                .with_context(|| format!("{FILE}: delegate.env"))?;
+        let delegate = delegate(&config)?;
         Ok(Self {
             config,
             store,
@@ -157,6 +153,14 @@ impl Pipeline {
 pub(crate) fn connect(config: &Config) -> Result<Option<Model>> {
     provider::connect(&config.settings.model, &env)
         .with_context(|| format!("cannot use the model of {FILE} and the environment"))
+}
+
+/// The team's own agent, if it has one.
+pub(crate) fn delegate(config: &Config) -> Result<Option<Delegate>> {
+    let (settings, host) = (&config.settings, Box::new(SandboxHost::new(config)));
+    let webhooks = Vec::from_iter(settings.slack.webhook_variables());
+    Delegate::new(&settings.delegate, settings.model.prices, &env, &webhooks, host)
+        .with_context(|| format!("{FILE}: delegate.env"))
 }
 
 pub(crate) fn failure(

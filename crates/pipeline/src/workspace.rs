@@ -161,6 +161,11 @@ impl Workspace {
         self.mirror.snapshot(commit)
     }
 
+    /// crashlane's copy, and where that fetches from.
+    pub fn origin(&self) -> (&Repo, &Remote) {
+        (&self.mirror, &self.remote)
+    }
+
     pub fn destination(&self) -> Result<Destination<'_>> {
         if self.forge.get().is_none() {
             let connect = |settings: &ForgeSettings| {

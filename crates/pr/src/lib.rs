@@ -22,8 +22,9 @@ pub use comments::{is_posted, notice, post_once};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;
 pub use forge::{
-    Ci, CiFailure, Draft, Forge, ForgeSettings, PullRequest, PullState, connect, is_outage,
-    is_shut_out,
+    Access, Ci, CiFailure, CiSight, Draft, FixRule, Forge, ForgeSettings, Identity, Protection,
+    PullRequest, PullState, Role, SAMPLE_BRANCH, connect, is_outage, is_shut_out, try_pull_request,
+    try_ticket,
 };
 pub use observe::{Sighting, has_ci, is_unchanged, observe};
 pub use publish::{Destination, describe_locally, find_existing, publish, revise};

@@ -97,6 +97,10 @@ impl Rig {
         self.runner.test_home(files, path)
     }
 
+    pub fn is_sandboxed(&self) -> bool {
+        self.sandbox.is_enforced()
+    }
+
     /// Changes when a tool is installed, moved or upgraded in place of another.
     pub fn identity(&self) -> String {
         format!(
@@ -116,6 +120,6 @@ impl Rig {
     }
 }
 
-fn is_provable(path: &str) -> bool {
+pub(crate) fn is_provable(path: &str) -> bool {
     is_jvm_source(path) || apple::is_source(path)
 }

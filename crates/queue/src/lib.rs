@@ -7,6 +7,7 @@
 //! views only word it. Each view sends all text through one place that disarms it.
 
 mod backtest;
+mod checkup;
 mod comparison;
 mod html;
 mod item;
@@ -23,6 +24,7 @@ mod wording;
 pub use backtest::{
     BacktestCase, Backtested, PatchScore, PlannedCase, Seconds, TriageScore, WorkScore,
 };
+pub use checkup::{Check, Checkup, Finding, Need, Status};
 pub use comparison::{Attempt, Comparison, Expected, Prompt, Replayed, ReplayedCase, Skipped};
 pub use html::{comparison_html, html};
 pub use item::Item;
@@ -33,7 +35,7 @@ pub use standing::{NoFix, Section};
 pub use stats::Stats;
 pub use story::Story;
 pub use terminal::{
-    Style, backtest_text, comparison_text, outcome_text, proof_text, run_table, stats_text,
-    story_text, terminal, triage_list, triage_text,
+    Style, backtest_text, checkup_text, comparison_text, outcome_text, proof_text, run_table,
+    stats_text, story_text, terminal, triage_list, triage_text,
 };
 pub use text::{clip, printable};

@@ -62,6 +62,11 @@ impl DiskFull {
     }
 }
 
+/// On the disk of `folder`. None if that cannot be written or states no size.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    DiskFull::measure(folder).map(|disk| disk.free)
+}
+
 impl fmt::Display for DiskFull {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

@@ -28,7 +28,7 @@ use crate::file::Database;
 
 pub use attempts::StoredAttempt;
 pub use budget::{Budget, CrashLimit, Purse};
-pub use disk::DiskFull;
+pub use disk::{DiskFull, free_bytes};
 pub use efforts::{Effort, Spent, Unfinished};
 pub use history::{AttemptRecord, FirstSighting};
 pub use journal::Journal;
@@ -85,6 +85,14 @@ impl Store {
             Ok(Self { database: Arc::new(Database::new(connection, None)) })
         };
         open().with_context(|| format!("cannot read the database {}", path.display()))
+    }
+
+    /// Whether the database at `path` needs no migration. An error means that it cannot be used.
+    pub fn is_current(path: &Path) -> Result<bool> {
+        let connection = file::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE);
+        let version = connection.and_then(|connection| version(&connection));
+        let version = version.with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(version == MIGRATIONS.len())
     }
 
     /// As [`Self::read_only`], but one from an older release is migrated first.

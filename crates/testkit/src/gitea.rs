@@ -46,6 +46,13 @@ impl Gitea {
         SERVER.call(method, &format!("/repos/{}{route}", self.repo), &body)
     }
 
+    /// Another token of the bot's.
+    pub fn bot_token(&self, scopes: &[&str]) -> String {
+        let fields =
+            json!({ "name": format!("{} {}", self.repo, scopes.join(" ")), "scopes": scopes });
+        text(&SERVER.call("POST", &format!("/users/{}/tokens", Self::BOT), &fields)["sha1"])
+    }
+
     fn get(&self, route: &str) -> Value {
         self.call("GET", route, Value::Null)
     }

@@ -10,6 +10,7 @@ mod git_http;
 mod hub;
 mod issues;
 mod pulls;
+mod rules;
 
 use std::{
     path::Path,
@@ -20,8 +21,11 @@ use axum::Router;
 use crashlane_schema::CiState;
 use serde_json::Value;
 
-pub use self::ci::{Check, Reporter};
 use self::hub::{Hub, current, serve};
+pub use self::{
+    ci::{Check, Reporter},
+    rules::Ruleset,
+};
 use crate::{
     forge::{Pull, PullState, TestForge, Ticket},
     server::Server,
@@ -127,6 +131,17 @@ impl FakeGithub {
         let mut hub = self.hub();
         hub.grants.iter_mut().for_each(|grant| grant.expires = jiff::Timestamp::UNIX_EPOCH);
         hub.token_minutes = Some(minutes);
+    }
+
+    /// Announces the end of every token.
+    pub fn expire_token_at(&self, end: jiff::Timestamp) {
+        self.hub().settings.token_expires = Some(end);
+    }
+
+    /// They are only shown, and refuse no push. `classic_approvals` are required of `main`.
+    pub fn set_rules(&self, rulesets: Vec<Ruleset>, classic_approvals: Option<u32>) {
+        let settings = &mut self.hub().settings;
+        (settings.rulesets, settings.classic_approvals) = (rulesets, classic_approvals);
     }
 
     /// Adds a report, beside any earlier ones.

@@ -79,6 +79,11 @@ impl FakeGitlab {
         self.project().quirks.push(quirk);
     }
 
+    /// Shows these branches as open to Maintainers alone. `pattern` may end in `*`.
+    pub fn protect(&self, pattern: &str) {
+        self.project().protected.push(pattern.into());
+    }
+
     /// Someone opens a merge request from `branch` of a fork.
     pub fn open_from_fork(&self, branch: &str) {
         self.project().add_request("Theirs", "", branch, "main").is_from_fork = true;

@@ -4,6 +4,7 @@
 //! changes and its closing JSON come back, and the task judges them as it would a model's.
 
 mod checkout;
+mod greeting;
 mod keys;
 mod presets;
 mod settings;
@@ -123,6 +124,11 @@ impl Delegate {
         self.settings.stages.contains(&stage)
     }
 
+    /// The names of the variables that it is given.
+    pub fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
     fn cost(&self, usage: &Usage) -> f64 {
         usage.usd.unwrap_or_else(|| self.prices.usd(usage.tokens))
     }
@@ -132,7 +138,7 @@ impl Delegate {
     }
 
     /// As bills and messages call it.
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let program = match self.kind {
             AgentKind::Command => crashlane_checkout::file_name(self.program()),
             preset => preset.program(),
@@ -149,7 +155,7 @@ impl Delegate {
         let folder = self.host.folder()?;
         let folder = (*folder).as_ref();
         let checkout = Checkout::lay_out(order.files, folder)?;
-        let exit = self.host.run(self.launch(folder, &order)?).await?;
+        let exit = self.host.run(self.launch(folder, order.prompt, order.time, order.usd)?).await?;
 
         let Report { end, usage } = self.kind.read(&exit.stdout);
         let result = match (end, exit.status) {
@@ -171,35 +177,37 @@ impl Delegate {
                 }
                 Handed::OutOfTime
             }
-            (end, Some(status)) => {
-                let reason = if let End::Failed(reason) = &end { reason.as_str() } else { "" };
-                let words = [reason, &exit.stderr, &exit.stdout];
-                let words = words.into_iter().find(|words| !words.trim().is_empty());
-                let said = self.quote(words.unwrap_or_default());
-                let name = self.name();
-                let why =
-                    format!("{name} gave no result (exit status {status}); check [delegate]{said}");
-                if crate::provider::tells_of_account(&said) {
-                    bail!(Halt(why));
-                }
-                bail!(why);
-            }
+            (end, Some(status)) => return Err(self.no_result(&end, status, &exit)),
         };
         Ok(Try { result, usage })
     }
 
-    fn launch(&self, folder: &Path, order: &Order<'_>) -> Result<Launch> {
+    fn no_result(&self, end: &End, status: i32, exit: &Exit) -> anyhow::Error {
+        let reason = if let End::Failed(reason) = end { reason.as_str() } else { "" };
+        let words = [reason, &exit.stderr, &exit.stdout];
+        let words = words.into_iter().find(|words| !words.trim().is_empty());
+        let said = self.quote(words.unwrap_or_default());
+        let name = self.name();
+        let why = format!("{name} gave no result (exit status {status}); check [delegate]{said}");
+        if crate::provider::tells_of_account(&said) {
+            Halt(why).into()
+        } else {
+            anyhow::anyhow!(why)
+        }
+    }
+
+    fn launch(&self, folder: &Path, prompt: &str, limit: Duration, usd: f64) -> Result<Launch> {
         let DelegateSettings { command, model, readable, turns, .. } = &self.settings;
         let mut launch = Launch {
             folder: folder.to_owned(),
             program: self.program().to_owned(),
             args: command.iter().skip(1).cloned().collect(),
             env: self.keys.variables().map(|(name, value)| (name.into(), value.into())).collect(),
-            input: order.prompt.to_owned(),
+            input: prompt.to_owned(),
             readable: readable.clone(),
-            limit: order.time,
+            limit,
         };
-        self.kind.prepare(&mut launch, model.as_deref(), *turns, order.usd)?;
+        self.kind.prepare(&mut launch, model.as_deref(), *turns, usd)?;
         Ok(launch)
     }
 

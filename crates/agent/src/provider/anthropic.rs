@@ -38,6 +38,10 @@ pub struct Messages {
 
 #[async_trait]
 impl Provider for Messages {
+    fn identity(&self) -> Option<String> {
+        Some(self.endpoint.identity())
+    }
+
     async fn reply(&self, conversation: &Conversation) -> Result<Reply> {
         let mut request = json!({
             "model": self.options.model,

@@ -44,6 +44,10 @@ pub struct Chat {
 
 #[async_trait]
 impl Provider for Chat {
+    fn identity(&self) -> Option<String> {
+        Some(self.endpoint.identity())
+    }
+
     async fn reply(&self, conversation: &Conversation) -> Result<Reply> {
         if !self.wants_newer_cap.load(Ordering::Relaxed) {
             match self.ask(conversation, CAP).await {

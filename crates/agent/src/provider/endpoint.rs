@@ -183,6 +183,11 @@ impl Endpoint {
         }
     }
 
+    pub fn identity(&self) -> String {
+        let key = if self.key.is_some() { self.api.key_variable } else { "a caller with no key" };
+        format!("{key}, at {}", self.address())
+    }
+
     /// The URL without its password and query, where gateways take keys.
     fn address(&self) -> String {
         format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())

@@ -8,6 +8,7 @@ mod chat;
 mod dialect;
 mod endpoint;
 mod failure;
+mod greeting;
 mod recording;
 mod responses;
 mod settings;
@@ -15,19 +16,27 @@ mod settings;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 
-pub use self::settings::{DefaultNames, ModelSettings, Prices, ProviderKind};
 use self::{
     dialect::Options,
     endpoint::{Api, Endpoint},
     recording::{Player, Recorder},
 };
 pub(crate) use self::{dialect::count, failure::tells_of_account};
+pub use self::{
+    greeting::Greeting,
+    settings::{DefaultNames, ModelSettings, Prices, ProviderKind},
+};
 use crate::conversation::{Conversation, Reply};
 
 #[async_trait]
 pub trait Provider: Send + Sync {
     /// Has no deadline of its own: the caller drops the future when time is up.
     async fn reply(&self, conversation: &Conversation) -> Result<Reply>;
+
+    /// Whose key it sends, and where. It holds no secret.
+    fn identity(&self) -> Option<String> {
+        None
+    }
 }
 
 pub struct Model {

@@ -30,6 +30,10 @@ pub struct Responses {
 
 #[async_trait]
 impl Provider for Responses {
+    fn identity(&self) -> Option<String> {
+        Some(self.endpoint.identity())
+    }
+
     async fn reply(&self, conversation: &Conversation) -> Result<Reply> {
         let mut request = json!({
             "model": self.options.model,

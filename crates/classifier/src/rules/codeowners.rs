@@ -20,7 +20,7 @@ pub enum Dialect {
 }
 
 pub struct CodeOwners {
-    file: String,
+    pub file: String,
     /// GitHub has only the first, which has no name.
     sections: Vec<Section>,
     /// Lines that the forge skips too.
@@ -96,6 +96,10 @@ impl CodeOwners {
             invalid.extend(added.is_none().then_some(line));
         }
         Self { file: source.name.clone(), sections, invalid }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.sections.iter().flat_map(|section| &section.entries).flat_map(|entry| &entry.owners)
     }
 
     /// The last entry that fits in each section. One that names nobody clears its section.

@@ -52,6 +52,21 @@ impl<'a> Rules<'a> {
         Self { table, team, codeowners, errors, warnings }
     }
 
+    /// The files that were read.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.team.file().into_iter().chain(self.codeowners.as_ref().map(|it| it.file.as_str()))
+    }
+
+    /// Everyone who is named as the owner of something.
+    pub fn owners(&self) -> impl Iterator<Item = &String> {
+        self.team.names().chain(self.codeowners.iter().flat_map(CodeOwners::names))
+    }
+
+    /// The modules' Slack channels, as they are written.
+    pub fn channels(&self) -> impl Iterator<Item = &String> {
+        self.team.channels()
+    }
+
     pub(crate) fn class(&self, facts: &Facts<'_>) -> CrashClass {
         self.table.classify(facts, &self.team)
     }

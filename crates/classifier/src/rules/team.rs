@@ -91,6 +91,18 @@ impl Team {
         self.conventions.iter().map(|text| text.get_ref().trim().to_owned()).collect()
     }
 
+    pub(super) fn file(&self) -> Option<&str> {
+        Some(self.source.name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.modules.iter().flat_map(|module| &module.get_ref().owners)
+    }
+
+    pub(super) fn channels(&self) -> impl Iterator<Item = &String> {
+        self.modules.iter().flat_map(|module| &module.get_ref().channel)
+    }
+
     /// As in CODEOWNERS, the last module that fits wins.
     pub(super) fn owner(&self, path: &str) -> Option<Owner> {
         self.modules.iter().map(Spanned::get_ref).rev().find_map(|module| {

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::Env;
 
+const TOKEN: &str = "GOOGLE_OAUTH_ACCESS_TOKEN";
 /// The library goes on retrying a token server that does not answer.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The library ends each link of an error's chain with this.
@@ -39,22 +40,11 @@ impl Google {
     pub fn new(key_file: Option<&Path>, scope: &str, env: Env<'_>) -> Result<Self> {
         // A program may have chosen its provider already; without one, building a client panics.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        // CI sets a secret that is missing to nothing.
-        let variable = |name| Some(env(name)?.trim().to_owned()).filter(|value| !value.is_empty());
-        if let (None, Some(token)) = (key_file, variable("GOOGLE_OAUTH_ACCESS_TOKEN")) {
-            return Ok(Self(Tokens::Given(token.into())));
-        }
-        let gcloud_login = || {
-            let folder = variable("CLOUDSDK_CONFIG")
-                .map(PathBuf::from)
-                .or_else(|| Some(Path::new(&variable("HOME")?).join(".config/gcloud")))?;
-            Some(folder.join("application_default_credentials.json")).filter(|file| file.exists())
+        let file = match choose(key_file, env) {
+            Choice::Token(token) => return Ok(Self(Tokens::Given(token.into()))),
+            Choice::File(file) => Some(file),
+            Choice::Machine => None,
         };
-        let file = key_file
-            .map(Path::to_owned)
-            .or_else(|| variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from))
-            .or_else(gcloud_login);
-
         let (credentials, origin) = match file {
             Some(file) => {
                 let origin = crate::scrub::file_name(&file.to_string_lossy());
@@ -65,7 +55,7 @@ impl Google {
             }
             None => {
                 let mut server = mds::Builder::default().with_scopes([scope]);
-                if let Some(host) = variable("GCE_METADATA_HOST") {
+                if let Some(host) = variable(env, "GCE_METADATA_HOST") {
                     server = server.with_endpoint(format!("http://{host}"));
                 }
                 let origin = "the metadata server, as no credentials are set";
@@ -91,11 +81,54 @@ impl Google {
     }
 }
 
+/// Whom [`Google::new`] would sign in as, as far as can be told without asking.
+pub fn identity(key_file: Option<&Path>, env: Env<'_>) -> String {
+    match choose(key_file, env) {
+        Choice::Token(_) => TOKEN.to_owned(),
+        Choice::Machine => "this machine's Google Cloud account, as no other is set".to_owned(),
+        Choice::File(file) => {
+            let json = read_json(&file).unwrap_or_default();
+            let account = json["client_email"].as_str().or(json["account"].as_str());
+            let account = account.filter(|it| !it.is_empty()).unwrap_or("the login");
+            format!("{account}, from {}", crate::scrub::file_name(&file.to_string_lossy()))
+        }
+    }
+}
+
+enum Choice {
+    Token(String),
+    File(PathBuf),
+    Machine,
+}
+
+fn choose(key_file: Option<&Path>, env: Env<'_>) -> Choice {
+    if let (None, Some(token)) = (key_file, variable(env, TOKEN)) {
+        return Choice::Token(token);
+    }
+    let gcloud_login = || {
+        let folder = variable(env, "CLOUDSDK_CONFIG")
+            .map(PathBuf::from)
+            .or_else(|| Some(Path::new(&variable(env, "HOME")?).join(".config/gcloud")))?;
+        Some(folder.join("application_default_credentials.json")).filter(|file| file.exists())
+    };
+    key_file
+        .map(Path::to_owned)
+        .or_else(|| variable(env, "GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from))
+        .or_else(gcloud_login)
+        .map_or(Choice::Machine, Choice::File)
+}
+
+/// CI sets a secret that is missing to nothing.
+fn variable(env: Env<'_>, name: &str) -> Option<String> {
+    Some(env(name)?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn read_json(file: &Path) -> Result<Value> {
+    serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(file)?).0).context("it is not JSON")
+}
+
 fn from_file(file: &Path, scope: &str) -> Result<AccessTokenCredentials> {
-    let bytes = fs::read(file)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let json: Value = serde_json::from_str(&text).context("it is not JSON")?;
-    let scopes = [scope];
+    let (json, scopes) = (read_json(file)?, [scope]);
     Ok(match json["type"].as_str() {
         Some("service_account") => service_account::Builder::new(json)
             .with_access_specifier(AccessSpecifier::from_scopes(scopes))

@@ -17,6 +17,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT: Duration = Duration::from_secs(90);
+const HURRIED_ATTEMPTS: u32 = 2;
+const HURRIED_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_BYTES: usize = 64 << 20;
 
 pub type Query = Vec<(&'static str, String)>;
@@ -27,6 +29,9 @@ pub struct Api {
     base: Url,
     /// The way out of a refusal.
     advice: fn(StatusCode) -> &'static str,
+    attempts: u32,
+    timeout: Duration,
+    longest_pause: Duration,
 }
 
 pub struct Answer {
@@ -78,10 +83,19 @@ impl Api {
             .user_agent(concat!("crashlane/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(TIMEOUT)
             .build()
             .context("could not set up HTTPS; install ca-certificates")?;
-        Ok(Self { name, client, base: below(url, root), advice })
+        let (attempts, timeout, longest_pause) = (ATTEMPTS, TIMEOUT, LONGEST_PAUSE);
+        Ok(Self { name, client, base: below(url, root), advice, attempts, timeout, longest_pause })
+    }
+
+    /// With little patience, if a person is waiting.
+    pub fn hurried(self, is_hurried: bool) -> Self {
+        if !is_hurried {
+            return self;
+        }
+        let (timeout, longest_pause) = (HURRIED_TIMEOUT, HURRIED_TIMEOUT);
+        Self { attempts: HURRIED_ATTEMPTS, timeout, longest_pause, ..self }
     }
 
     pub async fn get(&self, token: &SecretString, path: &[&str], query: &Query) -> Result<Answer> {
@@ -112,7 +126,7 @@ impl Api {
                 }
             };
             let pause = pause.unwrap_or(FIRST_PAUSE * 3u32.pow(attempt - 1));
-            if attempt == ATTEMPTS || pause > LONGEST_PAUSE {
+            if attempt == self.attempts || pause > self.longest_pause {
                 return Err(Unavailable(trouble).into());
             }
             tokio::time::sleep(pause).await;
@@ -132,7 +146,7 @@ impl Api {
         query: &Query,
     ) -> reqwest::Result<(StatusCode, HeaderMap, Vec<u8>)> {
         let request = self.client.get(url.clone()).query(query).bearer_auth(token.expose_secret());
-        let mut response = request.send().await?;
+        let mut response = request.timeout(self.timeout).send().await?;
         let mut bytes = Vec::new();
         while bytes.len() <= MOST_BYTES
             && let Some(chunk) = response.chunk().await?

@@ -58,24 +58,51 @@ impl Source {
         env: Env<'_>,
         only_issue: Option<&str>,
     ) -> Result<Intake<'a>> {
-        let thresholds = app.thresholds;
-        let mut intake = Intake::new(app, Some(thresholds.service_window(now)));
+        let mut intake = Intake::new(app, Some(app.thresholds.service_window(now)));
         intake.watches = watches.to_vec();
+        self.read_into(&mut intake, now, env, only_issue).await?;
+        Ok(intake)
+    }
+
+    pub(crate) async fn read_into(
+        &self,
+        intake: &mut Intake<'_>,
+        now: Timestamp,
+        env: Env<'_>,
+        only_issue: Option<&str>,
+    ) -> Result<()> {
         match self {
             Self::Files { path } => {
-                intake.window = thresholds.file_window(now);
-                files::read_source(&mut intake, path)?;
+                intake.window = intake.app.thresholds.file_window(now);
+                files::read_source(intake, path)
             }
             Self::Crashlytics(settings) => {
-                crashlytics::read(settings, &mut intake, now, env, only_issue).await?
+                crashlytics::read(settings, intake, now, env, only_issue).await
             }
-            Self::Sentry(settings) => {
-                sentry::read(settings, &mut intake, now, env, only_issue).await?
-            }
+            Self::Sentry(settings) => sentry::read(settings, intake, now, env, only_issue).await,
             Self::Bigquery(settings) => {
-                bigquery::read(settings, &mut intake, now, env, only_issue).await?
+                bigquery::read(settings, intake, now, env, only_issue).await
             }
         }
-        Ok(intake)
+    }
+
+    /// Whose credentials it is read with. It holds no secret.
+    pub fn identity(&self, env: Env<'_>) -> Option<String> {
+        match self {
+            Self::Files { .. } => None,
+            Self::Sentry(_) => Some(sentry::TOKEN.to_owned()),
+            Self::Crashlytics(it) => Some(google::identity(it.key_file.as_deref(), env)),
+            Self::Bigquery(it) => Some(google::identity(it.key_file.as_deref(), env)),
+        }
+    }
+
+    /// The service's address or name, which is the same for sources that fail together.
+    pub fn service(&self) -> Option<&str> {
+        match self {
+            Self::Files { .. } => None,
+            Self::Sentry(it) => it.api_url.as_deref().or(Some("Sentry")),
+            Self::Crashlytics(it) => it.api_url.as_deref().or(Some("Crashlytics")),
+            Self::Bigquery(it) => Some(&it.api_url),
+        }
     }
 }

@@ -12,6 +12,7 @@ use crate::{Watch, event::Event, intake::Intake, scrub, tally::Tally};
 /// Of 100 issues each, the most frequent first.
 pub const MOST_PAGES: usize = 100;
 const DEFAULT_MAX_ISSUES: usize = 200;
+const SAMPLED_ISSUES: usize = 8;
 /// After this many issues in a row have met an outage, the rest are not tried.
 const MOST_OUTAGES: usize = 3;
 
@@ -113,10 +114,13 @@ pub async fn read<S: Service>(
     }
 
     add_watched(service, intake, &mut issues, small, most).await;
+    if intake.is_sample {
+        keep_most_urgent(&mut issues, SAMPLED_ISSUES, intake.window);
+    }
 
     let mut outages = 0;
     for (done, issue) in issues.iter().enumerate() {
-        if outages == MOST_OUTAGES {
+        if outages == if intake.is_sample { 1 } else { MOST_OUTAGES } {
             let left = issues.len() - done;
             intake.fail(format!("{name} stopped answering, with {left} more issues to read"));
             break;

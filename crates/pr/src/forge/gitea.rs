@@ -1,5 +1,7 @@
 //! The API of Gitea, which Forgejo shares. A draft is a pull request whose title has a prefix.
 
+mod access;
+
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use crashlane_checkout::Token;

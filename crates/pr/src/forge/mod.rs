@@ -1,5 +1,6 @@
 //! Where pull requests live. The interface has no way to merge one, and must never gain one.
 
+mod access;
 mod ci;
 mod draft_prefix;
 mod gitea;
@@ -20,6 +21,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use self::{
+    access::{
+        Access, CiSight, FixRule, Identity, Protection, Role, SAMPLE_BRANCH, try_pull_request,
+        try_ticket,
+    },
     ci::{Ci, CiFailure},
     http::{is_outage, is_shut_out},
 };
@@ -62,20 +67,32 @@ impl ForgeSettings {
     pub fn token(&self, env: Env<'_>) -> Result<Token> {
         match self {
             Self::Github { repo, api_url } => github::token(repo, api_url.as_deref(), env),
-            Self::Gitlab { .. } => token_in("GITLAB_TOKEN", env),
-            Self::Gitea { .. } => token_in("GITEA_TOKEN", env),
+            Self::Gitlab { .. } | Self::Gitea { .. } => token_in(self.credential(env), env),
         }
     }
 
     /// Whether the repository at `location` is on this forge, so that git may send it the token.
     pub fn hosts(&self, location: &str) -> bool {
-        let site = match self {
+        let origin = |url: &str| Some(Url::parse(url).ok()?.origin());
+        origin(location).is_some_and(|host| Some(host) == origin(&self.site()))
+    }
+
+    /// An address on the host that has its repositories.
+    pub fn site(&self) -> String {
+        match self {
             Self::Github { api_url, .. } => github::site(api_url.as_deref()),
             Self::Gitlab { api_url, .. } => api_url.as_deref().unwrap_or(gitlab::API_URL).into(),
             Self::Gitea { api_url, .. } => api_url.clone(),
-        };
-        let origin = |url: &str| Some(Url::parse(url).ok()?.origin());
-        origin(location).is_some_and(|host| Some(host) == origin(&site))
+        }
+    }
+
+    /// What [`Self::token`] is made from.
+    pub fn credential(&self, env: Env<'_>) -> &'static str {
+        match self {
+            Self::Github { .. } => github::credential(env),
+            Self::Gitlab { .. } => "GITLAB_TOKEN",
+            Self::Gitea { .. } => "GITEA_TOKEN",
+        }
     }
 }
 
@@ -127,7 +144,7 @@ fn token_in(variable: &str, env: Env<'_>) -> Result<Token> {
 }
 
 #[async_trait]
-pub trait Forge: Send + Sync {
+pub trait Forge: Access {
     /// The pull requests from this repository's own `branch`, in every state, newest first.
     async fn pull_requests(&self, branch: &str) -> Result<Vec<PullRequest>>;
 

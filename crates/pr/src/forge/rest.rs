@@ -67,6 +67,11 @@ impl Rest {
         self.read(self.send(|| self.request(Method::GET, route)).await?).await
     }
 
+    /// For a route that is not the repository's.
+    pub async fn get_outside<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+        self.read(self.send(|| self.client.get(format!("{}{route}", self.api_url))).await?).await
+    }
+
     pub async fn write<T: DeserializeOwned>(
         &self,
         method: Method,
@@ -173,7 +178,7 @@ impl Rest {
             400 | 422 => {
                 Some("check that the app's `repo` and the forge's `repo` are the same repository")
             }
-            423 => Some("the repository is archived, so restore it or remove the app"),
+            423 => Some(super::access::ARCHIVED),
             _ => None,
         };
         Refusal::new(self.dialect.name, status.as_u16(), &headers, words, &self.token)

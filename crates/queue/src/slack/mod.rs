@@ -4,6 +4,7 @@
 //! the messages go into the store. `outbox` then sends whatever the store holds, through `post`.
 
 mod blocks;
+mod checkup;
 mod digest;
 mod outbox;
 mod post;
@@ -104,7 +105,11 @@ impl Slack {
             (Some(variable), ..) => variable.as_str(),
             (None, Some((token, digest)), channel) => {
                 let channel = channel.unwrap_or_else(|| digest.clone()).into();
-                return Ok(Route::Bot { url: self.settings.api_url.method(), token, channel });
+                return Ok(Route::Bot {
+                    url: self.settings.api_url.method("chat.postMessage"),
+                    token,
+                    channel,
+                });
             }
             (None, None, None) => WEBHOOK,
             (None, None, Some(_)) => return Err(anyhow!("[slack.webhooks] does not name it")),

@@ -83,9 +83,7 @@ impl<'a> Route<'a> {
         if is_ok && status.is_success() {
             return Ok(json["ts"].as_str().map(str::to_owned));
         }
-        // Only Slack's one word is repeated. Any other text may quote the secret.
-        let is_word = code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
-        let code = if is_word && (1..=64).contains(&code.len()) { code } else { "without `ok`" };
+        let code = word(code);
         let setback = setback(status, code, pause);
         let way_out = match (setback, self) {
             (Setback::Busy(Some(pause)), _) => {
@@ -107,6 +105,12 @@ impl<'a> Route<'a> {
         };
         Err((setback, anyhow!("Slack answered {} {code}{way_out}", status.as_u16())))
     }
+}
+
+/// Only Slack's one word is repeated. Any other text may quote the secret.
+pub(super) fn word(code: &str) -> &str {
+    let is_word = code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    if is_word && (1..=64).contains(&code.len()) { code } else { "without `ok`" }
 }
 
 fn setback(status: StatusCode, code: &str, pause: Option<Duration>) -> Setback {
@@ -131,6 +135,7 @@ fn setback(status: StatusCode, code: &str, pause: Option<Duration>) -> Setback {
         | "msg_blocks_too_long"
         | "msg_too_long"
         | "no_text"
+        | "missing_text_or_fallback_or_attachments"
         | "invalid_arguments" => Setback::Message,
         _ if code.contains("thread") || status == StatusCode::PAYLOAD_TOO_LARGE => Setback::Message,
         _ if status.is_client_error() || status.is_redirection() => Setback::Channel,
@@ -158,7 +163,7 @@ fn retry_after(answer: &Response) -> Option<Duration> {
     answer.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
-async fn body(mut answer: Response) -> Option<String> {
+pub(super) async fn body(mut answer: Response) -> Option<String> {
     let mut body = Vec::new();
     while let Some(chunk) = answer.chunk().await.ok()? {
         body.extend(chunk);

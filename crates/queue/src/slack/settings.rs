@@ -19,7 +19,7 @@ pub struct SlackSettings {
     #[serde(default, deserialize_with = "webhooks")]
     pub(super) webhooks: BTreeMap<Channel, Variable>,
     #[serde(default)]
-    mentions: Mentions,
+    pub(super) mentions: Mentions,
 }
 
 /// serde's own error for a string would quote it, and here that is most likely a webhook's URL.
@@ -32,9 +32,9 @@ fn webhooks<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Channel, Vari
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Mentions {
-    owners: BTreeMap<String, Vec<Mention>>,
-    apps: BTreeMap<AppName, Vec<Mention>>,
+pub(super) struct Mentions {
+    pub owners: BTreeMap<String, Vec<Mention>>,
+    pub apps: BTreeMap<AppName, Vec<Mention>>,
 }
 
 impl SlackSettings {
@@ -45,7 +45,6 @@ impl SlackSettings {
 
     /// Those named for any of `owners`, or else for the app.
     pub(super) fn mentions(&self, app: &AppName, owners: &[String]) -> Vec<&Mention> {
-        let handle = |name: &str| name.trim().trim_start_matches('@').to_lowercase();
         let owns = |name: &str| owners.iter().any(|owner| handle(owner) == handle(name));
         let named = self.mentions.owners.iter().filter(|(name, _)| owns(name));
         let mut mentions: Vec<_> = named.flat_map(|(_, mentions)| mentions).collect();
@@ -56,6 +55,11 @@ impl SlackSettings {
         mentions.dedup();
         mentions
     }
+}
+
+/// An owner's name as it is compared.
+pub(super) fn handle(name: &str) -> String {
+    name.trim().trim_start_matches('@').to_lowercase()
 }
 
 /// `#name`, or a channel's id. Never a person, to whom a bot would write directly.
@@ -146,10 +150,10 @@ impl TryFrom<String> for Variable {
 pub(super) struct ApiUrl(Url);
 
 impl ApiUrl {
-    /// The address of `chat.postMessage`.
-    pub fn method(&self) -> Url {
+    /// The address of a method such as `chat.postMessage`.
+    pub fn method(&self, name: &str) -> Url {
         let mut url = self.0.clone();
-        url.set_path(&format!("{}/chat.postMessage", self.0.path().trim_end_matches('/')));
+        url.set_path(&format!("{}/{name}", self.0.path().trim_end_matches('/')));
         url
     }
 }

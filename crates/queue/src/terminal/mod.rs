@@ -1,6 +1,7 @@
 //! Text for a terminal of up to 100 columns.
 
 mod backtest;
+mod checkup;
 mod comparison;
 mod crash;
 mod screen;
@@ -10,6 +11,7 @@ mod table;
 mod triage;
 
 pub use backtest::backtest_text;
+pub use checkup::checkup_text;
 pub use comparison::comparison_text;
 pub use crash::{outcome_text, proof_text};
 pub use screen::Style;

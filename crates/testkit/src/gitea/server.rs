@@ -20,6 +20,7 @@ pub struct Server {
     pub url: String,
     pub bot_token: String,
     pub reviewer_token: String,
+    reviewer_password: String,
     client: Client,
     runtime: Runtime,
     /// The script cleans up when its input closes, which it does however this process ends.
@@ -37,7 +38,8 @@ impl Server {
             .unwrap();
         let mut line = String::new();
         BufReader::new(script.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let [url, bot_token, reviewer_token, _] = line.split(' ').collect::<Vec<_>>()[..] else {
+        let [url, bot_token, reviewer_token, password] = line.split(' ').collect::<Vec<_>>()[..]
+        else {
             panic!("scripts/lib/gitea.sh started no Gitea; its own words are above");
         };
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
@@ -45,6 +47,7 @@ impl Server {
             url: url.into(),
             bot_token: bot_token.into(),
             reviewer_token: reviewer_token.into(),
+            reviewer_password: password.trim().into(),
             client: Client::builder().no_proxy().build().unwrap(),
             runtime: runtime.worker_threads(1).enable_all().build().unwrap(),
             _script: script,
@@ -74,7 +77,13 @@ impl Server {
     pub fn try_call(&self, method: &str, route: &str, body: &Value) -> (u16, Value) {
         let method: Method = method.parse().unwrap();
         let request = self.client.request(method, format!("{}/api/v1{route}", self.url));
-        let request = request.bearer_auth(&self.reviewer_token).json(body);
+        // A token cannot make tokens.
+        let request = if route.ends_with("/tokens") {
+            request.basic_auth(REVIEWER, Some(&self.reviewer_password))
+        } else {
+            request.bearer_auth(&self.reviewer_token)
+        };
+        let request = request.json(body);
         // A channel, as a test may itself be inside a runtime, where `block_on` panics.
         let (answer, answered) = std::sync::mpsc::channel();
         self.runtime.spawn(async move {

@@ -66,6 +66,7 @@ impl Hub {
             ["commits", _, "status"] => "statuses",
             ["actions", ..] => "actions",
             ["issues"] => "issues",
+            ["rules" | "rulesets", ..] => "metadata",
             [] => "contents",
             _ => "pull_requests",
         };

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::{
     Check, Fault, Request, access::Grant, contract::CONTRACT, issues::Issue, pulls::StoredPull,
+    rules::Settings,
 };
 
 const DOCS: &str = "https://docs.github.com/rest";
@@ -35,6 +36,7 @@ pub struct Hub {
     pub pulls: Vec<StoredPull>,
     pub issues: Vec<Issue>,
     pub checks: Vec<Check>,
+    pub settings: Settings,
     pub grants: Vec<Grant>,
     /// How long the App's next tokens last, if not an hour.
     pub token_minutes: Option<i64>,
@@ -116,7 +118,9 @@ impl Hub {
             }
             ("POST", ["app", "installations", id, "access_tokens"]) => self.grant(token, id, asked),
             _ if !self.accepts(token) => refusal(401, "Bad credentials"),
-            ("POST", []) if path.is_none() => self.graphql(asked),
+            ("POST", []) if path.is_none() => {
+                self.query_settings(asked, token).unwrap_or_else(|| self.graphql(asked))
+            }
             (_, ["repos", owner, name, ..]) if !self.is_repo(owner, name) => not_found(),
             (_, ["repos", _, _, below @ ..]) => match self.lacks_permission(token, method, below) {
                 Some(refusal) => refusal,
@@ -131,6 +135,9 @@ impl Hub {
         let id = route.iter().find_map(|part| part.parse().ok()).unwrap_or(0);
         let is_pull = self.pulls.iter().any(|pull| pull.shown.number == id);
         match (request.method.as_str(), route) {
+            ("GET", []) => self.repository(),
+            ("GET", ["rules", "branches", branch]) => self.rules(branch, asked),
+            ("GET", ["rulesets", _]) => self.ruleset(id),
             ("GET", ["pulls"]) => self.list_pulls(asked),
             ("POST", ["pulls"]) => self.creating(|hub| hub.create_pull(asked)),
             ("GET", ["issues"]) => self.list_issues(asked),

@@ -59,7 +59,7 @@ pub fn departures(
         departures.extend(validator.iter_errors(asked).map(|error| error.to_string()));
         departures.extend(unknown_fields(asked, body));
     } else {
-        let parameters = operation["parameters"].as_array().unwrap();
+        let parameters = operation["parameters"].as_array().map_or(&[][..], Vec::as_slice);
         for (name, value) in fields(asked) {
             let parameter = parameters.iter().find(|it| it["name"] == *name && it["in"] == "query");
             let choices = parameter.map(|it| it["schema"]["enum"].as_array());

@@ -87,6 +87,10 @@ impl Project {
                 return (400, json!({ "message": { field: ["does not exist"] } }));
             }
         }
+        if head == base {
+            let words = "You can't use same project/branch for source and target";
+            return (422, json!({ "message": [words] }));
+        }
         let is_twin = |it: &&MergeRequest| it.shown.head == head && it.shown.base == base;
         if let Some(twin) = self.requests.iter().filter(is_twin).find(|it| it.is_own_and_open()) {
             let words = "Another open merge request already exists for this source branch";

@@ -34,6 +34,7 @@ pub struct Project {
     pub requests: Vec<MergeRequest>,
     pub tickets: Vec<Ticket>,
     pub pipelines: Vec<Pipeline>,
+    pub protected: Vec<String>,
     pub quirks: Vec<Quirk>,
     pub breaches: Vec<String>,
 }
@@ -78,6 +79,8 @@ pub async fn serve(
         ["projects", FakeGitlab::REPO, route @ ..] => {
             project.answer(method.as_str(), route, &asked)
         }
+        ["user"] => (200, user(FakeGitlab::BOT)),
+        ["personal_access_tokens", "self"] => (200, json!({ "expires_at": "2100-01-01" })),
         _ => not_found("Project"),
     };
 
@@ -110,6 +113,16 @@ pub async fn serve(
 impl Project {
     fn answer(&mut self, method: &str, route: &[&str], asked: &Value) -> Answer {
         match (method, route) {
+            ("GET", []) => {
+                let access =
+                    json!({ "project_access": { "access_level": 30 }, "group_access": null });
+                (200, json!({ "archived": false, "permissions": access }))
+            }
+            ("GET", ["protected_branches"]) => {
+                let rule =
+                    |name| json!({ "name": name, "push_access_levels": [{ "access_level": 40 }] });
+                (200, self.protected.iter().map(rule).collect())
+            }
             ("GET", ["merge_requests"]) => self.list_requests(asked),
             ("POST", ["merge_requests"]) => self.create_request(asked),
             ("GET", ["merge_requests", iid]) => (200, self.whole_request(number(iid))),
@@ -132,7 +145,14 @@ impl Project {
                 (200, MEMBERS.iter().filter(is_found).map(|name| user(name)).collect())
             }
             ("GET", ["repository", "branches", name]) => match self.branches.get(*name) {
-                Some(commit) => (200, json!({ "name": name, "commit": { "id": commit } })),
+                Some(commit) => {
+                    let is_protected = self.protected.iter().any(|pattern| pattern == name);
+                    let mut branch = json!({ "name": name, "commit": { "id": commit } });
+                    branch["protected"] = is_protected.into();
+                    branch["can_push"] = (!is_protected).into();
+                    branch["developers_can_merge"] = false.into();
+                    (200, branch)
+                }
                 None => not_found("Branch"),
             },
             ("GET", ["repository", "commits", sha]) => {

@@ -72,6 +72,7 @@ impl FakeSlack {
         let router = Router::new()
             .route(&format!("/services/T000/{{channel}}/{WEBHOOK_SECRET}"), post(webhook))
             .route("/api/chat.postMessage", post(post_message))
+            .route("/api/auth.test", post(auth_test))
             .fallback(async || (StatusCode::NOT_FOUND, "no_service"))
             .with_state(workspace.clone());
         let slack = Self { server: Server::start(router), workspace };
@@ -170,6 +171,14 @@ async fn post_message(
     }
 }
 
+async fn auth_test(State(workspace): State<Shared>, headers: HeaderMap) -> Response {
+    let answer = match workspace.lock().unwrap().admit(&headers) {
+        Ok(()) => json!({"ok": true, "user": "crashlane", "team": "Example"}),
+        Err(code) => json!({"ok": false, "error": code}),
+    };
+    ([("x-oauth-scopes", "chat:write")], Json(answer)).into_response()
+}
+
 async fn refuse(refusal: Refusal, word: impl Fn(StatusCode, &'static str) -> Response) -> Response {
     let status = |number| StatusCode::from_u16(number).unwrap();
     match refusal {
@@ -200,15 +209,18 @@ impl Workspace {
         self.post(message)
     }
 
+    fn admit(&self, headers: &HeaderMap) -> Result<(), &'static str> {
+        match headers.get(header::AUTHORIZATION).ok_or("not_authed")? {
+            token if *token != format!("Bearer {BOT_TOKEN}") => Err("invalid_auth"),
+            _ if self.revoked => Err("token_revoked"),
+            _ => Ok(()),
+        }
+    }
+
     fn by_bot(&mut self, headers: &HeaderMap, body: &str) -> Result<Value, Refusal> {
         self.requests += 1;
         let refusal = |code| Refusal::Code(400, code);
-        let token = headers.get(header::AUTHORIZATION).ok_or(refusal("not_authed"))?;
-        if *token != format!("Bearer {BOT_TOKEN}") {
-            return Err(refusal("invalid_auth"));
-        } else if self.revoked {
-            return Err(refusal("token_revoked"));
-        }
+        self.admit(headers).map_err(refusal)?;
         let message = message::parse(headers, body).map_err(refusal)?;
         let channel = self.channels.get(message["channel"].as_str().unwrap_or_default());
         if channel.is_some_and(|channel| !channel.has_bot) {

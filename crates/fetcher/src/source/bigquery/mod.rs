@@ -35,6 +35,8 @@ use crate::{
 /// The batch table is filled daily, at no fixed hour, so an event can take two days to appear. A
 /// shorter window would let it pass between two nightly runs.
 const LEAST_BATCH_WINDOW_DAYS: u16 = 3;
+/// For each query, while a person is waiting.
+const SAMPLE_SECONDS: u32 = 45;
 
 /// Reads every issue in the intake's window, or `only_issue`.
 pub async fn read(
@@ -45,6 +47,9 @@ pub async fn read(
     only_issue: Option<&str>,
 ) -> Result<()> {
     settings.check()?;
+    let most_seconds = if intake.is_sample { SAMPLE_SECONDS } else { u32::MAX };
+    let timeout_seconds = settings.timeout_seconds.min(most_seconds);
+    let settings = &BigQuery { timeout_seconds, ..settings.clone() };
     let name = format!("{}.{}.{}", settings.project, settings.dataset, settings.batch_table());
     let client = Client::new(settings, env).await?;
     let export = Export { client: &client, settings, name: &name, now };

@@ -76,7 +76,7 @@ pub async fn read(
     let earliest = days_before(now, TREND_DAYS).checked_add(SignedDuration::from_hours(6))?;
     let next_midnight = (earliest.as_second() / DAY_SECONDS + 1) * DAY_SECONDS;
     let crashlytics = Crashlytics {
-        api: Api::new(Crashlytics::NAME, address, &root, advice)?,
+        api: Api::new(Crashlytics::NAME, address, &root, advice)?.hurried(intake.is_sample),
         google: Google::new(settings.key_file.as_deref(), SCOPE, env)?,
         devices_report: if platform == "ios" { "topAppleDevices" } else { "topAndroidDevices" },
         trend_start: Timestamp::from_second(next_midnight)?,

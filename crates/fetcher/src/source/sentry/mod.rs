@@ -24,7 +24,7 @@ use crate::{
     tally::Spread,
 };
 
-const TOKEN: &str = "SENTRY_AUTH_TOKEN";
+pub const TOKEN: &str = "SENTRY_AUTH_TOKEN";
 /// How many times to ask for releases that have not been seen yet.
 const RELEASE_SEARCHES: usize = 4;
 
@@ -61,7 +61,7 @@ pub async fn read(
     let address = address.trim_end_matches('/').trim_end_matches("/api/0");
     let root = ["api", "0", "organizations", &settings.organization, "issues"];
     let sentry = Sentry {
-        api: Api::new(Sentry::NAME, address, &root, advice)?,
+        api: Api::new(Sentry::NAME, address, &root, advice)?.hurried(intake.is_sample),
         token: token.into(),
         settings,
         start: intake.app.thresholds.service_window(now),

@@ -45,6 +45,18 @@ impl Api {
         serde_json::from_str(&answer.await?.body).map_err(|error| self.unanswered(error))
     }
 
+    /// The answer, and its header of this name.
+    pub async fn get_with_header<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        name: &str,
+    ) -> Result<(T, Option<String>)> {
+        let Answer { body, headers, .. } =
+            self.send(&self.url, Call::Get, route).await?.accepted()?;
+        let header = headers.get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
+        Ok((serde_json::from_str(&body).map_err(|error| self.unanswered(error))?, header))
+    }
+
     /// Every item of a list, which is the answer or else its `field`.
     pub async fn list<T: DeserializeOwned>(
         &self,
@@ -172,7 +184,7 @@ fn advice(refusal: &Refusal) -> Option<&'static str> {
             "allow it under the repository's Settings, Actions, General"
         }
         200 | 403 if says("not accessible") => {
-            "give the token or App the permissions that docs/forges.md lists"
+            "give the token or App the permissions that docs/access.md lists"
         }
         403 => "check that the token or App may write to the repository",
         404 => "check the forge's `repo`, and that the token may see it",

@@ -1,5 +1,6 @@
 //! GitHub and GitHub Enterprise Server, through octocrab.
 
+mod access;
 mod api;
 mod app;
 mod checks;
@@ -67,6 +68,12 @@ pub fn token(repo: &str, api_url: Option<&str>, env: Env<'_>) -> Result<Token> {
         (None, true, None) => bail!("an App's private key is set, so set {} too", app::ID),
         _ => token_in(TOKEN, env),
     }
+}
+
+/// What [`token`] is made from, if that succeeds.
+pub fn credential(env: Env<'_>) -> &'static str {
+    let is_app = env(app::ID).and(env(app::KEY).or(env(app::KEY_FILE))).is_some();
+    if is_app { app::ID } else { TOKEN }
 }
 
 /// Where the repositories are. GitHub's own sites keep their API on a host of its own.

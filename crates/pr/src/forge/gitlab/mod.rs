@@ -4,6 +4,7 @@
 //! through [`without_quick_actions`]. `/merge` also needs the field `merge_request_diff_head_sha`,
 //! which must never be sent.
 
+mod access;
 mod pipelines;
 
 use anyhow::{Context, Result, ensure};
@@ -14,11 +15,11 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use url::form_urlencoded::byte_serialize;
 
 use self::pipelines::Pipeline;
 use super::{
     Ci, Draft, Forge, PullRequest, PullState,
+    access::segment,
     draft_prefix::DraftPrefixes,
     fix_branches, is_name,
     rest::{Dialect, Listing, Rest, unless_refused},
@@ -319,11 +320,6 @@ impl Forge for Gitlab {
 
 fn route(pull: &PullRequest) -> String {
     format!("/merge_requests/{}", pull.number)
-}
-
-/// A name, slashes and all, as one segment of a route.
-fn segment(name: &str) -> String {
-    byte_serialize(name.as_bytes()).collect()
 }
 
 /// Puts a zero-width space before each line that starts with `/`, even in a code block, as older

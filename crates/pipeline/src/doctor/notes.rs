@@ -1,0 +1,133 @@
+//! The findings so far, so that nothing is tried twice and no dead service is waited for twice.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow, ensure};
+use crashlane_checkout::Remote;
+use crashlane_queue::{Check, Checkup, Finding, Need};
+use crashlane_schema::AppName;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{Config, config::App, env};
+
+/// For one question to a forge.
+pub const PATIENCE: Duration = Duration::from_secs(15);
+/// Parts of the names of variables whose values are never shown.
+const SECRET_NAMES: &[&str] = &["KEY", "PASSWORD", "SECRET", "TOKEN", "WEBHOOK"];
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Default)]
+pub struct Notes {
+    checks: RefCell<Vec<Check>>,
+    /// By all that they depend on.
+    known: RefCell<BTreeMap<(Need, String), Finding>>,
+    /// Services that took long to fail.
+    silent: RefCell<BTreeSet<String>>,
+}
+
+/// One app under examination.
+pub struct Subject<'a> {
+    pub notes: &'a Notes,
+    pub config: &'a Config,
+    pub name: &'a AppName,
+    pub app: &'a App,
+    pub now: Timestamp,
+}
+
+impl Subject<'_> {
+    pub fn add(&self, need: Need, finding: Finding) {
+        self.notes.add(need, Some(self.name), finding);
+    }
+
+    pub fn skip(&self, needs: &[Need], why: &str) {
+        needs.iter().for_each(|need| self.add(*need, Finding::skipped(why)));
+    }
+
+    /// Adds what `check` finds, unless another app has had it tried with the same `inputs`.
+    pub async fn once(&self, need: Need, inputs: Value, check: impl Future<Output = Finding>) {
+        let key = (need, inputs.to_string());
+        let known = self.notes.known.borrow().get(&key).cloned();
+        let finding = match known {
+            Some(finding) => finding,
+            None => check.await,
+        };
+        self.notes.known.borrow_mut().insert(key, finding.clone());
+        self.add(need, finding);
+    }
+}
+
+impl Notes {
+    /// Apps of which the same is found share a check.
+    pub fn add(&self, need: Need, app: Option<&AppName>, finding: Finding) {
+        let mut checks = self.checks.borrow_mut();
+        match checks.iter_mut().find(|it| it.check == need && it.finding == finding) {
+            Some(check) => check.apps.extend(app.cloned()),
+            None => checks.push(Check { check: need, apps: Vec::from_iter(app.cloned()), finding }),
+        }
+    }
+
+    /// Gives `question` its `limit`, unless the service at `address` has been silent before.
+    pub async fn ask<T>(
+        &self,
+        address: &str,
+        limit: Duration,
+        question: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let started = self.begin(address)?;
+        let answer = tokio::time::timeout(limit, question).await;
+        self.end(address, started, answer.unwrap_or_else(|_| Err(silence(address, limit))))
+    }
+
+    pub fn begin(&self, address: &str) -> Result<Instant> {
+        let site = site(address);
+        ensure!(
+            !self.silent.borrow().contains(&site),
+            "{site} has already failed to answer in time"
+        );
+        Ok(Instant::now())
+    }
+
+    pub fn end<T>(&self, address: &str, started: Instant, answer: Result<T>) -> Result<T> {
+        if answer.is_err() && started.elapsed() >= PATIENCE {
+            self.silent.borrow_mut().insert(site(address));
+        }
+        answer
+    }
+
+    /// Each client hides its own secret. This is for a tool or a test that prints another.
+    pub fn finish(self, usd: f64, secrets: &[String]) -> Checkup {
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = names.filter(|name| SECRET_NAMES.iter().any(|part| name.contains(part)));
+        let mut secrets = Vec::from_iter(names.filter_map(|it| env(&it)).chain(secrets.to_vec()));
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+        let mut checks = self.checks.into_inner();
+        checks.sort_by_key(|check| check.check);
+        for Check { finding: Finding { detail, identity, output, .. }, .. } in &mut checks {
+            for text in [detail].into_iter().chain(identity).chain(output) {
+                secrets.iter().for_each(|secret| *text = text.replace(secret, "<secret>"));
+            }
+        }
+        Checkup { checks, usd }
+    }
+}
+
+pub fn silence(address: &str, limit: Duration) -> anyhow::Error {
+    anyhow!("{} did not answer in {} seconds", site(address), limit.as_secs())
+}
+
+/// The host in a URL or in `git@host:path`, without any login.
+fn site(address: &str) -> String {
+    let address = Remote { location: address.to_owned(), token: None }.name();
+    let site = match address.split_once("://") {
+        Some((_, rest)) => rest.split('/').next(),
+        None => address.split(':').next(),
+    };
+    site.unwrap_or_default().to_owned()
+}
