@@ -182,6 +182,11 @@ fn flutter_and_react_native_apps_are_told_apart_and_no_text_becomes_a_setting() 
         .write("packages/money/pubspec.yaml", "name: money\n")
         .write("apps/shop/android/settings.gradle", "include ':app'")
         .write("apps/shop/ios/Runner.xcodeproj/project.pbxproj", xcode_project("Runner", "a.b"))
+        .write(
+            "apps/shop/macos/Runner.xcodeproj/project.pbxproj",
+            xcode_project("Runner", "a.b").replacen("PRODUCT_NAME", "OTHER", 1),
+        )
+        .write("apps/shop/kit/shop-kit.podspec", "")
         .write("apps/rider/package.json", r#"{"dependencies": {"react-native": "0.80.0"}}"#)
         .write("apps/rider/android/settings.gradle", "include ':app'")
         .write("apps/rider/ios/R.xcodeproj/project.pbxproj", xcode_project(hostile, "a.c"))
@@ -192,14 +197,20 @@ fn flutter_and_react_native_apps_are_told_apart_and_no_text_becomes_a_setting() 
     let found = init(repo.path());
     assert_eq!(
         column(&found, "/framework"),
-        json!(["react-native", "flutter", "react-native", "flutter"])
+        json!(["react-native", "flutter", "react-native", "flutter", "flutter"])
     );
     assert_eq!(found["apps"][1]["name"], "shop-android");
     assert_eq!(
         found["apps"][1]["app_prefixes"],
         json!(["com.acme", "package:shop", "package:money"])
     );
-    assert_eq!(column(&found, "/sentry/project"), json!(["rider-droid", null, "rider-ios", null]));
+    assert_eq!(
+        column(&found, "/sentry/project"),
+        json!(["rider-droid", null, "rider-ios", null, null])
+    );
+    assert_says(&found["apps"][3]["app_prefixes"], "shop_kit");
+    // Its binary is named in an `.xcconfig` file, and a wrong prefix would disown every crash.
+    assert_eq!(found["apps"][4]["app_prefixes"], json!([]));
     assert_eq!(found["apps"][2]["sentry"]["api_url"], "https://sentry.acme.example");
     let written = repo.read("crashlane.toml");
     assert_says(&written, r#""Runner\"]\U0000000A[sandbox]\U0000000A"#);
@@ -223,6 +234,16 @@ fn a_library_gets_the_forge_of_its_remote_and_the_pattern_of_its_tags() {
     assert_eq!(column(&found, "/modules"), json!([["core"]]));
     assert_eq!(found["kept"], json!([".github/crashlane-rules.toml"]));
     assert_says(repo.read("crashlane.toml"), "\ntag_pattern = \"money-parent-{version}\"");
+
+    // An app of another build system wins over the library beside it.
+    repo.write("phone/AndroidManifest.xml", "<category android:name='a.LAUNCHER'/>")
+        .write("phone/Main.java", "package org.phone.ui;")
+        .write("phone/Stub.java", "package android.content.pm;")
+        .commit("Add an app");
+    fs::remove_file(repo.path().join("crashlane.toml")).unwrap();
+    let found = init(repo.path());
+    assert_eq!(column(&found, "/app_prefixes"), json!([["org.phone"]]));
+    assert_says(&found["next"], "Set `tests`");
 
     let forge =
         |kind, repo, api_url: Option<&str>| json!({"kind": kind, "repo": repo, "api_url": api_url});

@@ -39,12 +39,13 @@ impl Packages {
         if own.iter().filter(|name| is_known_package(name)).count() * 2 < own.len() {
             own.retain(|name| !is_known_package(name) || is_ours(name));
         }
+        own.retain(|name| !["android", "java"].iter().any(|system| jvm::is_within(name, system)));
         let (total, mut groups) = (own.len(), BTreeMap::<&str, Vec<&str>>::new());
         for package in own {
             groups.entry(organisation(package)).or_default().push(package);
         }
         let mut groups = Vec::from_iter(groups);
-        // Even then, a stray file must not claim a package of the platform.
+        // Even then, a stray file must not claim a library's package.
         groups.retain(|(_, packages)| {
             !is_known_package(packages[0]) || packages.len() * 50 > total || is_ours(packages[0])
         });

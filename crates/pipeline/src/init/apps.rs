@@ -17,7 +17,7 @@ use super::{
 
 /// The words that mark a folder as no part of what a team ships.
 const SAMPLES: &str = "sample samples example examples demo demos fixture fixtures benchmark \
-                       benchmarks playground catalog test tests";
+                       benchmarks playground test tests";
 /// Names of folders and targets that say nothing of which app it is.
 const PLAIN_NAMES: &str =
     "app apps application mobile android ios macos runner src androidapp iosapp composeapp";
@@ -65,13 +65,16 @@ pub(super) fn find(place: &Place<'_>) -> Result<(Vec<FoundApp>, Vec<String>)> {
     for (name, build) in names.iter().zip(&builds) {
         let mut app_prefixes = match build.platform {
             Platform::Ios | Platform::Macos => build.binaries.clone(),
-            _ => packages.prefixes(|path| build.may_ship(path) && !is_sample(path), &build.ids),
+            _ => packages.prefixes(
+                |path| build.may_ship(path) && !(build.is_library && is_sample(path)),
+                &build.ids,
+            ),
         };
         let framework = framework(place, build)?;
         if framework == Some(Platform::Flutter) && !app_prefixes.is_empty() {
             let pubspecs = files.paths()?.filter(|path| file_name(path) == "pubspec.yaml");
-            for path in
-                pubspecs.filter(|it| !is_sample(it) && !is_test_path(it) && !is_vendored(it))
+            for path in pubspecs
+                .filter(|it| !it.contains("example/") && !is_test_path(it) && !is_vendored(it))
             {
                 let text = files.text(path)?.unwrap_or_default();
                 app_prefixes.extend(dart_package(&text).map(|name| format!("package:{name}")));

@@ -139,9 +139,12 @@ impl Reporters {
         let mut files =
             Vec::from_iter(self.sentry.iter().filter(|(path, _)| nearness(path).is_some()));
         files.sort_by_key(|(path, _)| nearness(path));
-        let lines = files.iter().flat_map(|(_, text)| text.lines());
+        let lines = files.iter().flat_map(|(_, text)| text.split(['\r', '\n']));
         let stated = lines.filter_map(|line| line.split_once('=')).map(|(key, value)| {
-            (key.trim().trim_start_matches("defaults."), value.trim().replace("\\:", ":"))
+            (
+                key.trim().trim_start_matches("defaults."),
+                value.trim().trim_matches('"').replace("\\:", ":"),
+            )
         });
         let settings = Vec::from_iter(app.sentry.iter().cloned().chain(stated));
         let value =

@@ -74,10 +74,18 @@ pub fn built_apps(files: &Snapshot) -> Result<Vec<BuiltApp>> {
         let platform = if is_android { Platform::Android } else { Platform::Jvm };
         apps.push(BuiltApp { is_library: !is_android, ..BuiltApp::library(platform, "", None) });
     }
-    // Before Gradle, an Android app had its manifest beside its build file.
-    for app in apps.iter_mut().filter(|app| app.platform == Platform::Jvm) {
-        if own.contains(&&*format!("{}AndroidManifest.xml", app.folder)) {
-            (app.platform, app.is_library) = (Platform::Android, false);
+    for path in own.iter().filter(|path| file_name(path) == "AndroidManifest.xml") {
+        let folder = path.trim_end_matches(file_name(path));
+        let is_read =
+            |app: &BuiltApp| app.platform == Platform::Android && path.starts_with(&app.folder);
+        if !apps.iter().any(is_read) && files.text(path)?.is_some_and(|it| it.contains("LAUNCHER"))
+        {
+            let folder = folder.trim_end_matches("src/main/");
+            let runner = apps.iter().find(|app| app.folder == folder).and_then(|app| app.runner);
+            apps.push(BuiltApp {
+                is_library: false,
+                ..BuiltApp::library(Platform::Android, folder, runner)
+            });
         }
     }
     if apps.iter().all(|app| app.is_library || !is_apples(app)) && has(&[".swift"]) {

@@ -12,7 +12,7 @@ use super::{
     simulator,
     xcode_plan::workspace_of,
 };
-use crate::{BuiltApp, RunnerKind};
+use crate::{BuiltApp, RunnerKind, regex};
 
 /// Those whose build files are among `paths`. A project or package with no app is a library.
 pub fn apps(files: &Snapshot, paths: &[&str]) -> Result<Vec<BuiltApp>> {
@@ -25,7 +25,9 @@ pub fn apps(files: &Snapshot, paths: &[&str]) -> Result<Vec<BuiltApp>> {
     }
     // Xcode finds the frameworks of a workspace's other projects without being told.
     let products = projects.iter().flat_map(|project| &project.products);
-    let frameworks: Vec<&Product> = products.filter(|it| it.kind == Kind::Framework).collect();
+    let frameworks = products.filter(|product| product.kind == Kind::Framework);
+    let mut frameworks = Vec::from_iter(frameworks.flat_map(|it| it.binaries.clone()));
+    frameworks.extend(other_frameworks(files, paths)?);
 
     let mut apps = Vec::new();
     for project in &projects {
@@ -72,6 +74,21 @@ pub fn apps(files: &Snapshot, paths: &[&str]) -> Result<Vec<BuiltApp>> {
     Ok(apps)
 }
 
+/// Those that no project lists: the repository's own pods, dynamic packages and Kotlin frameworks.
+fn other_frameworks(files: &Snapshot, paths: &[&str]) -> Result<Vec<String>> {
+    let named = regex(r#"name:\s*"([^"]+)",\s*type:\s*\.dynamic|\bbaseName *= *"([^"]+)""#);
+    let mut names = Vec::new();
+    for path in paths {
+        let name = file_name(path);
+        names.extend(name.strip_suffix(".podspec").map(|pod| pod.replace('-', "_")));
+        if name == "Package.swift" || name == "build.gradle.kts" {
+            let text = files.text(path)?.unwrap_or_default();
+            names.extend(named.captures_iter(&text).map(|it| it.extract::<1>().1[0].to_owned()));
+        }
+    }
+    Ok(names)
+}
+
 fn needs(host: &Product, part: &Product) -> bool {
     host.target.needs.contains(&part.target.name)
 }
@@ -84,7 +101,7 @@ fn app(
     files: &Snapshot,
     project: &Project,
     product: &Product,
-    frameworks: &[&Product],
+    frameworks: &[String],
     folder: &str,
 ) -> Result<BuiltApp> {
     let (mut parts, mut next) = (vec![product], 0);
@@ -112,7 +129,7 @@ fn app(
         ids: product.bundle_ids.iter().filter(|id| !id.contains('$')).cloned().collect(),
         modules: parts.iter().map(|part| part.target.name.clone()).collect(),
         scheme,
-        binaries: parts.iter().chain(frameworks).flat_map(|it| it.binaries.clone()).collect(),
+        binaries: parts.iter().flat_map(|it| &it.binaries).chain(frameworks).cloned().collect(),
         ..BuiltApp::library(platform(product), folder, Some(RunnerKind::Xcode))
     })
 }

@@ -64,6 +64,7 @@ struct Object {
     membership_exceptions: Vec<String>,
     build_configuration_list: String,
     build_configurations: Vec<String>,
+    base_configuration_reference: String,
     build_settings: HashMap<String, Value>,
 }
 
@@ -176,20 +177,29 @@ impl Archive {
             Some("framework" | "library.dynamic") => Kind::Framework,
             _ => Kind::Other,
         };
-        let mut binaries = self.values(object, "EXECUTABLE_NAME");
-        binaries.extend(self.values(object, "PRODUCT_NAME"));
+        let mut binaries = self.values(object, root, "PRODUCT_NAME");
         if binaries.is_empty() {
-            binaries.push(object.name.clone());
+            binaries.push("$(PRODUCT_NAME)".to_owned());
         }
-        let bundle_ids = self.values(object, "PRODUCT_BUNDLE_IDENTIFIER");
+        binaries.extend(self.values(object, root, "EXECUTABLE_NAME"));
+        let bundle_ids = self.values(object, root, "PRODUCT_BUNDLE_IDENTIFIER");
         Product { target, platform, is_hosted, kind, binaries, bundle_ids }
     }
 
-    /// A target's own setting in each configuration, a release's first, with its name filled in.
-    fn values(&self, target: &Object, key: &str) -> Vec<String> {
-        let list = self.objects.get(&target.build_configuration_list);
-        let configurations = list.into_iter().flat_map(|it| self.all(&it.build_configurations));
-        let mut configurations = Vec::from_iter(configurations);
+    /// A target's setting in each configuration, a release's first, with its name filled in.
+    fn values(&self, target: &Object, root: &Object, key: &str) -> Vec<String> {
+        let of = |owner: &Object| {
+            let list = self.objects.get(&owner.build_configuration_list);
+            Vec::from_iter(list.into_iter().flat_map(|it| self.all(&it.build_configurations)))
+        };
+        let mut configurations = of(target);
+        // An `.xcconfig` file of the target's would win over the project.
+        let is_open = |it: &&Object| {
+            !it.build_settings.contains_key(key) && it.base_configuration_reference.is_empty()
+        };
+        if configurations.iter().all(is_open) {
+            configurations = of(root);
+        }
         configurations.sort_by_key(|it| (it.name != "Release", !it.name.contains("Release")));
         let identifier = target.name.replace(|c: char| !c.is_alphanumeric(), "_");
         let mut values = Vec::new();

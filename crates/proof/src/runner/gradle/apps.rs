@@ -35,23 +35,24 @@ pub fn apps(files: &Snapshot, paths: &[&str]) -> Result<Vec<BuiltApp>> {
             .filter(|&index| is_app(&modules[index]))
             .map(|index| (index, reach(&modules, index)))
             .collect();
-        let made_of = |app: BuiltApp, ships: &dyn Fn(usize) -> bool| {
-            let places = || modules.iter().map(|module| &module.place).enumerate();
-            let mut folders = Vec::from_iter(foreign.iter().map(|it| (it.clone(), false)));
-            folders.extend(places().map(|(index, place)| (place.folder.clone(), ships(index))));
-            let mut own: Vec<&Place> =
-                places().filter(|(index, _)| ships(*index)).map(|(_, place)| place).collect();
-            own.retain(|place| !is_group(&modules, place));
-            own.sort_by_key(|place| place.folder != app.folder);
-            let paths = own.iter().map(|place| place.path.clone()).filter(|it| !it.is_empty());
-            BuiltApp { modules: paths.collect(), folders, ..app }
-        };
+        let made_of =
+            |app: BuiltApp, is_part: &dyn Fn(usize) -> bool, ships: &dyn Fn(usize) -> bool| {
+                let places = || modules.iter().map(|module| &module.place).enumerate();
+                let mut folders = Vec::from_iter(foreign.iter().map(|it| (it.clone(), false)));
+                folders.extend(places().map(|(index, place)| (place.folder.clone(), ships(index))));
+                let mut own: Vec<&Place> =
+                    places().filter(|(index, _)| is_part(*index)).map(|(_, place)| place).collect();
+                own.retain(|place| !is_group(&modules, place));
+                own.sort_by_key(|place| place.folder != app.folder);
+                let paths = own.iter().map(|place| place.path.clone()).filter(|it| !it.is_empty());
+                BuiltApp { modules: paths.collect(), folders, ..app }
+            };
         for (&own, reached) in &reaches {
             // A script may compute its dependencies, so only what is seen to be another's is left out.
             let ships = |index| {
                 reached.contains(&index) || !reaches.values().any(|other| other.contains(&index))
             };
-            apps.push(made_of(app(&modules[own]), &ships));
+            apps.push(made_of(app(&modules[own]), &|index| reached.contains(&index), &ships));
         }
         let is_android = |(index, module): (usize, &Module)| {
             !reaches.contains_key(&index) && module.device_test_folder().is_some()
@@ -61,7 +62,8 @@ pub fn apps(files: &Snapshot, paths: &[&str]) -> Result<Vec<BuiltApp>> {
             false => Platform::Jvm,
         };
         let build = BuiltApp::library(platform, root, Some(RunnerKind::Gradle));
-        apps.push(made_of(build, &|index| !reaches.contains_key(&index)));
+        let is_no_app = |index| !reaches.contains_key(&index);
+        apps.push(made_of(build, &is_no_app, &is_no_app));
     }
     Ok(apps)
 }
