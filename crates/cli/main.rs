@@ -17,7 +17,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::{
     commands::{
-        Context, backtest, completions, doctor, fix, init,
+        Context, backtest, ci, completions, doctor, fix, init,
         mcp::{McpArgs, cmd_mcp},
         prompts, queue, replay, run, show, stage, stats, triage, verify,
     },
@@ -52,6 +52,7 @@ enum Command {
     Prompts(prompts::PromptsArgs),
     Backtest(backtest::BacktestArgs),
     Stage(stage::StageArgs),
+    Ci(ci::CiArgs),
     Mcp(McpArgs),
     Completions(completions::CompletionsArgs),
 }
@@ -92,7 +93,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
     let output = Output::new(cli.json);
     // These work whatever the state of the configuration.
     match &cli.command {
-        Command::Init(args) => return init::cmd_init(&folder, output, args),
+        Command::Init(args) => return init::cmd_init(&folder, &assets, output, args),
         Command::Doctor(args) => return doctor::cmd_doctor(&folder, &assets, output, args).await,
         Command::Completions(args) => return completions::cmd_completions(Cli::command(), args),
         _ => {}
@@ -114,6 +115,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Prompts(args) => prompts::cmd_prompts(&context, &args),
         Command::Backtest(args) => backtest::cmd_backtest(context, args).await,
         Command::Stage(args) => stage::cmd_stage(context, &args).await,
+        Command::Ci(args) => ci::cmd_ci(context, args).await,
         Command::Mcp(args) => cmd_mcp(context, args).await,
     }
 }

@@ -237,14 +237,15 @@ need_python() {
     fi
 }
 
-# ZetaSQL, which runs the BigQuery source's SQL in the tests, and the linters for its driver.
+# ZetaSQL, which runs the BigQuery source's SQL in the tests, the linters for its driver, and
+# GitLab's schema for pipelines.
 install_python_tools() {
-    local pins=(zetasql==0.1.5 wasmtime==51.0.0 ruff==0.17.8 mypy==2.5.0)
+    local pins=(zetasql==0.1.5 wasmtime==51.0.0 ruff==0.17.8 mypy==2.5.0 check-jsonschema==0.39.0)
     if [[ $(cat "$python_prefix/pins" 2>/dev/null) == "${pins[*]}" ]] &&
         "$python_prefix/bin/python" -c 'import wasmtime' 2>/dev/null; then
         return
     fi
-    step "Installing ZetaSQL, ruff and mypy into $python_prefix"
+    step "Installing ZetaSQL, ruff, mypy and check-jsonschema into $python_prefix"
     python3 -m venv "$python_prefix"
     "$python_prefix/bin/python" -m pip install --quiet --disable-pip-version-check "${pins[@]}" >&2
     # Its first start compiles it, which would otherwise hold up a test.

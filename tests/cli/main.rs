@@ -8,6 +8,7 @@ mod apple;
 mod backtest;
 mod bad_input;
 mod cheats;
+mod ci;
 mod delegate;
 mod demo;
 mod doctor;

@@ -4,6 +4,7 @@
 //! outside a commit. Methods that write objects are for crashlane's own mirrors and scratch clones.
 
 mod answers;
+mod bundle;
 mod copy;
 mod edit;
 mod entries;

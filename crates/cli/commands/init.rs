@@ -2,18 +2,36 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::{Initialised, init};
+use crashlane_pipeline::{Assets, Config, Initialised, init};
 use crashlane_queue::printable;
+use serde_json::json;
 
+use super::ci;
 use crate::output::Output;
 
 /// Find this repository's apps, and write crashlane.toml and a file for the team's rules
 #[derive(Args)]
-pub struct InitArgs {}
+pub struct InitArgs {
+    /// Also write a scheduled pipeline for this CI engine
+    #[arg(long, value_name = "ENGINE")]
+    ci: Option<ci::Engine>,
+}
 
-pub fn cmd_init(folder: &Path, output: Output, InitArgs {}: &InitArgs) -> Result<ExitCode> {
-    let result = init(folder)?;
-    output.print(&result, |_| text(&result))?;
+pub fn cmd_init(
+    folder: &Path,
+    assets: &Assets,
+    output: Output,
+    args: &InitArgs,
+) -> Result<ExitCode> {
+    let Some(engine) = args.ci else {
+        let result = init(folder)?;
+        output.print(&result, |_| text(&result))?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let found = (!folder.join("crashlane.toml").exists()).then(|| init(folder)).transpose()?;
+    let (pipeline, advice) = ci::write_pipeline(&Config::load(folder, assets)?, engine)?;
+    let before = found.as_ref().map(|found| text(found) + "\n\n").unwrap_or_default();
+    output.print(&json!({ "init": found, "pipeline": pipeline }), |_| before + &advice)?;
     Ok(ExitCode::SUCCESS)
 }
 

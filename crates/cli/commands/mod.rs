@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub mod backtest;
+pub mod ci;
 pub mod completions;
 pub mod doctor;
 pub mod fix;

@@ -8,7 +8,12 @@ use crashlane_store::Journal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Pipeline, config::App, pipeline::private_folders};
+use crate::{
+    Pipeline,
+    ci::{Role, Runner},
+    config::App,
+    pipeline::private_folders,
+};
 
 /// How far crashlane goes for an app.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,16 +72,23 @@ impl Pipeline {
 
     /// A hash of all that could make another attempt end differently.
     pub(crate) fn basis(&self, triage: &Triage, plan: &Plan, hint: Option<&str>) -> Result<String> {
+        if let Role::Worker { basis, .. } = &self.role {
+            return Ok(basis.clone());
+        }
         let workspace = self.workspace(&triage.app)?;
         let (app, Plan { target, approach }) = (&workspace.app, plan);
         let places = triage.on_stack().chain(triage.focus());
         let code = places.map(|place| target.blob_id(&place.path)).collect::<Result<Vec<_>>>()?;
         let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
+        let rig = match self.role.has_workers() {
+            true => self.config.workers(Runner::for_crash(app, triage)),
+            false => json!(approach.rig().map(Rig::identity)),
+        };
         let basis = digest(&json!({
             "code": code,
             "release": triage.crash.release,
             "shipped": triage.shipped,
-            "rig": approach.rig().map(Rig::identity),
+            "rig": rig,
             "tests": app.tests,
             "is_provable": matches!(approach, Approach::Prove(_)),
             "release_branch": release.map(|release| &release.branch),
@@ -106,6 +118,9 @@ impl Pipeline {
                 return Ok(Approach::Analyze(why));
             }
         };
+        if self.role.has_workers() {
+            return Ok(Approach::Read("It is built on another machine.".to_owned()));
+        }
         let (sandbox, private) =
             (&self.config.settings.sandbox, private_folders(&self.config, app));
         let rig = match Rig::find(&app.tests, sandbox, &private, files, path)? {

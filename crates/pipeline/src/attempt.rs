@@ -15,6 +15,7 @@ use crashlane_store::Journal;
 use crate::{
     Pipeline, Run,
     approach::{Approach, Plan},
+    ci::Role,
     intake::classify_app,
 };
 
@@ -56,7 +57,7 @@ impl Pipeline {
     }
 
     /// Why no model should be paid for a crash that it could work on.
-    async fn hindrance(
+    pub(crate) async fn hindrance(
         &self,
         run: &Run,
         triage: &Triage,
@@ -64,7 +65,7 @@ impl Pipeline {
     ) -> Result<Option<(Obstacle, String)>> {
         Ok(match approach {
             Approach::Skip(_) => None,
-            _ if !self.can_repro() => None,
+            _ if !self.can_repro() || matches!(self.role, Role::Worker { .. }) => None,
             _ if self.is_already_proposed(triage).await? => {
                 let why = "a branch or pull request for this crash already exists";
                 Some((Obstacle::AlreadyProposed, why.to_owned()))
@@ -238,7 +239,9 @@ impl Pipeline {
     }
 
     pub(crate) fn can_repro(&self) -> bool {
-        self.model.is_some() || self.delegate.as_ref().is_some_and(|it| it.takes(Stage::Repro))
+        self.role.has_workers()
+            || self.model.is_some()
+            || self.delegate.as_ref().is_some_and(|it| it.takes(Stage::Repro))
     }
 
     pub(crate) fn agent<'a>(&'a self, stage: Stage, journal: &'a Journal) -> Option<Agent<'a>> {

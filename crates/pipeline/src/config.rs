@@ -20,7 +20,7 @@ use crashlane_schema::{AppName, Platform};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use toml::{Table, Value};
 
-use crate::{Assets, approach::Mode, spending::Spending};
+use crate::{Assets, approach::Mode, ci::CiSettings, spending::Spending};
 
 pub const FILE: &str = "crashlane.toml";
 
@@ -42,6 +42,7 @@ pub(crate) struct Settings {
     pub spending: Spending,
     pub sandbox: SandboxSettings,
     pub slack: SlackSettings,
+    pub ci: CiSettings,
     app_defaults: Table,
     /// Each is read when it is needed, so that a mistake in one app spares the others.
     #[serde(default)]

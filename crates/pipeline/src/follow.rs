@@ -28,7 +28,7 @@ impl Pipeline {
     }
 
     /// A forge that cannot be read fails the app once, not each of its proposals.
-    async fn follow_app(&self, run: &Run, app: &AppName) -> Result<()> {
+    pub(crate) async fn follow_app(&self, run: &Run, app: &AppName) -> Result<()> {
         let may_change = |record: &ProposalRecord| match &record.follow_up {
             Some(FollowUp { fate: Fate::Rejected, ended: Some(ended), .. }) => {
                 run.time.duration_since(*ended) < SECOND_THOUGHTS

@@ -7,6 +7,7 @@ mod analysis;
 mod approach;
 mod attempt;
 mod backtest;
+pub mod ci;
 mod config;
 mod decide;
 mod doctor;

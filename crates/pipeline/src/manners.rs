@@ -32,6 +32,8 @@ impl Pipeline {
             None => records.iter().filter(is_open_branch).count(),
         };
         let new = records.iter().filter(is_new).count();
+        let promised = self.promised_in_repository(app).len();
+        let (open, new) = (open + promised, new + promised);
         let caps = &workspace.app.pull_requests;
         Ok(if open >= caps.max_open {
             Some(format!(
@@ -59,6 +61,17 @@ impl Pipeline {
         let found = self.neighbours_proposals(&triage.app)?.into_iter().rfind(is_for_it);
         let proposal = found.and_then(|record| record.outcome.body.proposal);
         Ok(proposal.map(|proposal| Proposal { status: ProposalStatus::Shared, ..proposal }))
+    }
+
+    /// Whether a worker has been asked to fix this bug for another app of the same repository.
+    pub(crate) fn is_promised_elsewhere(&self, triage: &Triage) -> bool {
+        let promised = self.promised_in_repository(&triage.app);
+        promised.iter().any(|other| other.app != triage.app && is_same_bug(triage, other))
+    }
+
+    fn promised_in_repository(&self, app: &AppName) -> Vec<Triage> {
+        let neighbours = self.neighbours(app);
+        self.role.promised(|other| other == app || neighbours.contains(other))
     }
 
     /// Gives a crash a branch of its own where another app has another bug under its id.

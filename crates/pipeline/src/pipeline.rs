@@ -23,6 +23,7 @@ use serde_json::Value;
 
 use crate::{
     Assets, Config,
+    ci::Role,
     config::{App, FILE},
     env,
     host::SandboxHost,
@@ -42,7 +43,8 @@ pub struct Pipeline {
     pub(crate) delegate: Option<Delegate>,
     pub(crate) workshop: Workshop,
     pub(crate) workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
-    has_failed: Cell<bool>,
+    pub(crate) role: Role,
+    pub(crate) has_failed: Cell<bool>,
     pub(crate) halts: RefCell<Halts>,
     /// A person who asks for one crash is not held to the caps.
     pub(crate) is_by_hand: Cell<bool>,
@@ -89,6 +91,7 @@ impl Pipeline {
             delegate,
             workshop: Workshop::default(),
             workspaces: RefCell::default(),
+            role: Role::Alone,
             has_failed: Cell::new(false),
             halts: RefCell::default(),
             is_by_hand: Cell::new(false),

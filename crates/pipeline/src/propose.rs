@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crashlane_schema::{Decided, Obstacle, Proposed};
 
-use crate::{Pipeline, Run};
+use crate::{Pipeline, Run, rework::Need};
 
 impl Pipeline {
     pub(crate) async fn proposed(&self, run: &Run, mut decided: Decided) -> Result<Proposed> {
@@ -32,9 +32,13 @@ impl Pipeline {
             // Hours may have passed since the run fetched its target.
             let target = workspace.head_of(base)?;
             if self.is_stale(&decided, &target)? {
-                decided = match self.carried(run, &decided, &target).await? {
-                    Ok(patched) => self.decided_again(run, patched, &decided).await?,
-                    Err(why) => {
+                decided = match self.reworked(run, &decided, Need::Carry(target)).await? {
+                    Some(Ok(anew)) => anew,
+                    None => {
+                        let why = "The target moved on, so a worker must check the fix again.";
+                        return held(decided, why.to_owned());
+                    }
+                    Some(Err(why)) => {
                         let why = format!("The target moved on. {why} The next run starts again.");
                         decided.patch.fix = None;
                         return held(decided, why);

@@ -5,10 +5,42 @@ use crashlane_patch::{Check, FailedJob};
 use crashlane_pr::CiFailure;
 use crashlane_proof::Prover;
 use crashlane_schema::{Decided, Lane, Origin, Patch, Patched, Reproduced, Stage, Target};
+use serde::{Deserialize, Serialize};
 
 use crate::{Pipeline, Run, approach::Plan};
 
 const MAX_JOBS: usize = 3;
+
+/// Why a fix is made anew.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Need {
+    /// The target moved before it was published.
+    Carry(Target),
+    /// The target moved under its proposal.
+    Refresh(Target),
+    Repair(Vec<CiFailure>),
+}
+
+impl Need {
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Carry(target) | Self::Refresh(target) => Some(target),
+            Self::Repair(_) => None,
+        }
+    }
+}
+
+/// Another reading of a fix that was made anew must not outvote an earlier objection.
+pub(crate) fn keep_objection(decided: &mut Decided, earlier: &Decided) {
+    if decided.decision.lane == Lane::AutoApproveCandidate
+        && earlier.decision.lane == Lane::HumanReviewRequired
+    {
+        decided.decision.lane = Lane::HumanReviewRequired;
+        decided.decision.reasons =
+            vec!["It needed a person's review before it was moved to this commit.".to_owned()];
+    }
+}
 
 impl Pipeline {
     /// Whether `target` has changed a file that the fix changes or that the crash runs through.
@@ -32,26 +64,41 @@ impl Pipeline {
         Ok(false)
     }
 
-    /// The lane of a fix that was made anew. Another reading must not outvote an earlier objection.
-    pub(crate) async fn decided_again(
+    /// As [`Self::rework`], here or by a worker. `None` means that a worker has yet to do it.
+    pub(crate) async fn reworked(
         &self,
         run: &Run,
-        patched: Patched,
         earlier: &Decided,
-    ) -> Result<Decided> {
-        let mut decided = self.decided(run, patched).await?;
-        if decided.decision.lane == Lane::AutoApproveCandidate
-            && earlier.decision.lane == Lane::HumanReviewRequired
-        {
-            decided.decision.lane = Lane::HumanReviewRequired;
-            decided.decision.reasons =
-                vec!["It needed a person's review before it was moved to this commit.".to_owned()];
+        need: Need,
+    ) -> Result<Option<Result<Decided, String>>> {
+        if self.role.has_workers() {
+            return Ok(self.role.ask_worker(earlier, need));
         }
-        Ok(decided)
+        self.rework(run, earlier, &need).await.map(Some)
+    }
+
+    /// The fix made anew and with its lane, or why it cannot be.
+    pub(crate) async fn rework(
+        &self,
+        run: &Run,
+        earlier: &Decided,
+        need: &Need,
+    ) -> Result<Result<Decided, String>> {
+        let patched = match need {
+            Need::Carry(target) => self.carried(run, earlier, target).await?,
+            Need::Refresh(target) => self.refreshed(run, earlier, target).await?,
+            Need::Repair(failures) => self.repaired(run, earlier, failures).await?,
+        };
+        let mut decided = match patched {
+            Ok(patched) => self.decided(run, patched).await?,
+            Err(why) => return Ok(Err(why)),
+        };
+        keep_objection(&mut decided, earlier);
+        Ok(Ok(decided))
     }
 
     /// The same fix on `target`, checked again, or why it cannot be. No model is asked.
-    pub(crate) async fn carried(
+    async fn carried(
         &self,
         run: &Run,
         Decided { triage, repro, patch, .. }: &Decided,
@@ -79,7 +126,7 @@ impl Pipeline {
     }
 
     /// As [`Self::carried`], but where that fails, the agents start again on `target`.
-    pub(crate) async fn refreshed(
+    async fn refreshed(
         &self,
         run: &Run,
         decided: &Decided,
@@ -124,7 +171,7 @@ impl Pipeline {
     }
 
     /// The fix, mended for the CI jobs that failed on it and proven again, or why it is not.
-    pub(crate) async fn repaired(
+    async fn repaired(
         &self,
         run: &Run,
         Decided { triage, repro, patch, .. }: &Decided,

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use crashlane_fetcher::{fetch_issue, read_reports};
 use crashlane_queue::Topic;
 use crashlane_schema::{
-    AppCrashes, CrashBatch, Decided, Failure, Payload, Proposed, Stage, Triage, TriageBatch,
+    AppCrashes, CrashBatch, Decided, Failure, Payload, Proposed, Reproduced, Stage, Triage,
+    TriageBatch,
 };
 use crashlane_store::Progress;
 use serde::Serialize;
@@ -148,7 +149,7 @@ impl Pipeline {
         })
     }
 
-    async fn work_on(
+    pub(crate) async fn work_on(
         &self,
         run: &Run,
         triage: &Triage,
@@ -163,6 +164,14 @@ impl Pipeline {
             return self.propose(run.payload(lanes, decided)).await;
         }
         let Some(reproduced) = self.repro(run, triage, hint).await? else { return Ok(None) };
+        self.go_on_from(reproduced).await
+    }
+
+    /// The stages after Repro.
+    pub(crate) async fn go_on_from(
+        &self,
+        reproduced: Payload<Reproduced>,
+    ) -> Result<Option<Payload<Proposed>>> {
         progress::stage(Stage::Patch);
         let Some(patched) = self.patch(reproduced).await? else { return Ok(None) };
         progress::stage(Stage::Decide);
@@ -172,7 +181,7 @@ impl Pipeline {
     }
 
     /// The crash's unpublished fix, unless it was made for other branches than today's.
-    fn kept_fix(&self, triage: &Triage) -> Result<Option<Decided>> {
+    pub(crate) fn kept_fix(&self, triage: &Triage) -> Result<Option<Decided>> {
         let Some(kept) = self.store.unpublished(&triage.key())? else { return Ok(None) };
         let base = kept.patch.fix.as_ref().and_then(|fix| fix.target(&kept.triage));
         let base = base.and_then(|base| base.branch.as_ref());

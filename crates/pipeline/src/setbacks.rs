@@ -7,7 +7,11 @@ use crashlane_schema::{AppName, CrashKey, Failure, Halt, Outage, Stage, Triage};
 use crashlane_store::{CrashLimit, Unfinished};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Pipeline, Run, pipeline::failure};
+use crate::{
+    Pipeline, Run,
+    ci::{Ending, Role},
+    pipeline::failure,
+};
 
 const FAILURES_TO_PARK: u32 = 3;
 const PARKING: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -119,6 +123,11 @@ impl Pipeline {
         key: &CrashKey,
         error: &anyhow::Error,
     ) -> Result<()> {
+        // The publisher has the ledger, and draws the consequences.
+        if let Role::Worker { setback, .. } = &self.role {
+            setback.replace(Some(Ending::failed(stage, error)));
+            return Ok(());
+        }
         let mut failure = failure(stage, Some(&key.app), Some(&key.crash), error);
         let is_halt = self.halt_on(&key.app, error);
         if is_halt {

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use crashlane_schema::{CrashKey, Tokens};
-use crashlane_store::{Budget, Purse};
+use crashlane_store::{Budget, Purse, Spent};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::{Pipeline, Run};
+use crate::{Pipeline, Run, ci::Role};
 
 /// What all four agents are assumed to use on one crash, until there are bills to go by.
 pub(crate) const USUAL_TOKENS: Tokens =
@@ -42,16 +42,26 @@ impl Pipeline {
         if let Some(own) = &self.budget {
             return Ok(vec![own.clone()]);
         }
-        let window = run.time.checked_sub(CRASH_WINDOW).unwrap_or(Timestamp::MIN);
-        let since = self.store.effort(key)?.retried.map_or(window, |retried| retried.max(window));
-        let today = Timestamp::from_second(run.time.as_second() / DAY_SECONDS * DAY_SECONDS)?;
-        let spent = self.store.spent((key, since), &run.id, today)?;
+        let spent = self.spent(run, key)?;
         let limits = self.config.settings.spending;
         Ok(vec![
             Budget::of(Purse::Day, limits.day, spent.in_day),
             Budget::of(Purse::Run, limits.run, spent.in_run),
             Budget::of(Purse::Crash, limits.crash, spent.on_crash),
         ])
+    }
+
+    pub(crate) fn spent(&self, run: &Run, key: &CrashKey) -> Result<Spent> {
+        let window = run.time.checked_sub(CRASH_WINDOW).unwrap_or(Timestamp::MIN);
+        let since = self.store.effort(key)?.retried.map_or(window, |retried| retried.max(window));
+        let today = Timestamp::from_second(run.time.as_second() / DAY_SECONDS * DAY_SECONDS)?;
+        let mut spent = self.store.spent((key, since), &run.id, today)?;
+        if let Role::Worker { spent: elsewhere, .. } = &self.role {
+            spent.on_crash += elsewhere.on_crash;
+            spent.in_run += elsewhere.in_run;
+            spent.in_day += elsewhere.in_day;
+        }
+        Ok(spent)
     }
 
     /// The mean of the latest bills.

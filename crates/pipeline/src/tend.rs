@@ -11,7 +11,7 @@ use crashlane_schema::{
 use jiff::SignedDuration;
 use serde_json::json;
 
-use crate::{Pipeline, Run};
+use crate::{Pipeline, Run, rework::Need};
 
 /// A CI that has not finished by then is waiting for something that only a person can give.
 const CI_PATIENCE: SignedDuration = SignedDuration::from_hours(72);
@@ -67,12 +67,10 @@ impl<'a> Tender<'a> {
         decided: &Decided,
         target: &Target,
     ) -> Result<()> {
-        match self.pipeline.refreshed(self.run, decided, target).await? {
-            Ok(patched) => {
-                let anew = self.pipeline.decided_again(self.run, patched, decided).await?;
-                self.replace(stored, anew).await
-            }
-            Err(why) => {
+        match self.pipeline.reworked(self.run, decided, Need::Refresh(target.clone())).await? {
+            None => Ok(()),
+            Some(Ok(anew)) => self.replace(stored, anew).await,
+            Some(Err(why)) => {
                 let onto = target.commit.short();
                 let why = format!("It has gone stale, and could not be moved onto {onto}. {why}");
                 self.demote(&stored.body, why).await
@@ -114,20 +112,20 @@ impl<'a> Tender<'a> {
             CiState::Red if self.story.has(EventKind::Repair) => {
                 self.demote(&stored.body, format!("{red} It has had its one repair.")).await
             }
-            CiState::Red => match self.pipeline.repaired(self.run, decided, &ci.failures).await? {
-                Ok(patched) => {
-                    let anew = self.pipeline.decided_again(self.run, patched, decided).await?;
-                    self.replace(stored, anew).await
-                }
-                Err(why) => {
-                    let demoted = self.demote(&stored.body, format!("{red} {why}")).await;
-                    if self.story.has(EventKind::Demoted) {
-                        let detail = "The one attempt at a repair gave no new commit.";
-                        self.note(EventKind::Repair, detail);
+            CiState::Red => {
+                match self.pipeline.reworked(self.run, decided, Need::Repair(ci.failures)).await? {
+                    None => Ok(()),
+                    Some(Ok(anew)) => self.replace(stored, anew).await,
+                    Some(Err(why)) => {
+                        let demoted = self.demote(&stored.body, format!("{red} {why}")).await;
+                        if self.story.has(EventKind::Demoted) {
+                            let detail = "The one attempt at a repair gave no new commit.";
+                            self.note(EventKind::Repair, detail);
+                        }
+                        demoted
                     }
-                    demoted
                 }
-            },
+            }
             _ if self.run.time.duration_since(stored.time) > CI_PATIENCE && !self.is_marked() => {
                 self.demote(&stored.body, format!("CI has not passed on {head} in three days."))
                     .await

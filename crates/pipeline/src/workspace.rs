@@ -95,6 +95,16 @@ impl Workspace {
         }
     }
 
+    /// As [`Self::sealed`], for a worker that was told where the release branch stands.
+    pub fn ordered(app: App, code: Code, release: Option<Result<Target, String>>) -> Self {
+        let name = app.release_branch.clone();
+        let mut workspace = Self::sealed(app, code);
+        if let Some(release) = release {
+            (workspace.app.release_branch, workspace.release) = (name, release.into());
+        }
+        workspace
+    }
+
     /// The target branch, fetched afresh once in each run.
     pub fn code(&self) -> Result<&Code> {
         if let Some(code) = self.code.get() {

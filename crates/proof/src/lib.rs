@@ -4,6 +4,7 @@
 //! runs only inside the sandbox, unless the configuration vouches for the machine. Only an
 //! unmodified commit is built with the network, to download into the build tools' own caches.
 
+mod audit;
 mod bench;
 mod downloads;
 mod errand;
@@ -33,6 +34,7 @@ mod uncalled;
 mod unproven;
 mod workshop;
 
+pub use audit::audit;
 pub use errand::{Errand, OnlineSandbox};
 use outcome::{Outcome, TestRun};
 pub use process::{End, Finished};

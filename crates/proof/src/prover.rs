@@ -12,6 +12,7 @@ use crashlane_store::Journal;
 
 use crate::{
     Change, Outcome, Rig, TestRun, Unavailable,
+    audit::read_cautions,
     bench::Bench,
     existing_tests,
     fixed::check_fixed,
@@ -20,7 +21,7 @@ use crate::{
     reproduction::{self, Reproduction},
     runner::Selection,
     soundness,
-    source::{honesty, tests::TestSource},
+    source::tests::TestSource,
     uncalled::uncalled,
 };
 
@@ -310,10 +311,7 @@ impl<'a> Prover<'a> {
     }
 
     fn cautions(&self, change: &Change, test: &TestSource, is_by_function: bool) -> Vec<Caution> {
-        let mut cautions = soundness::cautions(change);
-        cautions.extend(soundness::off_stack(change, self.triage, test));
-        cautions.extend(soundness::loose_assertion(self.triage, test));
-        cautions.extend(honesty::reflection(change));
+        let mut cautions = read_cautions(change, self.triage, test);
         if self.site.line_basis == LineBasis::Symbol {
             let detail = "The crash was matched by its function alone, as its line on the target is unknown.";
             cautions.push(Caution { kind: CautionKind::LineUnknown, detail: detail.to_owned() });

@@ -154,7 +154,7 @@ impl Prover<'_> {
     }
 }
 
-fn faults(
+pub(crate) fn faults(
     change: &Change,
     triage: &Triage,
     runner: Option<&dyn Runner>,

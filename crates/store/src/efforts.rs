@@ -32,6 +32,7 @@ pub struct Unfinished {
 }
 
 /// In US dollars.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spent {
     pub on_crash: f64,
     pub in_run: f64,

@@ -15,6 +15,7 @@ mod outbox;
 mod payloads;
 mod proposals;
 mod tape;
+mod transfer;
 
 use std::{
     path::Path,
@@ -36,6 +37,7 @@ pub use ledger::{CrashRecord, Progress};
 pub use outbox::{CrashRuns, Letter, LetterId, Thread};
 pub use proposals::ProposalRecord;
 pub use tape::{Played, Tape};
+pub use transfer::{Entry, Expense};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001-initial.sql"),

@@ -114,8 +114,7 @@ impl Delegate {
         host: Box<dyn Host>,
     ) -> Result<Option<Self>> {
         let Some(kind) = settings.agent else { return Ok(None) };
-        let own_key = || kind.key().into_iter().map(String::from).collect();
-        let variables: Vec<String> = settings.env.clone().unwrap_or_else(own_key);
+        let variables = settings.variables();
         let keys = Keys::read(&variables, env, forbidden)?;
         Ok(Some(Self { kind, settings: settings.clone(), variables, keys, prices, host }))
     }

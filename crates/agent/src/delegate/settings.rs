@@ -36,6 +36,12 @@ pub enum AgentKind {
 }
 
 impl DelegateSettings {
+    /// The variables that the agent is given.
+    pub fn variables(&self) -> Vec<String> {
+        let own_key = || Vec::from_iter(self.agent.and_then(AgentKind::key).map(String::from));
+        self.env.clone().unwrap_or_else(own_key)
+    }
+
     pub fn check(&self) -> Result<()> {
         let is_agents = |stage: &Stage| matches!(stage, Stage::Repro | Stage::Patch);
         ensure!(

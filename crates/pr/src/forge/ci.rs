@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use crashlane_schema::CiState;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 const LOG_BYTES: usize = 8_000;
 /// Further failures are named without a log.
@@ -16,7 +17,7 @@ pub struct Ci {
     pub failures: Vec<CiFailure>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CiFailure {
     pub name: String,
     pub url: Option<String>,

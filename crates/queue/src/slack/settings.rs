@@ -38,6 +38,11 @@ pub(super) struct Mentions {
 }
 
 impl SlackSettings {
+    /// The variable whose secret the digest is sent with.
+    pub fn digest_variable(&self) -> &'static str {
+        if self.channel.is_some() { super::BOT_TOKEN } else { super::WEBHOOK }
+    }
+
     /// The variables that hold the webhooks of owners' channels.
     pub fn webhook_variables(&self) -> impl Iterator<Item = &str> {
         self.webhooks.values().map(Variable::as_str)

@@ -1,0 +1,451 @@
+//! A night on several machines: each job has a fresh checkout, and only its own secrets.
+
+use std::{
+    env, fs,
+    io::Read,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use aws_lc_rs::{
+    aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey},
+    hkdf::{HKDF_SHA256, Salt},
+};
+use crashlane_schema::CiState;
+use crashlane_testkit::{
+    forge::TestForge,
+    git::TestRepo,
+    github::FakeGithub,
+    model::{Answer, FakeModel, Seen},
+    project_root,
+    slack::{self, FakeSlack},
+};
+use flate2::{
+    Compression,
+    read::{GzDecoder, GzEncoder},
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{
+    Call, Ran, assert_says, crashlane, item,
+    model::{give_up, is_cautious, is_patching, solve, submit_unproven},
+    shop::{Bug, CART, Shop},
+    stored,
+};
+
+const STATE_KEY: (&str, &str) =
+    ("CRASHLANE_STATE_KEY", "the key of the state, which no worker has");
+const WORK_KEY: (&str, &str) = ("CRASHLANE_WORK_KEY", "the key of the orders and of the returns");
+const LAST_PRICE: [&str; 2] = ["prices.get(prices.size())", "prices.get(prices.size() - 1)"];
+
+/// The shop in a private repository on GitHub, and a CI engine.
+struct Engine {
+    shop: Shop,
+    github: FakeGithub,
+    slack: FakeSlack,
+    model: FakeModel,
+    /// The repository of the pipeline, unless that is the shop's.
+    home: Option<TestRepo>,
+}
+
+impl Engine {
+    fn new(model: FakeModel, home: Option<TestRepo>) -> Self {
+        let shop = Shop::with(|repo| _ = repo.write(".github/workflows/ci.yml", "on: push"));
+        let hosted = shop.folder().join("hosted.git");
+        shop.repo.git(&["clone", "--quiet", "--bare", ".", hosted.to_str().unwrap()]);
+        shop.repo.git(&["remote", "add", "origin", hosted.to_str().unwrap()]);
+        fs::create_dir(shop.folder().join("carried")).unwrap();
+        Self {
+            github: FakeGithub::start("team/shop", hosted),
+            slack: FakeSlack::start(),
+            shop,
+            model,
+            home,
+        }
+    }
+
+    fn home(&self) -> &TestRepo {
+        self.home.as_ref().unwrap_or(&self.shop.repo)
+    }
+
+    fn configure(&self, top: &str, app: &str, bugs: &[Bug]) {
+        let (home, forge) = (self.home(), self.github.settings());
+        let source = "source = { kind = \"files\", path = \"crashes\" }";
+        let app = format!(
+            "app_prefixes = [\"shop\"]\nlanes = {{ monthly_revenue = 1 }}\n{source}\n{app}"
+        );
+        home.write(
+            "crashlane.toml",
+            format!("{top}\n[apps.shop]\n{app}\n[apps.shop.forge]\n{forge}"),
+        );
+        bugs.iter()
+            .for_each(|bug| _ = home.write(&format!("crashes/{}.txt", *bug as u8), bug.report()));
+        home.commit("Configure crashlane");
+        self.shop.repo.git(&["push", "--quiet", "origin", "main"]);
+    }
+
+    fn edit_cart(&self, old: &str, new: &str) {
+        self.shop.repo.replace(CART, old, new).commit("Edit the cart");
+        self.shop.repo.git(&["push", "--quiet", "origin", "main"]);
+    }
+
+    fn carried(&self, path: &str) -> PathBuf {
+        self.shop.folder().join("carried").join(path)
+    }
+
+    fn checkout(&self) -> TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().to_str().unwrap();
+        self.home().git(&["clone", "--quiet", ".", path]);
+        self.home().git(&["-C", path, "remote", "set-url", "origin", &self.github.clone_url()]);
+        symlink(self.carried(""), folder.path().join("crashlane-ci")).unwrap();
+        folder
+    }
+
+    fn with_forge(&self, args: &[&str]) -> Ran {
+        let checkout = self.checkout();
+        let call = crashlane(checkout.path(), args).env("GITHUB_TOKEN", FakeGithub::TOKEN);
+        let call = call.env("SLACK_WEBHOOK_URL", self.slack.webhook(slack::CHANNEL));
+        call.env(STATE_KEY.0, STATE_KEY.1).env(WORK_KEY.0, WORK_KEY.1).run()
+    }
+
+    /// Starts a night, of whose files only the state is left from the last.
+    fn plan(&self) -> Value {
+        for folder in ["plan", "orders", "returns"] {
+            let _ = fs::remove_dir_all(self.carried(folder));
+        }
+        self.with_forge(&["ci", "plan", "--json"]).expect(0).json()
+    }
+
+    fn worker(&self, checkout: &TempDir, runner: &str) -> Call {
+        crashlane(checkout.path(), &["ci", "work", runner])
+            .env(WORK_KEY.0, WORK_KEY.1)
+            .model(&self.model)
+    }
+
+    fn work(&self, runner: &str) {
+        self.worker(&self.checkout(), runner).run().expect(0);
+    }
+
+    fn publish(&self, status: i32) -> Ran {
+        self.with_forge(&["ci", "publish", "--json"]).expect(status)
+    }
+
+    /// A whole night, with so many orders for Linux.
+    #[track_caller]
+    fn night(&self, orders: u64) {
+        assert_eq!(self.plan()["orders"]["linux"].as_u64().unwrap_or(0), orders);
+        if orders > 0 {
+            self.work("linux");
+        }
+        self.publish(0);
+    }
+
+    /// A person's checkout, with the carried state.
+    fn restored(&self) -> TempDir {
+        let checkout = self.checkout();
+        crashlane(checkout.path(), &["ci", "restore"])
+            .env(STATE_KEY.0, STATE_KEY.1)
+            .run()
+            .expect(0);
+        checkout
+    }
+
+    fn told(&self) -> String {
+        json!(self.slack.messages()).to_string()
+    }
+}
+
+/// A return of one chunk, as a worker's key opens it: its header, its cipher and its content.
+fn open_return(path: &Path) -> (Vec<u8>, LessSafeKey, Value) {
+    let mut header = fs::read(path).unwrap();
+    let mut chunk = header.split_off(56);
+    let root = Salt::new(HKDF_SHA256, &header).extract(WORK_KEY.1.as_bytes());
+    let key = LessSafeKey::new(UnboundKey::from(root.expand(&[&[5]], &AES_256_GCM).unwrap()));
+    let plain = key.open_in_place(only_chunk(), Aad::empty(), &mut chunk).unwrap();
+    let content = serde_json::from_reader(GzDecoder::new(&plain[..])).unwrap();
+    (header, key, content)
+}
+
+fn only_chunk() -> Nonce {
+    Nonce::assume_unique_for_key([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1])
+}
+
+fn rewrite_return(path: &Path, change: impl FnOnce(&mut Value)) {
+    let ((header, key, mut content), mut chunk) = (open_return(path), Vec::new());
+    change(&mut content);
+    let text = content.to_string();
+    GzEncoder::new(text.as_bytes(), Compression::fast()).read_to_end(&mut chunk).unwrap();
+    key.seal_in_place_append_tag(only_chunk(), Aad::empty(), &mut chunk).unwrap();
+    fs::write(path, [header, chunk].concat()).unwrap();
+}
+
+/// Sets `field` of the fix in both payloads that hold it.
+fn set_fix(returned: &mut Value, field: &str, value: impl Fn(&Value) -> Value) {
+    for stage in [1, 2] {
+        let fix = &mut returned["payloads"][stage]["patch"]["fix"];
+        let place = fix.pointer_mut(field).unwrap();
+        *place = value(place);
+    }
+}
+
+fn guess(seen: &Seen) -> Answer {
+    match &seen.texts[1] {
+        _ if !is_cautious(seen) => solve(seen),
+        crash if crash.contains("lastPrice") => {
+            submit_unproven("high", &[(CART, LAST_PRICE[0], LAST_PRICE[1])])
+        }
+        _ => give_up("low_confidence", "It takes a test to tell."),
+    }
+}
+
+#[test]
+fn a_dead_worker_is_reported_and_resumed_and_its_fix_is_published_repaired_and_never_doubled() {
+    let hangs = Arc::new(AtomicBool::new(true));
+    let script = {
+        let hangs = Arc::clone(&hangs);
+        move |seen: &Seen| {
+            if seen.texts[2].contains("CI failed") {
+                let edit = json!({ "path": CART, "old": LAST_PRICE[1], "new": "prices.get(-1 + prices.size())" });
+                let patch = json!({ "edits": [edit], "summary": "", "risk": "low", "risk_reason": "", "rollback": "" });
+                Answer::call("submit_patch", patch)
+            } else if is_patching(seen) && hangs.swap(false, Ordering::SeqCst) {
+                Answer::hang()
+            } else {
+                solve(seen)
+            }
+        }
+    };
+    let engine = Engine::new(FakeModel::start(script), None);
+    let tests = "tests = { command = [\"./run-tests\"], reports = \"build/reports/*.xml\" }";
+    engine.configure("", tests, &[Bug::LastPrice, Bug::Sdk]);
+    let slot = json!({ "runner": "linux", "labels": ["ubuntu-latest"], "slot": 1, "slots": 1 });
+    assert_eq!(engine.plan()["workers"], json!([slot]));
+    assert!(!engine.carried("orders/shop.code").exists(), "its own checkout has the code");
+
+    let checkout = engine.checkout();
+    let mut worker = engine.worker(&checkout, "linux").start();
+    let returned = engine.carried("returns/linux-1.return");
+    while hangs.load(Ordering::SeqCst) || open_return(&returned).2["payloads"] == json!([]) {
+        assert!(worker.try_wait().unwrap().is_none());
+        thread::sleep(Duration::from_millis(50));
+    }
+    worker.kill().unwrap();
+    worker.wait().unwrap();
+    assert_eq!(engine.publish(1).json()["accepted"], 0);
+    assert_says(engine.told(), "died before it finished");
+
+    // The target moves, and the attempt goes on where it began. A second try pays nothing.
+    engine.shop.repo.write("README.md", "A shop.").commit("Add a readme");
+    engine.shop.repo.git(&["push", "--quiet", "origin", "main"]);
+    engine.plan();
+    engine.work("linux");
+    engine.work("linux");
+    assert_eq!(engine.model.requests().len(), 4, "Repro, Patch twice, and the review");
+    engine.publish(0);
+    let messages = engine.slack.messages().len();
+    engine.publish(0);
+    assert_eq!((engine.github.pulls().len(), engine.slack.messages().len()), (1, messages));
+
+    let laptop = engine.restored();
+    let ask = |args: &[&str]| crashlane(laptop.path(), args).run().expect(0);
+    let queue = ask(&["queue", "--json"]).json();
+    let fixed = item(&queue, "lastPrice");
+    assert_eq!(fixed["lane"], "auto_approve_candidate");
+    assert_says(ask(&["show", fixed["crash_id"].as_str().unwrap()]).stdout, "submit_patch");
+    assert_eq!(stored(laptop.path(), "SELECT '' || count(*) FROM spending"), ["3"]);
+    ask(&["stats"]);
+    ask(&["replay"]);
+    let again = crashlane(laptop.path(), &["ci", "restore"]).env(STATE_KEY.0, STATE_KEY.1).run();
+    assert_says(again.expect(2).stderr, "move it aside");
+    fs::remove_dir_all(engine.carried("state")).unwrap();
+    fs::remove_dir_all(engine.carried("plan")).unwrap();
+    crashlane(laptop.path(), &["ci", "seal"]).env(STATE_KEY.0, STATE_KEY.1).run().expect(0);
+
+    let first = engine.github.pulls().remove(0).head_commit;
+    engine.github.report_ci(&first, "lint", CiState::Red, "Cart.java is untidy");
+    engine.night(1);
+    let pull = engine.github.pulls().remove(0);
+    assert!(pull.head_commit != first && pull.comments.concat().contains("Repaired"), "{pull:#?}");
+
+    let requests = engine.model.requests().len();
+    fs::remove_dir_all(engine.carried("state")).unwrap();
+    engine.night(0);
+    assert_eq!((engine.github.pulls().len(), engine.model.requests().len()), (1, requests));
+}
+
+#[test]
+fn another_private_repository_reaches_the_worker_sealed_and_a_false_return_is_refused() {
+    let engine = Engine::new(FakeModel::start(guess), Some(TestRepo::default()));
+    let repo = format!("repo = {:?}", engine.github.clone_url());
+    engine.configure("", &repo, &[Bug::LastPrice]);
+    engine.plan();
+    let checkout = engine.checkout();
+    let held = engine.worker(&checkout, "linux").env("GITHUB_TOKEN", FakeGithub::TOKEN).run();
+    assert_says(held.expect(1).stderr, "a worker may not hold GITHUB_TOKEN");
+    let header = ["config", "http.https://github.com/.extraheader", "AUTHORIZATION: basic made-up"];
+    engine.home().git(&[&["-C", checkout.path().to_str().unwrap()], &header[..]].concat());
+    assert_says(engine.worker(&checkout, "linux").run().expect(1).stderr, "keeps a credential");
+    assert!(engine.model.requests().is_empty());
+    engine.work("linux");
+
+    type Lie = fn(&mut Value);
+    fn diff(returned: &mut Value, old: &str, new: &str) {
+        set_fix(returned, "/diff", |diff| diff.as_str().unwrap().replace(old, new).into());
+    }
+    let lies: [(&str, Lie); 9] = [
+        ("triage is not the order's", |it| it["payloads"][2]["triage"]["priority"] = 99.into()),
+        ("not a valid decision-v1", |it| it["payloads"][2]["decision"] = 1.into()),
+        ("cost below zero", |it| it["spending"][0]["usd"] = (-5).into()),
+        ("does not apply", |it| diff(it, "lastPrice", "firstPrice")),
+        ("it is unsound", |it| {
+            diff(
+                it,
+                "+        return prices.get(prices.size() - 1);",
+                "+ try { return prices.get(9); } catch (Exception e) { return 0; }",
+            )
+        }),
+        ("changed files", |it| set_fix(it, "/files/0/added", |_| 0.into())),
+        ("called proven", |it| set_fix(it, "/proof/verdict", |_| "proven".into())),
+        ("commit that was not ordered", |it| {
+            let commit = "1".repeat(40);
+            let origin = json!({ "kind": "backport", "commit": commit, "release": { "branch": "live", "commit": commit } });
+            set_fix(it, "/origin", |_| origin.clone());
+        }),
+        ("returned nothing", |it| it["order"] = "last night's".into()),
+    ];
+    let path = engine.carried("returns/linux-1.return");
+    let honest = fs::read(&path).unwrap();
+    for (refusal, lie) in lies {
+        rewrite_return(&path, lie);
+        assert_says(engine.publish(1).stderr, refusal);
+        fs::write(&path, &honest).unwrap();
+        fs::copy(engine.carried("plan/state"), engine.carried("state/state")).unwrap();
+    }
+    assert!(engine.github.pulls().is_empty());
+
+    // The target moves under the worker, so another checks the fix there. Its lane is not believed.
+    engine.edit_cart("int sum = 0;", "int sum = 0; // in yen");
+    rewrite_return(&path, |it| {
+        it["payloads"][2]["decision"]["lane"] = "auto_approve_candidate".into()
+    });
+    engine.publish(0);
+    assert!(engine.github.pulls().is_empty());
+    let lanes =
+        "SELECT DISTINCT json ->> '$.decision.lane' FROM payloads WHERE schema = 'decision-v1'";
+    assert_eq!(stored(engine.restored().path(), lanes), ["human_review_required"]);
+    engine.night(1);
+    let is_on_main = || {
+        let head = engine.github.pulls().remove(0).head_commit;
+        engine.shop.repo.git(&["fetch", "--quiet", "origin"]);
+        engine.shop.repo.git(&["rev-parse", &format!("{head}^")])
+            == engine.shop.repo.git(&["rev-parse", "main"])
+    };
+    assert!(is_on_main());
+    engine.edit_cart("in yen", "in cents");
+    engine.night(1);
+    assert!(is_on_main());
+    assert_eq!(engine.model.requests().iter().filter(|seen| is_cautious(seen)).count(), 1);
+
+    let state = fs::read(engine.carried("state/state")).unwrap();
+    let call = crashlane(checkout.path(), &["ci", "plan"]).env(STATE_KEY.0, "x".repeat(32));
+    assert_says(
+        call.env(WORK_KEY.0, WORK_KEY.1).run().expect(2).stderr,
+        "another CRASHLANE_STATE_KEY",
+    );
+    assert_eq!(fs::read(engine.carried("state/state")).unwrap(), state);
+    fs::remove_dir_all(engine.carried("plan")).unwrap();
+    engine.publish(1);
+    assert_says(engine.told(), "the plan job did not finish");
+}
+
+#[test]
+fn a_swift_crash_goes_to_a_mac_once_and_orders_keep_within_caps_and_spending() {
+    let engine = Engine::new(FakeModel::start(guess), None);
+    let pantry = project_root().join("examples/pantry");
+    let layout = "Sources/Pantry/StoreLayout.swift";
+    engine.shop.repo.write(layout, fs::read(pantry.join("first-version").join(layout)).unwrap());
+    engine.shop.repo.write("ios/crash.txt", fs::read(pantry.join("crash-report.txt")).unwrap());
+    let ios = format!(
+        "[ci]\nmacos = [\"self-hosted\", \"xcode\"]\n[apps.pantry]\nsource = {{ kind = \"files\", path = \"ios\" }}\n[apps.pantry.forge]\n{}",
+        engine.github.settings()
+    );
+    let bugs = [Bug::Coupon, Bug::Quantity, Bug::Recursion];
+    engine.configure(&format!("{ios}\n[app_defaults.pull_requests]\nmax_new = 2"), "", &bugs);
+    let orders = engine.plan()["orders"].clone();
+    assert_eq!(orders.as_object().unwrap().values().filter_map(Value::as_u64).sum::<u64>(), 2);
+
+    engine.configure(&format!("{ios}\n[spending]\nrun = 0.6"), "", &bugs);
+    let poor = engine.with_forge(&["ci", "plan", "--json"]).expect(1);
+    assert_eq!(poor.json()["workers"].as_array().unwrap().len(), 1);
+    assert_says(poor.stderr, "`spending.run`");
+
+    engine.configure(&ios, "", &bugs);
+    let planned = engine.plan();
+    assert_eq!(planned["orders"], json!({ "linux": 3, "macos": 1 }));
+    assert_eq!(planned["workers"][3]["labels"], json!(["self-hosted", "xcode"]));
+    engine.work("linux");
+    assert_says(engine.publish(1).stderr, "the worker for macos-1 returned nothing");
+    assert_eq!(engine.plan()["orders"], json!({ "macos": 1 }));
+    engine.work("macos");
+    engine.publish(0);
+    assert_eq!(engine.plan()["workers"], json!([]));
+
+    engine.configure(&ios.replace("[ci]", "[ci]\ntoolchain = \"Xcode 27\""), "", &bugs);
+    assert_eq!(engine.plan()["orders"]["macos"], 1);
+}
+
+#[test]
+fn init_writes_pipelines_that_pass_their_linters_with_only_the_secrets_that_are_needed() {
+    let repo = TestRepo::default();
+    let config = r##"
+        model.provider = "anthropic"
+        slack.webhooks."#checkout" = "SLACK_CHECKOUT"
+        app_defaults.forge = { kind = "github", repo = "team/shop" }
+        [apps.shop]
+        platform = "ios"
+        repo = "https://github.com/team/shop"
+        source = { kind = "bigquery", project = "shop-app", table = "shop_IOS" }
+    "##;
+    repo.write("crashlane.toml", config).write(".gitlab-ci.yml", "mine").commit("Start");
+    let init = |engine| crashlane(repo.path(), &["init", "--ci", engine]).run();
+    let tool = |variable, path: &str| {
+        let cache = env::home_dir().unwrap().join(".cache/crashlane");
+        env::var_os(variable).map_or(cache.join(path), PathBuf::from)
+    };
+    let lint = |tool: PathBuf, args: &[&str]| {
+        let output = Command::new(tool).args(args).current_dir(repo.path()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    };
+
+    assert_says(init("github").expect(0).stdout, "CRASHLANE_GITHUB_TOKEN");
+    let file = ".github/workflows/crashlane.yml";
+    lint(tool("CRASHLANE_TEST_ACTIONLINT", "actionlint/bin/actionlint"), &[file]);
+    let workflow = repo.read(file);
+    let (plan, rest) = workflow.split_once("\n  work:\n").unwrap();
+    let (work, publish) = rest.split_once("\n  publish:\n").unwrap();
+    let secrets = |job: &str| {
+        let names = job.split("secrets.").skip(1).map(|it| it.split(' ').next().unwrap());
+        Vec::from_iter(names).join(" ")
+    };
+    let keys = "CRASHLANE_STATE_KEY CRASHLANE_WORK_KEY CRASHLANE_GITHUB_TOKEN";
+    assert_eq!(secrets(plan), format!("{keys} GOOGLE_APPLICATION_CREDENTIALS"));
+    assert_eq!(secrets(work), "ANTHROPIC_API_KEY CRASHLANE_WORK_KEY");
+    assert_eq!(secrets(publish), format!("{keys} SLACK_CHECKOUT SLACK_WEBHOOK_URL"));
+    repo.write(file, "edited");
+    assert_says(init("github").expect(2).stderr, "exists already");
+
+    assert_says(init("gitlab").expect(0).stdout, "under `include:`");
+    assert_eq!([repo.read(file), repo.read(".gitlab-ci.yml")], ["edited", "mine"]);
+    let schema = ["--builtin-schema", "gitlab-ci", ".gitlab/crashlane.yml"];
+    lint(tool("CRASHLANE_TEST_CHECK_JSONSCHEMA", "python/bin/check-jsonschema"), &schema);
+    assert_says(repo.read(".gitlab/crashlane.yml"), "crashlane-macos:");
+}
