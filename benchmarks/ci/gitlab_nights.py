@@ -23,7 +23,7 @@ from typing import Any, ClassVar
 
 PROJECT = Path(__file__).resolve().parents[2]
 sys.path.append(str(PROJECT / "benchmarks/replay"))
-import shop  # noqa: E402
+import shop
 
 CONFIGURATION = """top = 2
 model.provider = "openai-compatible"
@@ -113,7 +113,9 @@ def nights(binary: Path, scratch: Path, forge: str, token: str, model: str) -> N
         Model.kills, Model.answered, started = kills, 0, time.monotonic()
         command = "gitlab-ci-local --shell-isolation --force-shell-executor --no-color"
         command += " --no-artifacts-to-source --variable CI_PIPELINE_SOURCE=schedule"
-        ran = subprocess.run(command.split(), cwd=home, env=env, capture_output=True, text=True)
+        ran = subprocess.run(
+            command.split(), cwd=home, env=env, capture_output=True, text=True, check=False
+        )
         seen = (ran.returncode == 0, Model.answered, len(pulls(forge, token)))
         log = ran.stdout + ran.stderr
         assert seen == expected, f"{title}: {seen} is not {expected}\n{log}"
