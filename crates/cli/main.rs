@@ -1,26 +1,34 @@
 //! The `crashlane` command. Results go to standard output and progress to standard error.
 //!
-//! It exits with 0 when all went well, 1 when some app, crash or proof failed, and 2 when it could
-//! not do its work at all.
+//! docs/operations.md lists its exit statuses.
 
 mod commands;
+mod ending;
+mod log;
 mod mcp;
 mod output;
 mod progress;
 
-use std::process::ExitCode;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    process::ExitCode,
+};
 
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser, Subcommand};
-use crashlane_pipeline::{Assets, Config};
+use crashlane_pipeline::{Assets, Config, Run, RunKind};
+use crashlane_schema::Stage;
 use include_dir::{Dir, include_dir};
+use jiff::Timestamp;
 
 use crate::{
     commands::{
-        Context, backtest, ci, completions, doctor, fix, init,
+        Context, backtest, ci, completions, doctor, fix, forget, init,
         mcp::{McpArgs, cmd_mcp},
-        prompts, queue, replay, run, show, stage, stats, triage, verify,
+        prompts, prune, queue, replay, run, show, stage, stats, triage, verify,
     },
+    ending::{Ending, ResultArgs, Stop},
+    log::LogFormat,
     output::Output,
 };
 
@@ -35,6 +43,10 @@ struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
+    /// How to write the log on standard error
+    #[arg(long, global = true, value_name = "FORMAT", env = "CRASHLANE_LOG_FORMAT")]
+    #[arg(default_value = "text", ignore_case = true)]
+    log_format: LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -49,6 +61,8 @@ enum Command {
     Replay(replay::ReplayArgs),
     Stats(stats::StatsArgs),
     Show(show::ShowArgs),
+    Prune(prune::PruneArgs),
+    Forget(forget::ForgetArgs),
     Prompts(prompts::PromptsArgs),
     Backtest(backtest::BacktestArgs),
     Stage(stage::StageArgs),
@@ -57,32 +71,68 @@ enum Command {
     Completions(completions::CompletionsArgs),
 }
 
-// One thread: a sandbox dies with the thread that started it.
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let cli = Cli::parse();
-    progress::install();
-    // This fails only if a provider is installed already.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-
-    match dispatch(cli).await {
-        Ok(status) => status,
-        Err(error) => {
-            output::report(&format!("{error:#}"));
-            ExitCode::from(2)
+impl Command {
+    /// The kind of run that it ends, if any, and where else that run's result is wanted.
+    fn ending(&self) -> Option<(RunKind, &ResultArgs)> {
+        match self {
+            Self::Run(args) if !args.dry_run => Some((RunKind::Run, &args.ending)),
+            Self::Fix(args) => Some((RunKind::Fix, &args.ending)),
+            Self::Stage(args) if args.stage == Stage::Queue => {
+                Some((RunKind::StageQueue, &args.ending))
+            }
+            Self::Ci(args) => args.ending().map(|args| (RunKind::CiPublish, args)),
+            _ => None,
         }
+    }
+
+    fn is_unattended(&self) -> bool {
+        self.ending().is_some() || matches!(self, Self::Stage(_) | Self::Ci(_))
     }
 }
 
-async fn dispatch(cli: Cli) -> Result<ExitCode> {
+fn main() -> ExitCode {
+    let (cli, now) = (Cli::parse(), Timestamp::now());
+    log::install(cli.log_format, cli.command.is_unattended());
+    // This fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+
+    let ended = catch_unwind(AssertUnwindSafe(|| execute(cli, now))).unwrap_or_else(|_| {
+        let cause = "crashlane panicked, which is a bug; its log says where".to_owned();
+        Err(Stop { status: ending::PANICKED, cause })
+    });
+    ending::finish(ended).into()
+}
+
+fn execute(cli: Cli, now: Timestamp) -> Result<u8, Stop> {
+    if let Some((kind, ResultArgs { result })) = cli.command.ending() {
+        let folder = std::env::current_dir().context("cannot open the current folder")?;
+        let ending = Ending { kind, folder, copy: result.clone(), output: Output::new(cli.json) };
+        ending::begin(ending, Run::starting_at(now))?;
+    }
+    let work = async {
+        let code = dispatch(cli, now).await?;
+        Ok((0..=u8::MAX).find(|status| ExitCode::from(*status) == code).unwrap_or(1))
+    };
+    // One thread: a sandbox dies with the thread that started it.
+    let runtime = ending::runtime()?;
+    let ended = runtime.block_on(ending::unless_signalled(work));
+    runtime.shutdown_background();
+    ended
+}
+
+fn assets() -> Assets {
     let prompts = PROMPTS.files().filter_map(|file| {
         Some((file.path().to_str()?.to_owned(), file.contents_utf8()?.to_owned()))
     });
-    let assets = Assets {
+    Assets {
         defaults: include_str!("../../config/defaults.toml"),
         classes: include_str!("../../config/classes.toml"),
         prompts: prompts.collect(),
-    };
+    }
+}
+
+async fn dispatch(cli: Cli, now: Timestamp) -> Result<ExitCode> {
+    let assets = assets();
     let folder = match &cli.command {
         // An editor starts its servers wherever it likes.
         Command::Mcp(McpArgs { folder: Some(folder), .. }) => folder
@@ -99,7 +149,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         _ => {}
     }
     let config = Config::load(&folder, &assets)?;
-    let context = Context { config, assets, output, now: jiff::Timestamp::now() };
+    let context = Context { config, assets, output, now };
     match cli.command {
         Command::Init(_) | Command::Doctor(_) | Command::Completions(_) => {
             unreachable!("it has returned above")
@@ -112,6 +162,8 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Replay(args) => replay::cmd_replay(&context, args).await,
         Command::Stats(_) => stats::cmd_stats(&context),
         Command::Show(args) => show::cmd_show(&context, &args),
+        Command::Prune(args) => prune::cmd_prune(&context, &args),
+        Command::Forget(args) => forget::cmd_forget(&context, &args),
         Command::Prompts(args) => prompts::cmd_prompts(&context, &args),
         Command::Backtest(args) => backtest::cmd_backtest(context, args).await,
         Command::Stage(args) => stage::cmd_stage(context, &args).await,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use crashlane_queue::{Style, printable};
+use crashlane_queue::Style;
 use serde::Serialize;
 
 #[derive(Clone, Copy)]
@@ -37,11 +37,11 @@ pub fn columns(stream: impl AsFd) -> Option<usize> {
 }
 
 /// JSON may hold C1 and bidi controls as they are, and a terminal would act on them.
-fn inert(json: &str) -> String {
+pub fn inert(json: &str) -> String {
     let mut text = String::with_capacity(json.len());
     for character in json.chars() {
         match character {
-            '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
                 text += &format!("\\u{:04x}", u32::from(character));
             }
             _ => text.push(character),
@@ -63,5 +63,5 @@ pub fn print_line(text: &str) -> Result<()> {
 
 /// Errors quote reports and runners, which must not drive the terminal.
 pub fn report(error: &str) {
-    eprintln!("error: {}", printable(error).trim_end());
+    crate::log::error(error);
 }

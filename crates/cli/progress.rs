@@ -1,12 +1,10 @@
-//! All that goes to standard error while a command works.
+//! Where a run is: one line that is redrawn on a terminal, and a line each anywhere else.
 //!
-//! crashlane's events at the `info` level are progress: one line that is redrawn on a terminal, and
-//! a line each anywhere else. Their fields `place`, `stage` and `title` say where a run is. Other
-//! events are log lines.
+//! crashlane's unmarked events at the `info` level are progress. Their fields `place`, `stage` and
+//! `title` say where a run is.
 
 use std::{
-    fmt,
-    io::{self, IsTerminal, StderrLock, Write},
+    io::{self, StderrLock, Write},
     sync::{
         LazyLock, Mutex, MutexGuard, PoisonError,
         mpsc::{self, RecvTimeoutError},
@@ -16,13 +14,12 @@ use std::{
 };
 
 use crashlane_queue::clip;
-use tracing::{
-    Event, Level, Metadata, Subscriber,
-    field::{Field, Visit},
-};
-use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::Context, prelude::*};
+use tracing::Level;
 
-use crate::output::columns;
+use crate::{
+    log::{self, Fields},
+    output::columns,
+};
 
 const ERASE: &str = "\r\x1b[2K";
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -40,23 +37,32 @@ struct Status {
     now: Update,
 }
 
-pub fn install() {
+pub fn start_clock() {
     LazyLock::force(&STATUS);
-    let filter =
-        EnvFilter::try_from_env("CRASHLANE_LOG").unwrap_or_else(|_| "crashlane=info".into());
-    let log = tracing_subscriber::fmt::layer()
-        .with_writer(cleared_line)
-        .with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
-        .with_target(false)
-        .without_time()
-        .with_filter(filter_fn(|event| !is_progress(event)));
-    tracing_subscriber::registry().with(filter).with(log).with(Progress).init();
+}
+
+/// Takes an event in, and gives the line that it leaves for good, if any.
+pub fn advance(event: &Fields) -> Option<String> {
+    let [place, stage, title, message] = ["place", "stage", "title", "message"]
+        .map(|name| Some(event.get(name)?.as_str()?.to_owned()));
+    let line = status().advance(Update { place, stage, title, message })?;
+    Some(clip(&line, MOST_COLUMNS))
+}
+
+/// Takes the live line away for good.
+pub fn stop() {
+    let _stderr = cleared_line();
+    status().is_live = false;
 }
 
 /// Keeps a live line on the terminal, if there is one, until `work` is done.
 pub async fn during<T>(work: impl Future<Output = T>) -> T {
     let is_dumb = std::env::var_os("TERM").is_none_or(|name| name == "dumb");
-    if is_dumb || columns(io::stderr()).is_none() || !tracing::enabled!(Level::INFO) {
+    if is_dumb
+        || !log::is_brief()
+        || columns(io::stderr()).is_none()
+        || !tracing::enabled!(Level::INFO)
+    {
         return work.await;
     }
     status().is_live = true;
@@ -68,6 +74,9 @@ pub async fn during<T>(work: impl Future<Output = T>) -> T {
                 break;
             }
             let mut stderr = io::stderr().lock();
+            if !status().is_live {
+                break;
+            }
             let line = format!("{spinner} {}", status().line());
             // A line that wrapped could not be erased.
             let line = clip(&line, columns(&stderr).unwrap_or(0).saturating_sub(1));
@@ -77,8 +86,7 @@ pub async fn during<T>(work: impl Future<Output = T>) -> T {
     let result = work.await;
     drop(stop);
     let _ = painter.join();
-    drop(cleared_line());
-    status().is_live = false;
+    self::stop();
     result
 }
 
@@ -87,16 +95,12 @@ fn status() -> MutexGuard<'static, Status> {
 }
 
 /// Standard error, without the live line until the next frame. Failing to write stops no run.
-fn cleared_line() -> StderrLock<'static> {
+pub fn cleared_line() -> StderrLock<'static> {
     let mut stderr = io::stderr().lock();
     if status().is_live {
         let _ = stderr.write_all(ERASE.as_bytes());
     }
     stderr
-}
-
-fn is_progress(event: &Metadata<'_>) -> bool {
-    *event.level() == Level::INFO && event.target().starts_with("crashlane")
 }
 
 impl Status {
@@ -114,7 +118,6 @@ impl Status {
         format!("{}:{:02} {place}{text}", seconds / 60, seconds % 60)
     }
 
-    /// Takes an event in, and gives the line that it leaves for good, if any.
     fn advance(&mut self, Update { place, stage, title, message }: Update) -> Option<String> {
         let is_worded = message.is_some();
         self.now.place = place.or(self.now.place.take());
@@ -127,22 +130,6 @@ impl Status {
     }
 }
 
-struct Progress;
-
-impl<S: Subscriber> Layer<S> for Progress {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if !is_progress(event.metadata()) {
-            return;
-        }
-        let mut update = Update::default();
-        event.record(&mut update);
-        let line = status().advance(update);
-        if let Some(line) = line {
-            let _ = writeln!(cleared_line(), "{}", clip(&line, MOST_COLUMNS));
-        }
-    }
-}
-
 #[derive(Default)]
 struct Update {
     /// Which crash of how many.
@@ -151,21 +138,4 @@ struct Update {
     /// The crash that is being taken up.
     title: Option<String>,
     message: Option<String>,
-}
-
-impl Visit for Update {
-    fn record_str(&mut self, field: &Field, text: &str) {
-        let slot = match field.name() {
-            "place" => &mut self.place,
-            "stage" => &mut self.stage,
-            "title" => &mut self.title,
-            "message" => &mut self.message,
-            _ => return,
-        };
-        *slot = Some(text.to_owned());
-    }
-
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.record_str(field, &format!("{value:?}"));
-    }
 }

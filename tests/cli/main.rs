@@ -22,6 +22,7 @@ mod limits;
 mod maven;
 mod mcp;
 mod nightly;
+mod operations;
 mod outcomes;
 mod progress;
 mod project;

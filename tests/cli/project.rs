@@ -2,6 +2,7 @@
 
 use std::{fs, process::Command};
 
+use crashlane_pipeline::RunResult;
 use crashlane_testkit::project_root;
 use serde_json::Value;
 
@@ -64,7 +65,8 @@ fn dependencies_point_up_the_layers_and_no_stage_imports_another() {
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
-    for (name, schema) in crashlane_schema::json_schemas() {
+    for (name, schema) in crashlane_schema::json_schemas().into_iter().chain([RunResult::schema()])
+    {
         let path = project_root().join(format!("schemas/{name}.json"));
         let generated = serde_json::to_string_pretty(&schema).unwrap() + "\n";
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {

@@ -3,9 +3,11 @@
 use std::{
     ffi::OsStr,
     io::Write,
+    os::unix::process::ExitStatusExt,
     path::Path,
     process::{Child, Command, Output, Stdio},
     thread,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -25,16 +27,14 @@ const OVERRIDES: &[&str] = &[
     "maintenance.auto=false",
 ];
 
-/// What git needs from the environment to find programs, certificates, proxies and keys.
-const INHERITED: &[&str] = &[
-    "PATH",
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "TMPDIR",
+/// What git needs from the environment to find its programs and settings.
+const INHERITED: &[&str] = &["PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "GIT_EXEC_PATH"];
+
+/// Its certificates, proxies and keys, which it gets only to talk to a remote.
+const FOR_REMOTES: &[&str] = &[
     "SSH_AUTH_SOCK",
     "GIT_SSH",
     "GIT_SSH_COMMAND",
-    "GIT_EXEC_PATH",
     "GIT_SSL_CAINFO",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -70,9 +70,11 @@ impl Git {
     /// A command that needs the user's configuration: safe directories, credentials, URL rewrites.
     pub fn as_user(git_dir: Option<&Path>, subcommand: &'static str) -> Self {
         let mut command = Command::new("git");
+        let is_remote = matches!(subcommand, "fetch" | "push" | "ls-remote");
+        let inherited = || INHERITED.iter().chain(FOR_REMOTES.iter().filter(|_| is_remote));
         // Clearing the whole environment would make each start copy this process's page tables.
         for (name, _) in std::env::vars_os() {
-            if !INHERITED.iter().any(|inherited| name == *inherited) {
+            if !inherited().any(|inherited| name == *inherited) {
                 command.env_remove(name);
             }
         }
@@ -183,6 +185,10 @@ fn optional(subcommand: &str, output: Output) -> Result<Option<Vec<u8>>> {
 }
 
 fn checked(subcommand: &str, output: Output) -> Result<Vec<u8>> {
+    // SIGINT or SIGTERM has most likely reached crashlane too, which must not call this a failure.
+    if matches!(output.status.signal(), Some(2 | 15)) {
+        thread::sleep(Duration::from_secs(2));
+    }
     ensure!(output.status.success(), "git {subcommand} failed: {}", text(&output.stderr));
     Ok(output.stdout)
 }

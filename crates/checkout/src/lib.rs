@@ -22,6 +22,7 @@ mod survey;
 pub mod syntax;
 mod text;
 mod token;
+mod upkeep;
 mod write;
 
 pub use edit::{Edit, EditError};
@@ -33,3 +34,4 @@ pub use remote::Remote;
 pub use repo::Repo;
 pub use snapshot::{FileChange, Match, Snapshot};
 pub use token::Token;
+pub use upkeep::Lease;

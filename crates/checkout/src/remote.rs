@@ -2,14 +2,18 @@
 
 use anyhow::{Context, Result, ensure};
 use crashlane_schema::{CommitId, Target};
-use secrecy::ExposeSecret;
+use percent_encoding::percent_decode_str;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Repo, Token, git::Git};
 
 /// A credential helper that answers with the token in its environment, and stores nothing.
 const TOKEN_HELPER: &str = r#"!answer() {
-    [ "$1" != get ] || printf 'username=x-access-token\npassword=%s\n' "$CRASHLANE_GIT_TOKEN"
+    [ "$1" != get ] || printf 'username=%s\npassword=%s\n' "$CRASHLANE_GIT_USER" "$CRASHLANE_GIT_TOKEN"
 }; answer"#;
+
+/// With no password after it, a name this long is a token. A shorter one is for the user's helper.
+const SHORTEST_TOKEN: usize = 20;
 
 /// A path or clone URL, and the token that opens it.
 #[derive(Clone, Debug)]
@@ -29,9 +33,20 @@ impl Remote {
         format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
     }
 
-    /// What git is given. Credentials in it, such as a CI job's own, would win over the token.
+    /// What git is given, on a command line that any user can read.
     fn address(&self) -> String {
-        if self.http_token().is_some() { self.name() } else { self.location.clone() }
+        let has_login = self.http_token().is_some() || self.written_login().is_some();
+        if has_login { self.name() } else { self.location.clone() }
+    }
+
+    /// The name and password in an HTTP location.
+    fn written_login(&self) -> Option<(String, SecretString)> {
+        let (_, rest) = self.location.split_once("://").filter(|it| it.0.starts_with("http"))?;
+        let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
+        let token = (login.len() >= SHORTEST_TOKEN).then_some((login, ""));
+        let (name, password) = login.split_once(':').or(token)?;
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        Some((decoded(name), decoded(password).into()))
     }
 
     fn http_token(&self) -> Option<&Token> {
@@ -128,13 +143,19 @@ impl Repo {
         let git = Git::as_user(Some(self.git_dir()), subcommand)
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", "120");
-        let Some(token) = remote.http_token() else { return Ok(git) };
+        // The token wins over a login in the location, such as a CI job's own.
+        let (name, password) = match (remote.http_token(), remote.written_login()) {
+            (Some(token), _) => ("x-access-token".to_owned(), token.current()?),
+            (None, Some(login)) => login,
+            (None, None) => return Ok(git),
+        };
         let site = remote.name().split('/').take(3).collect::<Vec<_>>().join("/");
         // Not a header, which git would go on sending to wherever it was redirected. The user's
         // own helpers are cleared, as git would have them store the token.
         Ok(git
             .config("credential.helper", "")
             .config(&format!("credential.{site}.helper"), TOKEN_HELPER)
-            .env("CRASHLANE_GIT_TOKEN", token.current()?.expose_secret()))
+            .env("CRASHLANE_GIT_USER", name)
+            .env("CRASHLANE_GIT_TOKEN", password.expose_secret()))
     }
 }

@@ -35,7 +35,8 @@ impl Repo {
     /// The bare repository at `folder`, made if need be. It has no remote, so it holds no token.
     pub fn init_bare(folder: &Path) -> Result<Self> {
         let git_dir = std::path::absolute(folder)?;
-        if !git_dir.join("HEAD").exists() {
+        // A kill or a full disk may have come between the two.
+        if !git_dir.join("HEAD").exists() || !git_dir.join("objects").exists() {
             std::fs::create_dir_all(&git_dir)?;
             Git::new(&git_dir, "init").args(["--quiet", "--bare", "--template="]).run()?;
         }

@@ -237,7 +237,8 @@ impl Snapshot {
 
     /// The tree that `change` leaves in a private index that holds this one.
     fn through_index(&self, change: Git) -> Result<String> {
-        let folder = tempfile::tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix("tmp_index_").tempdir_in(self.repo.git_dir())?;
         let indexed = |git: Git| git.env("GIT_INDEX_FILE", folder.path().join("index"));
         indexed(self.repo.git("read-tree").arg(&self.tree)).run()?;
         indexed(change).run()?;

@@ -9,7 +9,11 @@ use crashlane_pipeline::{Config, Run, ci};
 use serde_json::json;
 
 use super::{Context, status};
-use crate::output::Output;
+use crate::{
+    ending::{self, ResultArgs},
+    log,
+    output::Output,
+};
 
 /// The jobs of the pipeline that `crashlane init --ci` writes
 ///
@@ -36,7 +40,7 @@ enum Job {
         slots: usize,
     },
     /// Check what the workers returned, publish it, and send the queue
-    Publish,
+    Publish(ResultArgs),
     /// Unseal a pipeline's state here, for queue, show, stats and replay
     Restore {
         /// The sealed state [default: crashlane-ci/state/state]
@@ -52,11 +56,20 @@ pub enum Engine {
     Gitlab,
 }
 
+impl CiArgs {
+    /// Only the last job ends a run.
+    pub fn ending(&self) -> Option<&ResultArgs> {
+        if let Job::Publish(args) = &self.job { Some(args) } else { None }
+    }
+}
+
 pub async fn cmd_ci(context: Context, args: CiArgs) -> Result<ExitCode> {
     let Context { config, assets, output, now } = context;
     match args.job {
         Job::Plan => {
-            let planned = ci::plan(config, &assets, &Run::starting_at(now)).await?;
+            let run = Run::starting_at(now);
+            log::set_run(&run.id);
+            let planned = ci::plan(config, &assets, &run).await?;
             let count = |runner| planned.orders.get(&runner).unwrap_or(&0);
             let (linux, macos) = (count(ci::Runner::Linux), count(ci::Runner::Macos));
             output.print(&planned, |_| format!("Orders: {linux} for Linux, {macos} for macOS."))?;
@@ -68,12 +81,14 @@ pub async fn cmd_ci(context: Context, args: CiArgs) -> Result<ExitCode> {
             output.print(&worked, |_| format!("Orders: {done} done, {failed} failed."))?;
             Ok(status(failed > 0))
         }
-        Job::Publish => {
+        Job::Publish(_) => {
             let published = ci::publish(config, &assets, now).await?;
             let ci::Published { orders, accepted, failures, .. } = published;
             output.print(&published, |_| {
                 format!("Orders: {accepted} of {orders} came back finished. Failures: {failures}.")
             })?;
+            log::set_run(&published.run);
+            ending::settle(published.result);
             Ok(status(failures > 0))
         }
         Job::Restore { file } => wrote(output, &ci::restore(&config, file)?),

@@ -2,12 +2,15 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::{Asked, Fixed, Pipeline, Run};
+use crashlane_pipeline::{Asked, Fixed, Pipeline, Run, RunKind, RunResult};
 use crashlane_queue::outcome_text;
 use serde_json::json;
 
 use super::{AppArgs, Context, status};
-use crate::progress;
+use crate::{
+    ending::{self, ResultArgs},
+    progress,
+};
 
 /// Take one crash through every stage, to a proven branch or a reason why not
 #[derive(Args)]
@@ -26,15 +29,21 @@ pub struct FixArgs {
     retry: bool,
     #[command(flatten)]
     app: AppArgs,
+    #[command(flatten)]
+    pub ending: ResultArgs,
 }
 
 pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
     let hint = args.hint.or(Some(args.words.join(" "))).filter(|hint| !hint.trim().is_empty());
     let pipeline = Pipeline::open(context.config, &context.assets)?;
     let (run, app) = (Run::starting_at(context.now), args.app.into());
+    ending::watch(&pipeline, &run);
     let asked = Asked { hint: hint.as_deref(), retry: args.retry };
     let fixed = progress::during(pipeline.fix(&run, &args.subject, &app, asked)).await?;
     if let Fixed::Before(outcome) = &fixed {
+        let exit_status = pipeline.has_failed().into();
+        let result = RunResult::of(RunKind::Fix, &run, Some(&pipeline.store()), exit_status, None);
+        ending::settle(result.with_known(&outcome.body));
         let way_on = match outcome.body.proposal {
             Some(_) => "it is never proposed twice",
             None => "--retry starts afresh",

@@ -2,18 +2,32 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::{DryRun, Pipeline, Run};
-use crashlane_queue::{printable, run_table, terminal};
+use crashlane_pipeline::{DryRun, Pipeline, Run, RunKind, RunResult};
+use crashlane_queue::{Queue, printable, run_table, terminal};
+use serde::Serialize;
 
 use super::{Context, status};
-use crate::{output::report, progress};
+use crate::{
+    ending::{self, ResultArgs},
+    output::report,
+    progress,
+};
 
 /// The nightly job: every app of crashlane.toml, from its crashes to the morning queue
 #[derive(Args)]
 pub struct RunArgs {
     /// List the crashes that would be taken up and what they may cost, and stop
-    #[arg(long)]
-    dry_run: bool,
+    #[arg(long, conflicts_with = "result")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub ending: ResultArgs,
+}
+
+#[derive(Serialize)]
+struct Ran<'a> {
+    #[serde(flatten)]
+    queue: &'a Queue,
+    result: &'a RunResult,
 }
 
 pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
@@ -26,9 +40,14 @@ pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
         batch.failures.iter().for_each(|failure| report(&failure.message));
         return Ok(status(!batch.failures.is_empty()));
     }
+    ending::watch(&pipeline, &run);
     progress::during(pipeline.run(&run)).await?;
     let queue = pipeline.queue()?;
-    context.output.print(&queue, |style| terminal(&queue, style) + &run_table(&queue, style))?;
+    let exit_status = pipeline.has_failed().into();
+    let result = RunResult::of(RunKind::Run, &run, Some(&pipeline.store()), exit_status, None);
+    let ran = Ran { queue: &queue, result: &result };
+    context.output.print(&ran, |style| terminal(&queue, style) + &run_table(&queue, style))?;
+    ending::settle(result);
     Ok(status(pipeline.has_failed()))
 }
 

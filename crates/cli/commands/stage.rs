@@ -11,7 +11,11 @@ use crashlane_schema::{Body, Patched, Payload, Stage};
 use serde_json::Value;
 
 use super::{Context, status};
-use crate::output::{print_line, report};
+use crate::{
+    ending::{self, ResultArgs},
+    log,
+    output::{print_line, report},
+};
 
 /// Run one stage, from payloads on standard input to payloads on standard output
 ///
@@ -20,7 +24,9 @@ use crate::output::{print_line, report};
 #[derive(Args)]
 pub struct StageArgs {
     #[arg(value_name = "NAME", value_parser = stage_parser())]
-    stage: Stage,
+    pub stage: Stage,
+    #[command(flatten)]
+    pub ending: ResultArgs,
 }
 
 fn stage_parser() -> impl TypedValueParser<Value = Stage> {
@@ -28,10 +34,17 @@ fn stage_parser() -> impl TypedValueParser<Value = Stage> {
         .try_map(|name| serde_json::from_value(name.into()))
 }
 
-pub async fn cmd_stage(context: Context, &StageArgs { stage }: &StageArgs) -> Result<ExitCode> {
+pub async fn cmd_stage(context: Context, args: &StageArgs) -> Result<ExitCode> {
+    let stage = args.stage;
+    ensure!(
+        stage == Stage::Queue || args.ending.result.is_none(),
+        "only `stage queue` ends a run; give --result to that"
+    );
     let pipeline = Pipeline::open(context.config, &context.assets)?;
     if stage == Stage::Fetch {
-        emit(Some(pipeline.fetch(&Run::starting_at(context.now)).await?))?;
+        let run = Run::starting_at(context.now);
+        log::set_run(&run.id);
+        emit(Some(pipeline.fetch(&run).await?))?;
         return Ok(status(pipeline.has_failed()));
     }
 
@@ -39,10 +52,12 @@ pub async fn cmd_stage(context: Context, &StageArgs { stage }: &StageArgs) -> Re
     for json in serde_json::Deserializer::from_reader(io::stdin().lock()).into_iter() {
         count += 1;
         let place = format!("standard input, payload {count}");
-        let json = json.with_context(|| {
+        let json: Value = json.with_context(|| {
             format!("{place} is not JSON; pipe in the output of the stage before")
         })?;
+        json["run"].as_str().and_then(|run| run.parse().ok()).iter().for_each(log::set_run);
         if let Err(error) = process(&pipeline, stage, json).await {
+            pipeline.store().ensure_room(&format!("{error:#}"))?;
             report(&format!("{place}: {error:#}"));
             has_refused = true;
         }
@@ -54,7 +69,9 @@ pub async fn cmd_stage(context: Context, &StageArgs { stage }: &StageArgs) -> Re
     );
 
     if stage == Stage::Queue {
-        pipeline.send_queue(&pipeline.last_run(context.now)?).await?;
+        let run = pipeline.last_run(context.now)?;
+        ending::watch(&pipeline, &run);
+        pipeline.send_queue(&run).await?;
         let queue = pipeline.queue()?;
         context.output.print(&queue, |style| terminal(&queue, style))?;
     }

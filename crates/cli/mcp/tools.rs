@@ -8,7 +8,6 @@ use crashlane_schema::{AppName, CrashId, TestId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tempfile::TempDir;
 use tokio::sync::Mutex;
 
 use super::answers;
@@ -150,12 +149,12 @@ fn revision(text: String) -> Result<String> {
 }
 
 /// A report's text as a file, so that it is read exactly as `crashlane triage` reads one.
-struct Pasted(TempDir);
+struct Pasted(crashlane_pipeline::Scratch);
 
 impl Pasted {
     fn new(text: &str) -> Result<Self> {
         ensure!(!text.trim().is_empty(), "`report` is empty; give the text of a crash report");
-        let pasted = Self(tempfile::Builder::new().prefix("crashlane-").tempdir()?);
+        let pasted = Self(crashlane_pipeline::Scratch::new()?);
         fs::write(pasted.path(), text).context("cannot write to the temporary folder")?;
         Ok(pasted)
     }

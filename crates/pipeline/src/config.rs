@@ -24,6 +24,8 @@ use crate::{Assets, approach::Mode, ci::CiSettings, spending::Spending};
 
 pub const FILE: &str = "crashlane.toml";
 
+const STATE: &str = ".crashlane";
+
 pub struct Config {
     /// Relative paths start here.
     pub(crate) folder: PathBuf,
@@ -139,15 +141,7 @@ impl Config {
 
     /// As [`Self::load`], with `overrides` laid over the file in their order.
     pub fn load_with(folder: &Path, assets: &Assets, overrides: &[Override]) -> Result<Self> {
-        let bytes = match fs::read(folder.join(FILE)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.with_context(|| format!("cannot read {FILE}"))?,
-        };
-        let own = encoding_rs::UTF_8
-            .decode(&bytes)
-            .0
-            .parse()
-            .with_context(|| format!("{FILE} is not valid TOML"))?;
+        let own = read(folder)?;
         let own = overrides.iter().fold(own, |own, over| merge(own, over.0.clone()));
         let mut settings: Settings = parse(merge(assets.defaults.parse()?, own), "")?;
         parse::<App>(settings.app_defaults.clone(), "app_defaults.")?;
@@ -156,6 +150,7 @@ impl Config {
         for path in [&mut settings.prompts, recordings, record_to].into_iter().flatten() {
             *path = folder.join(&path);
         }
+        settings.slack.webhook_variables().for_each(crate::secrets::note_variable);
         settings.spending.check().with_context(|| format!("{FILE}: spending"))?;
         settings.delegate.check().with_context(|| format!("{FILE}: delegate"))?;
         let DelegateSettings { command, readable, .. } = &mut settings.delegate;
@@ -176,16 +171,11 @@ impl Config {
     }
 
     pub(crate) fn state_folder(&self) -> PathBuf {
-        self.folder.join(".crashlane")
+        self.folder.join(STATE)
     }
 
     pub(crate) fn make_state_folder(&self) -> Result<PathBuf> {
-        let state = self.state_folder();
-        // The folder usually lies in the user's working tree, where git should not see it.
-        fs::create_dir_all(&state)
-            .and_then(|()| fs::write(state.join(".gitignore"), "*\n"))
-            .with_context(|| format!("cannot write to {}", state.display()))?;
-        Ok(state)
+        make_state_folder(&self.folder)
     }
 
     pub(crate) fn app_names(&self) -> impl ExactSizeIterator<Item = &AppName> {
@@ -253,6 +243,35 @@ impl App {
             tag_pattern: self.tag_pattern.clone(),
         }
     }
+}
+
+fn read(folder: &Path) -> Result<Table> {
+    let bytes = match fs::read(folder.join(FILE)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        read => read.with_context(|| format!("cannot read {FILE}"))?,
+    };
+    encoding_rs::UTF_8.decode(&bytes).0.parse().with_context(|| format!("{FILE} is not valid TOML"))
+}
+
+/// The `[slack]` table whatever is wrong with the rest, or else the default one.
+pub(crate) fn slack_settings(folder: &Path, assets: &Assets) -> Result<SlackSettings> {
+    let of = |own| match merge(assets.defaults.parse()?, own).remove("slack") {
+        Some(Value::Table(slack)) => parse(slack, "slack."),
+        _ => bail!("{FILE}: slack is no table"),
+    };
+    read(folder).and_then(of).or_else(|_| of(Table::new()))
+}
+
+pub(crate) fn make_state_folder(folder: &Path) -> Result<PathBuf> {
+    let state = folder.join(STATE);
+    // The folder usually lies in the user's working tree, where git should not see it.
+    let ignore = state.join(".gitignore");
+    if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
+        fs::create_dir_all(&state)
+            .and_then(|()| fs::write(ignore, "*\n"))
+            .with_context(|| format!("cannot write to {}", state.display()))?;
+    }
+    Ok(state)
 }
 
 /// As git sees it: a colon before the first slash.

@@ -49,6 +49,10 @@ impl Pipeline {
                 None
             });
         }
+        if patch.fix.is_some() {
+            let why = format_args!("{}: {}", decision.lane, decision.reasons.join(" "));
+            crate::progress::decided("lane", &triage.key(), why);
+        }
         Ok(Decided { triage, repro, patch, decision })
     }
 

@@ -112,7 +112,7 @@ impl Pipeline {
     }
 }
 
-fn is_watched(record: &ProposalRecord, now: Timestamp) -> bool {
+pub(crate) fn is_watched(record: &ProposalRecord, now: Timestamp) -> bool {
     let Some(story) = &record.follow_up else { return true };
     let is_settled = story.effect.as_ref().is_some_and(|it| it.kind != EffectKind::TooLittleData);
     let is_old = now.duration_since(story.ended.unwrap_or(record.opened)) > WATCH;
@@ -137,7 +137,7 @@ fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &R
         };
         let detail =
             format!("{verdict} since the fix shipped in {}. {}", effect.release, effect.reason);
-        story.events.push(run.event(EventKind::Effect, detail));
+        run.note(&mut story, EventKind::Effect, detail);
         story.effect = Some(effect);
     } else if known == Some(EffectKind::TooLittleData) {
         story.effect = Some(effect);
@@ -150,7 +150,7 @@ fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &R
             let detail = format!(
                 "It crashes in {release}, which holds the fix, so it is reopened as a regression."
             );
-            story.events.push(run.event(EventKind::Reopened, detail));
+            run.note(&mut story, EventKind::Reopened, detail);
         }
         // Its counts change every night, and are taken from the source.
         story.returned = Some(Box::new(Crash { impact: Default::default(), ..crash }));

@@ -7,6 +7,7 @@ use crashlane_schema::{
 use crashlane_store::ProposalRecord;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use tracing::Instrument;
 
 use crate::{Pipeline, Run, approach::Mode, manners::status_of, pipeline::failure, tend::Tender};
 
@@ -28,6 +29,7 @@ impl Pipeline {
     }
 
     /// A forge that cannot be read fails the app once, not each of its proposals.
+    #[tracing::instrument(level = "error", skip_all, fields(%app))]
     pub(crate) async fn follow_app(&self, run: &Run, app: &AppName) -> Result<()> {
         let may_change = |record: &ProposalRecord| match &record.follow_up {
             Some(FollowUp { fate: Fate::Rejected, ended: Some(ended), .. }) => {
@@ -57,7 +59,8 @@ impl Pipeline {
             if may_act && seen.fate.is_open() && proposal.status == ProposalStatus::Open {
                 let tender =
                     Tender { pipeline: self, run, to: &to, seen: &seen, story: &mut story };
-                tended = tender.tend(&record.outcome, target).await;
+                let about = crate::progress::about(&run.id, &triage.key());
+                tended = tender.tend(&record.outcome, target).instrument(about).await;
             }
             if record.follow_up.as_ref() != Some(&story) {
                 self.keep_story(run, &story)?;
@@ -125,11 +128,14 @@ fn note_fate(
         Fate::MergedWithEdits => (EventKind::Merged, "It was merged with edits."),
         Fate::Rejected => (EventKind::Rejected, "It was refused, and will not be proposed again."),
     };
-    story.events.push(run.event(kind, detail));
+    run.note(story, kind, detail);
 }
 
 impl Run {
-    pub(crate) fn event(&self, kind: EventKind, detail: impl Into<String>) -> Event {
-        Event { run: self.id.clone(), time: self.time, kind, detail: detail.into() }
+    /// Adds what this run did or found to a proposal's story, and to the log.
+    pub(crate) fn note(&self, story: &mut FollowUp, kind: EventKind, detail: impl Into<String>) {
+        let detail = detail.into();
+        crate::progress::decided(kind.as_str(), &story.key, &detail);
+        story.events.push(Event { run: self.id.clone(), time: self.time, kind, detail });
     }
 }

@@ -44,12 +44,16 @@ impl Pipeline {
         for name in self.config.app_names() {
             match self.read_source(name, run.time).await {
                 Ok((app, fetched)) => {
-                    tracing::info!("{name}: distinct crashes: {}", fetched.crashes.len());
+                    tracing::info!(app = %name, "{name}: distinct crashes: {}", fetched.crashes.len());
                     sources.insert(
                         name.to_string(),
                         json!({ "source": app.source, "app_prefixes": app.app_prefixes, "thresholds": app.thresholds, "allow": app.allow }),
                     );
-                    let Fetched { crashes, failures, census } = fetched;
+                    let Fetched { crashes, mut failures, mut census } = fetched;
+                    let gap = census.as_mut().and_then(|census| census.gap.as_mut());
+                    for words in failures.iter_mut().map(|it| &mut it.message).chain(gap) {
+                        *words = crate::without_secrets(words);
+                    }
                     batch.apps.push(AppCrashes { app: name.clone(), crashes, census });
                     batch.failures.extend(failures);
                 }
@@ -59,6 +63,7 @@ impl Pipeline {
         Ok(run.payload(json!({ "apps": sources }), batch))
     }
 
+    #[tracing::instrument(level = "error", skip_all, fields(app = %name))]
     async fn read_source(&self, name: &AppName, now: Timestamp) -> Result<(App, Fetched)> {
         let app = self.config.app(name)?;
         let source = app.source.as_ref().with_context(|| {
@@ -161,7 +166,7 @@ pub(crate) fn classify_app(
 ) -> Triaged {
     let rules = Rules::load(&config.classes, app.rules.as_deref(), code.map(|code| &code.files));
     for warning in &rules.warnings {
-        tracing::warn!("{name}: {}", crashlane_queue::printable(warning));
+        tracing::warn!(app = %name, "{name}: {}", crashlane_queue::printable(warning));
     }
     let fail = |crash: Option<&_>, error: &_| failure(Stage::Classify, Some(name), crash, error);
     let mut triaged = Triaged {

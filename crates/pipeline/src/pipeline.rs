@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     fs::{File, TryLockError},
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
 };
 
@@ -14,7 +14,7 @@ use crashlane_agent::{
     delegate::Delegate,
     provider::{self, Model},
 };
-use crashlane_proof::Workshop;
+use crashlane_proof::{Scratch, Workshop};
 use crashlane_queue::Queue;
 use crashlane_schema::{AppName, Body, CrashId, Failure, Payload, RunId, Stage};
 use crashlane_store::{Budget, Store};
@@ -73,6 +73,7 @@ impl Run {
 
 impl Pipeline {
     pub fn open(config: Config, assets: &Assets) -> Result<Self> {
+        Scratch::sweep();
         let model = connect(&config)?;
         let store = Store::open(&config.make_state_folder()?.join(DATABASE))?;
         Ok(Self { model, ..Self::with_store(config, assets, store)? })
@@ -103,18 +104,18 @@ impl Pipeline {
         self.has_failed.get()
     }
 
+    pub fn store(&self) -> Store {
+        self.store.clone()
+    }
+
     pub fn queue(&self) -> Result<Queue> {
         Queue::load(&self.store)
     }
 
     /// Waits until no other run is at work in this folder. Dropping the file lets the next in.
     pub(crate) fn lock(&self) -> Result<File> {
-        let lock = File::create(self.config.state_folder().join("lock"))?;
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            tracing::info!("waiting for another crashlane in this folder to finish");
-            lock.lock()?;
-        }
-        Ok(lock)
+        let lock = wait_for_lock(&self.config.state_folder().join("lock"))?;
+        self.store.ensure_room("").map(|()| lock)
     }
 
     pub(crate) fn workspace(&self, name: &AppName) -> Result<Rc<Workspace>> {
@@ -143,6 +144,8 @@ impl Pipeline {
         ];
         let subject: String = names.into_iter().flatten().map(|name| format!("{name}: ")).collect();
         tracing::error!(
+            app = names[0],
+            crash = names[1],
             "{subject}{} failed: {}",
             failure.stage,
             crashlane_queue::printable(&failure.message)
@@ -150,6 +153,15 @@ impl Pipeline {
         self.has_failed.set(true);
         self.store.fail(&run.id, failure)
     }
+}
+
+pub(crate) fn wait_for_lock(path: &Path) -> Result<File> {
+    let lock = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        tracing::info!("waiting for another crashlane in this folder to finish");
+        lock.lock()?;
+    }
+    Ok(lock)
 }
 
 /// The model that the configuration and the environment name, if any.
@@ -172,7 +184,8 @@ pub(crate) fn failure(
     crash: Option<&CrashId>,
     error: &anyhow::Error,
 ) -> Failure {
-    Failure { stage, app: app.cloned(), crash: crash.cloned(), message: format!("{error:#}") }
+    let message = crate::without_secrets(&format!("{error:#}"));
+    Failure { stage, app: app.cloned(), crash: crash.cloned(), message }
 }
 
 /// Folders that tests must never see: they hold the state, and often a team's secrets.

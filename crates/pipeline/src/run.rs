@@ -120,6 +120,7 @@ impl Pipeline {
             &[crashes.body.failures.as_slice(), &batch.body.failures].concat(),
         )?
         .clone();
+        self.store.ensure_remembered(&triage.key())?;
         let hint = hint.map(crashlane_fetcher::scrub);
         let progress = self.store.progress(&triage.key())?;
         if retry && progress != Progress::Proposed {

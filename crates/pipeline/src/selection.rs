@@ -6,7 +6,7 @@ use anyhow::Result;
 use crashlane_schema::{Bucket, Stage, Triage, TriageBatch};
 use crashlane_store::Progress;
 
-use crate::{Pipeline, Run, approach::Approach, pipeline::failure};
+use crate::{Pipeline, Run, approach::Approach, pipeline::failure, progress::decided};
 
 impl Pipeline {
     /// The most urgent unfinished crashes. One that will only be skipped takes no place in the
@@ -16,17 +16,21 @@ impl Pipeline {
         let mut places = self.config.settings.top;
         // For each app at a cap, how many of its crashes are held back.
         let mut held: BTreeMap<_, Option<usize>> = BTreeMap::new();
-        let is_workable = |triage: &&Triage| {
-            triage.target.is_some()
-                && triage.bucket != Bucket::External
-                && triage.crash.symbolicated
-        };
-        for triage in ranked.iter().filter(is_workable) {
-            if places == 0 {
-                break;
-            }
+        let forgotten = self.store.forgotten()?;
+        for triage in ranked.iter() {
+            let pass_over = |why: &str| decided("passed_over", &triage.key(), why);
             let progress = self.store.progress(&triage.key())?;
-            if progress == Progress::Proposed || self.is_halted(&triage.app, false) {
+            let obstacles = [
+                (forgotten.contains(&triage.key()), "it was forgotten"),
+                (progress == Progress::Proposed, "it has a proposal"),
+                (triage.target.is_none(), "its repository could not be read"),
+                (triage.bucket == Bucket::External, "it is not in the app's code"),
+                (!triage.crash.symbolicated, "it lacks symbols"),
+                (self.is_halted(&triage.app, false), "its forge has shut crashlane out"),
+                (places == 0, "more urgent crashes fill `top`"),
+            ];
+            if let Some((_, why)) = obstacles.into_iter().find(|(is_so, _)| *is_so) {
+                pass_over(why);
                 continue;
             }
             // An error here comes up again in Repro, which reports it under its crash.
@@ -36,6 +40,12 @@ impl Pipeline {
                 && (progress.is_analysed_on(&basis)
                     || self.is_parked(run, &triage.key(), &basis, failures)?)
             {
+                let is_finished = progress.is_analysed_on(&basis);
+                pass_over(if is_finished {
+                    "nothing has changed since it ended without a fix"
+                } else {
+                    "it is parked"
+                });
                 continue;
             }
             let may_propose = self.can_repro()
@@ -48,7 +58,11 @@ impl Pipeline {
                         failures.push(failure(Stage::Pr, Some(&triage.app), None, &error));
                         continue;
                     }
-                    cap => held.insert(&triage.app, cap.unwrap_or_default().map(|_| 0)),
+                    cap => {
+                        let cap = cap.unwrap_or_default();
+                        cap.iter().for_each(|why| decided("capped", &triage.key(), why));
+                        held.insert(&triage.app, cap.map(|_| 0))
+                    }
                 };
             }
             if let Some(Some(held)) = held.get_mut(&triage.app).filter(|_| may_propose) {
@@ -58,6 +72,8 @@ impl Pipeline {
                 // The first to be held back goes on only to say why the others wait.
                 if stands || *held == 0 {
                     selected.push(triage.key());
+                } else {
+                    pass_over("its repository is at a cap");
                 }
                 *held += usize::from(!stands);
                 continue;

@@ -44,7 +44,11 @@ impl Pipeline {
             if run.time.duration_since(earlier.last_tried) < PARKING
                 && self.journal(run, &earlier.triage, &basis)?.has_replies()?
             {
-                tracing::info!(mark = "decision", "going on from an unfinished attempt");
+                tracing::info!(
+                    mark = "decision",
+                    decision = "resumed",
+                    "going on from an unfinished attempt"
+                );
                 triage = earlier.triage;
             }
         }
@@ -111,7 +115,7 @@ impl Pipeline {
         } else {
             return false;
         };
-        tracing::info!(mark = "decision", "{app}: work that needs {service} waits for another run");
+        tracing::info!(mark = "decision", decision = "halted", %app, "{app}: work that needs {service} waits for another run");
         true
     }
 
@@ -150,7 +154,11 @@ impl Pipeline {
                     format!("Parked {WAY_OUT}. It failed {count} times, last as: {last}");
             }
             if failure.message.starts_with("Parked") {
-                tracing::info!(mark = "decision", "parked {}/{}", key.app, key.crash);
+                crate::progress::decided(
+                    "parked",
+                    key,
+                    format_args!("parked {}/{}", key.app, key.crash),
+                );
             }
             self.store.keep_effort(key, &effort)?;
         }

@@ -1,12 +1,25 @@
 //! Telling Slack, if it is set up. What goes wrong there is a failure of the run, and loses nothing.
 
-use std::fs::File;
+use std::{fs::File, path::Path};
 
 use anyhow::Result;
 use crashlane_queue::{Slack, Topic};
 use crashlane_schema::{RunId, Stage};
 
-use crate::{Pipeline, Run, config::FILE, env, pipeline::failure};
+use crate::{
+    Assets, Pipeline, Run,
+    config::{FILE, slack_settings},
+    env,
+    pipeline::failure,
+};
+
+/// Tells the Slack of the configuration in `folder`, if it has one, that a run cannot go on.
+pub async fn tell_of_stop(folder: &Path, assets: &Assets, run: &RunId, cause: &str) -> Result<()> {
+    match Slack::new(&slack_settings(folder, assets)?, &env) {
+        Some(slack) => slack.tell_of_stop(run, cause).await,
+        None => Ok(()),
+    }
+}
 
 impl Pipeline {
     /// Sends the digest, and whatever earlier runs could not send.

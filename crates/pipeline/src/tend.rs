@@ -260,7 +260,7 @@ impl<'a> Tender<'a> {
     }
 
     fn note(&mut self, kind: EventKind, detail: impl Into<String>) {
-        self.story.events.push(self.run.event(kind, detail));
+        self.run.note(self.story, kind, detail);
     }
 }
 

@@ -9,6 +9,7 @@ use crashlane_schema::{
     digest,
 };
 use serde_json::{Value, json};
+use tracing::Instrument;
 
 use crate::{Pipeline, Run, progress};
 
@@ -39,6 +40,7 @@ impl Pipeline {
             let repro = self.attempt_repro(run, &triage, hint, true).await?;
             Ok((self.work_settings(&triage)?, Reproduced { triage, repro }))
         };
+        let work = work.instrument(progress::about(&run.id, &triage.key()));
         self.conclude(Stage::Repro, run, triage.key(), work.await)
     }
 
@@ -52,6 +54,7 @@ impl Pipeline {
                 Patched { triage: triage.clone(), repro: repro.clone(), patch },
             ))
         };
+        let work = work.instrument(progress::about(&input.run, &triage.key()));
         self.conclude(Stage::Patch, &Run::of(&input), triage.key(), work.await)
     }
 
@@ -62,6 +65,7 @@ impl Pipeline {
             let lanes = json!(self.workspace(&key.app)?.app.lanes);
             Ok((lanes, self.decided(&run, input.body).await?))
         };
+        let work = work.instrument(progress::about(&run.id, &key));
         self.conclude(Stage::Decide, &run, key.clone(), work.await)
     }
 
@@ -74,11 +78,12 @@ impl Pipeline {
             let analysis_url = self.analysis_url(&run, &input.body).await?;
             Ok((settings, Proposed { analysis_url, ..self.proposed(&run, input.body).await? }))
         };
-        match work.await {
+        match work.instrument(progress::about(&run.id, &key)).await {
             Ok((settings, body)) => {
                 // One transaction, so that a stored proposal is always a finished crash.
                 let outcome = run.payload(settings, body);
                 self.store.finish(&outcome)?;
+                progress::finished(&outcome.body);
                 Ok(Some(outcome))
             }
             Err(error) => self.conclude(Stage::Pr, &run, key, Err(error)),

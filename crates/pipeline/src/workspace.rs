@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use crashlane_checkout::{Remote, Repo, Snapshot};
+use crashlane_checkout::{Lease, Remote, Repo, Snapshot};
 use crashlane_classifier::Code;
 use crashlane_pr::{Destination, Forge, ForgeSettings};
 use crashlane_schema::{AppName, CommitId, Target, Triage};
@@ -21,6 +21,7 @@ pub struct Workspace {
     /// Overrides the release's tag.
     shipped: Option<String>,
     mirror: Repo,
+    _lease: Option<Lease>,
     remote: Remote,
     /// The user's repository, where that is the source of truth.
     local: Option<Repo>,
@@ -61,9 +62,11 @@ impl Workspace {
         // repository can be read without one, so its lack is an error only once the forge is needed.
         let host = app.forge.as_ref().filter(|forge| forge.hosts(&location));
         let token = host.and_then(|forge| forge.token(&env).ok());
+        let (mirror, lease) = Repo::lease(&mirror_of(state, name))?;
         Ok(Self {
             remote: Remote { location, token },
-            mirror: Repo::init_bare(&mirror_of(state, name))?,
+            mirror,
+            _lease: Some(lease),
             descriptions: state.join(format!("proposals/{name}")),
             neighbours: OnceCell::new(),
             code: OnceCell::new(),
@@ -82,6 +85,7 @@ impl Workspace {
         let mirror = code.files.repo().clone();
         Self {
             app,
+            _lease: None,
             shipped: None,
             remote: Remote { location: mirror.git_dir().display().to_string(), token: None },
             local: None,

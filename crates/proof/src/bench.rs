@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{CommitId, StepKind};
-use crashlane_store::Journal;
+use crashlane_store::{DiskFull, Journal};
 use serde_json::json;
 
 use crate::{
@@ -126,6 +126,12 @@ impl<'a> Bench<'a> {
         };
         let site = self.site.insert(site);
         let mut run = self.rig.runner.run(tests, site).await?;
+        let words = if run.end == End::Exited(0) { "" } else { &run.console };
+        // Measured while the checkout stands. If the disk has room without it, only this crash fails.
+        if let Some(full) = DiskFull::behind(words, None) {
+            self.site = None;
+            return Err(full.into());
+        }
         if run.end != End::Exited(0) {
             run.console.extend(site.gaps.iter().map(|gap| format!("\n{gap}\n")));
         }

@@ -7,6 +7,7 @@ use std::{
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::CommitId;
+use crashlane_store::DiskFull;
 use regex::Regex;
 
 use crate::{End, Rig, TestRun, regex, runner::Invocation, sandbox::Walls, site::Site};
@@ -67,6 +68,9 @@ pub async fn fetch(
         Ok(site) => site,
         // The machine may have all that the tests need, and nowhere to put more.
         Err(error) => {
+            if let Some(full) = DiskFull::behind(&format!("{error:#}"), None) {
+                return Err(full.into());
+            }
             let trouble = format!(
                 "Nothing was downloaded: {error:#}. Set HOME, or for Gradle GRADLE_USER_HOME, to \
                  a writable folder."
@@ -77,6 +81,9 @@ pub async fn fetch(
         }
     };
     let (end, console) = site.run(command).await?;
+    if let Some(full) = DiskFull::behind(if end == End::Exited(0) { "" } else { &console }, None) {
+        return Err(full.into());
+    }
     let failure = match end {
         End::Exited(0) => None,
         End::Exited(status) => Some(format!("ended with status {status}")),

@@ -84,8 +84,11 @@ impl KeptBuild {
 
     /// Fills `place` with a copy that has the same times, which tell a build what is up to date.
     pub fn copy_to(&self, place: &Path) -> Result<()> {
-        let copy =
-            Command::new("/bin/cp").arg("-a").args([&self.kept().join("."), place]).output()?;
+        let copy = Command::new("/bin/cp")
+            .env_clear()
+            .arg("-a")
+            .args([&self.kept().join("."), place])
+            .output()?;
         ensure!(copy.status.success(), "{}", String::from_utf8_lossy(&copy.stderr).trim());
         Ok(())
     }

@@ -33,7 +33,7 @@ pub use queue::Queue;
 pub use slack::{Slack, SlackSettings, Topic};
 pub use standing::{NoFix, Section};
 pub use stats::Stats;
-pub use story::Story;
+pub use story::{Story, find_crash};
 pub use terminal::{
     Style, backtest_text, checkup_text, comparison_text, outcome_text, proof_text, run_table,
     stats_text, story_text, terminal, triage_list, triage_text,

@@ -55,7 +55,7 @@ struct Entry {
 impl Story {
     /// Of the one crash that `name` is the id, the start of the id, a branch or an issue of.
     pub fn load(store: &Store, app: Option<&AppName>, name: &str) -> Result<Self> {
-        let CrashRecord { triage, first_run, .. } = find(store, app, name)?;
+        let CrashRecord { triage, first_run, .. } = find_crash(store, app, name)?;
         let key = triage.key();
         let since = triage.crash.impact.first_seen.map(|time| time.strftime("%F %R UTC"));
         let since = since.map(|time| format!("Its source first saw it on {time}."));
@@ -132,7 +132,8 @@ fn ending(
     all
 }
 
-fn find(store: &Store, app: Option<&AppName>, name: &str) -> Result<CrashRecord> {
+/// The one crash that `name` is the id, the start of the id, a branch or an issue of.
+pub fn find_crash(store: &Store, app: Option<&AppName>, name: &str) -> Result<CrashRecord> {
     let on_branch = store.proposals(app)?.into_iter().map(|record| record.outcome.body);
     let on_branch: HashSet<CrashKey> = on_branch
         .filter(|outcome| outcome.proposal.as_ref().is_some_and(|it| it.branch == name))

@@ -76,6 +76,12 @@ impl Store {
         })?)
     }
 
+    /// What the live requests of one run cost.
+    pub fn cost_of(&self, run: &RunId) -> Result<f64> {
+        let query = "SELECT total(usd) FROM spending WHERE run = ?";
+        Ok(self.connection().query_row(query, [run.as_str()], |row| row.get(0))?)
+    }
+
     /// What each of the last `count` crashes cost in the run that worked on it.
     pub fn recent_costs(&self, count: u32) -> Result<Vec<f64>> {
         let query = "SELECT total(usd) FROM spending WHERE run IS NOT NULL

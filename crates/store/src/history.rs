@@ -124,6 +124,6 @@ fn text<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }
 
-fn key(row: &Row<'_>) -> Result<CrashKey> {
+pub(crate) fn key(row: &Row<'_>) -> Result<CrashKey> {
     Ok(CrashKey { app: text(row, 0)?.parse()?, crash: text(row, 1)?.parse()? })
 }

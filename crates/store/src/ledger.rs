@@ -50,7 +50,8 @@ impl Store {
         let mut connection = self.connection();
         let change = connection.transaction()?;
         payloads::insert(&change, batch)?;
-        for triage in &batch.body.crashes {
+        let forgotten = crate::forget::forgotten(&change)?;
+        for triage in batch.body.crashes.iter().filter(|it| !forgotten.contains(&it.key())) {
             change
                 .prepare_cached(
                     "INSERT INTO ledger (app, crash, first_run, last_run, triage)

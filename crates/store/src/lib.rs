@@ -8,12 +8,14 @@ mod budget;
 mod disk;
 mod efforts;
 mod file;
+mod forget;
 mod history;
 mod journal;
 mod ledger;
 mod outbox;
 mod payloads;
 mod proposals;
+mod prune;
 mod tape;
 mod transfer;
 
@@ -36,6 +38,7 @@ pub use journal::Journal;
 pub use ledger::{CrashRecord, Progress};
 pub use outbox::{CrashRuns, Letter, LetterId, Thread};
 pub use proposals::ProposalRecord;
+pub use prune::PrunedRows;
 pub use tape::{Played, Tape};
 pub use transfer::{Entry, Expense};
 
@@ -45,6 +48,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/003-outbox.sql"),
     include_str!("migrations/004-spending.sql"),
     include_str!("migrations/005-efforts.sql"),
+    include_str!("migrations/006-forgotten.sql"),
 ];
 
 #[derive(Clone)]
@@ -108,6 +112,13 @@ impl Store {
     /// A store that is gone when dropped, for commands that leave no state.
     pub fn in_memory() -> Result<Self> {
         Self::migrated(Database::new(Connection::open_in_memory()?, None))
+    }
+
+    /// Takes the database away from every clone, whose reads and writes fail from now on.
+    pub fn seize(&self) -> Result<Self> {
+        let connection = std::mem::replace(&mut *self.connection(), Connection::open_in_memory()?);
+        let database = Database::new(connection, self.database.folder.as_deref());
+        Ok(Self { database: Arc::new(database) })
     }
 
     fn migrated(database: Database) -> Result<Self> {

@@ -18,7 +18,7 @@ pub struct Thread {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LetterId(i64);
+pub struct LetterId(pub(crate) i64);
 
 /// A message that has not been sent.
 #[derive(Debug)]

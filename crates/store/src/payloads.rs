@@ -1,10 +1,13 @@
-//! Payloads are validated on the way in and on the way out, and never changed.
+//! Payloads are validated on the way in and on the way out, and changed only to forget a crash.
 
 use anyhow::Result;
 use crashlane_schema::{Body, Payload, RunId, digest};
 use rusqlite::{Connection, params};
 
-use crate::Store;
+use crate::{
+    Store,
+    forget::{forgotten, refuse_forgotten, strike},
+};
 
 impl Store {
     /// Keeps a payload. Saving the same one again changes nothing.
@@ -30,8 +33,10 @@ impl Store {
 }
 
 pub(crate) fn insert<B: Body>(connection: &Connection, payload: &Payload<B>) -> Result<i64> {
-    let json = payload.to_json()?;
-    let key = payload.body.crash();
+    let (mut json, key, forgotten) =
+        (payload.to_json()?, payload.body.crash(), forgotten(connection)?);
+    key.iter().try_for_each(|key| refuse_forgotten(key, &forgotten))?;
+    strike(&mut json, &forgotten);
     Ok(connection.query_row(
         "INSERT INTO payloads (run, schema, app, crash, digest, json) VALUES (?, ?, ?, ?, ?, ?)
          ON CONFLICT (digest) DO UPDATE SET digest = digest RETURNING id",

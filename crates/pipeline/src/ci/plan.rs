@@ -258,7 +258,7 @@ impl Pipeline {
         let state = self.config.state_folder();
         let checkout = own_checkout(&self.config, &self.workspace(name)?.app)?;
         let known = checkout.map(|repo| repo.resolve("HEAD")).transpose()?.flatten();
-        let scratch = tempfile::tempdir_in(&state)?;
+        let scratch = crate::Scratch::within(&state)?;
         let bundle = scratch.path().join("bundle");
         if Repo::init_bare(&mirror_of(&state, name))?.bundle(&bundle, known.as_ref())? {
             key.seal(Kind::Code, File::open(bundle)?, &exchange.code(name))?;

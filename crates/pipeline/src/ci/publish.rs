@@ -15,7 +15,7 @@ use super::{
     state::Carried,
     vet::Vetted,
 };
-use crate::{Assets, Config, Pipeline, Run, pipeline::failure, rework::Need};
+use crate::{Assets, Config, Pipeline, Run, RunKind, RunResult, pipeline::failure, rework::Need};
 
 /// Counts alone, since a job's log may be public.
 #[derive(Serialize)]
@@ -26,6 +26,8 @@ pub struct Published {
     pub accepted: usize,
     /// Of the whole night.
     pub failures: usize,
+    #[serde(skip)]
+    pub result: RunResult,
 }
 
 pub async fn publish(config: Config, assets: &Assets, now: Timestamp) -> Result<Published> {
@@ -68,7 +70,9 @@ pub async fn publish(config: Config, assets: &Assets, now: Timestamp) -> Result<
         }
         pipeline.send_queue(&run).await?;
         let failures = pipeline.store.failures(&run.id)?.len();
-        anyhow::Ok(Published { run: run.id, orders: orders.len(), accepted, failures })
+        let status = u8::from(failures > 0);
+        let result = RunResult::of(RunKind::CiPublish, &run, Some(&pipeline.store), status, None);
+        anyhow::Ok(Published { run: run.id, orders: orders.len(), accepted, failures, result })
     };
     let published = night.await;
     carried.save()?;

@@ -7,25 +7,24 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use crashlane_store::Store;
-use tempfile::TempDir;
 
 use super::{
     Exchange,
     seal::{Key, Kind, STATE_KEY, age_mark},
 };
-use crate::{Config, pipeline::DATABASE};
+use crate::{Config, Scratch, pipeline::DATABASE};
 
 pub struct Carried {
     pub store: Store,
     key: Key,
     exchange: Exchange,
-    folder: TempDir,
+    folder: Scratch,
 }
 
 impl Carried {
     pub fn open(config: &Config, key: &Key) -> Result<Self> {
         let exchange = Exchange::of(config);
-        let folder = tempfile::tempdir_in(config.make_state_folder()?)?;
+        let folder = Scratch::within(config.make_state_folder()?)?;
         let database = folder.path().join(DATABASE);
         match newest(&exchange) {
             // Starting afresh would overwrite a state that only lacks its key.
@@ -43,7 +42,7 @@ impl Carried {
 }
 
 fn save(store: &Store, key: &Key, folder: &Path, sealed: &Path) -> Result<()> {
-    let scratch = tempfile::tempdir_in(folder)?;
+    let scratch = Scratch::within(folder)?;
     let copy = scratch.path().join(DATABASE);
     store.copy_to(&copy)?;
     key.seal(Kind::State, File::open(copy)?, sealed)
@@ -62,7 +61,7 @@ pub fn restore(config: &Config, sealed: Option<PathBuf>) -> Result<PathBuf> {
     let state = config.make_state_folder()?;
     let database = state.join(DATABASE);
     ensure!(!database.exists(), "{} exists already; move it aside first", database.display());
-    let scratch = tempfile::tempdir_in(state)?;
+    let scratch = Scratch::within(state)?;
     let plain = scratch.path().join(DATABASE);
     key.open_to(Kind::State, &sealed, &plain)?;
     fs::rename(plain, &database)?;

@@ -67,7 +67,7 @@ pub async fn work(
                     Pipeline::for_order(config, assets, &order, courier.store.clone())
                 })
                 .map_err(|error| Halt(format!("{error:#}")))?;
-            let scratch = tempfile::tempdir_in(config.make_state_folder()?)?;
+            let scratch = crate::Scratch::within(config.make_state_folder()?)?;
             pipeline.receive_code(&order, (&exchange, &key), scratch.path())?;
             pipeline.carry_out(&order).await
         };

@@ -38,7 +38,7 @@ use crate::{
 };
 
 /// What live replays have paid for, so that one that was stopped goes on.
-const OWN_DATABASE: &str = "replays.db";
+pub(crate) const OWN_DATABASE: &str = "replays.db";
 
 #[derive(Clone)]
 pub struct ReplayOptions {

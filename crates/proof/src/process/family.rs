@@ -85,7 +85,10 @@ fn carrying(mark: &str) -> Vec<i32> {
 
 #[cfg(not(target_os = "linux"))]
 fn carrying(mark: &str) -> Vec<i32> {
-    let ps = std::process::Command::new("/bin/ps").args(["-xEww", "-o", "pid=,command="]).output();
+    let ps = std::process::Command::new("/bin/ps")
+        .env_clear()
+        .args(["-xEww", "-o", "pid=,command="])
+        .output();
     let listing = ps.map(|output| output.stdout).unwrap_or_default();
     let member = |line: &str| {
         let mut words = line.split_whitespace();

@@ -1,7 +1,7 @@
 //! What Gradle and Maven have in common.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -41,7 +41,7 @@ struct Settings {
 
 impl MavenHome {
     pub fn find() -> Self {
-        let home = env::home_dir().unwrap_or_else(env::temp_dir);
+        let home = crate::scratch::home();
         let folder = home.join(".m2");
         let settings = fs::read(folder.join("settings.xml")).unwrap_or_default();
         let named = quick_xml::de::from_str(&String::from_utf8_lossy(&settings)).ok().map(

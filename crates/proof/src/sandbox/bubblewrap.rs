@@ -120,6 +120,7 @@ fn clear_links(tmp: &Path, mounted: &Path) -> Result<()> {
 
 fn bare_system(bubblewrap: &Path) -> std::process::Command {
     let mut command = std::process::Command::new(bubblewrap);
+    command.env_clear();
     command.args(["--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000"]);
     command.args(["--hostname", "localhost", "--cap-drop", "ALL"]);
     command.args(["--die-with-parent", "--new-session", "--dev", "/dev", "--proc", "/proc"]);

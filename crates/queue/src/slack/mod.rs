@@ -3,6 +3,7 @@
 //! `untold` finds what no message has told yet, `digest` words it with the parts in `blocks`, and
 //! the messages go into the store. `outbox` then sends whatever the store holds, through `post`.
 
+mod alarm;
 mod blocks;
 mod checkup;
 mod digest;

@@ -59,7 +59,11 @@ impl Downloads for Dependencies {
             fs::remove_dir_all(&copy)?;
         }
         fs::create_dir_all(&copy)?;
-        let cp = Command::new("/bin/cp").arg("-a").args([&self.cache.join("."), &copy]).output()?;
+        let cp = Command::new("/bin/cp")
+            .env_clear()
+            .arg("-a")
+            .args([&self.cache.join("."), &copy])
+            .output()?;
         ensure!(cp.status.success(), "{}", String::from_utf8_lossy(&cp.stderr).trim());
         Ok(fs::write(copy.join(ORIGIN), state)?)
     }

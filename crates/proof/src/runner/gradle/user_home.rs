@@ -66,7 +66,7 @@ pub struct UserHome {
 impl UserHome {
     pub fn find(root: &str) -> Self {
         let named = env::var_os("GRADLE_USER_HOME").and_then(|path| std::path::absolute(path).ok());
-        let usual = || env::home_dir().unwrap_or_else(env::temp_dir).join(".gradle");
+        let usual = || crate::scratch::home().join(".gradle");
         Self {
             folder: named.unwrap_or_else(usual),
             maven: MavenHome::find(),
