@@ -44,6 +44,7 @@ use crate::support::{
 const STATE_KEY: (&str, &str) =
     ("CRASHLANE_STATE_KEY", "the key of the state, which no worker has");
 const WORK_KEY: (&str, &str) = ("CRASHLANE_WORK_KEY", "the key of the orders and of the returns");
+const TESTS: &str = "tests = { command = [\"./run-tests\"], reports = \"build/reports/*.xml\" }";
 const LAST_PRICE: [&str; 2] = ["prices.get(prices.size())", "prices.get(prices.size() - 1)"];
 
 /// The shop in a private repository on GitHub, and a CI engine.
@@ -104,7 +105,7 @@ impl Engine {
     fn checkout(&self) -> TempDir {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().to_str().unwrap();
-        self.home().git(&["clone", "--quiet", ".", path]);
+        self.home().git(&["clone", "--quiet", "--no-local", ".", path]);
         self.home().git(&["-C", path, "remote", "set-url", "origin", &self.github.clone_url()]);
         symlink(self.carried(""), folder.path().join("crashlane-ci")).unwrap();
         folder
@@ -225,8 +226,7 @@ fn a_dead_worker_is_reported_and_resumed_and_its_fix_is_published_repaired_and_n
         }
     };
     let engine = Engine::new(FakeModel::start(script), None);
-    let tests = "tests = { command = [\"./run-tests\"], reports = \"build/reports/*.xml\" }";
-    engine.configure("", tests, &[Bug::LastPrice, Bug::Sdk]);
+    engine.configure("", TESTS, &[Bug::LastPrice, Bug::Sdk]);
     let slot = json!({ "runner": "linux", "labels": ["ubuntu-latest"], "slot": 1, "slots": 1 });
     assert_eq!(engine.plan()["workers"], json!([slot]));
     assert!(!engine.carried("orders/shop.code").exists(), "its own checkout has the code");
@@ -268,6 +268,7 @@ fn a_dead_worker_is_reported_and_resumed_and_its_fix_is_published_repaired_and_n
     assert_says(again.expect(2).stderr, "move it aside");
     fs::remove_dir_all(engine.carried("state")).unwrap();
     fs::remove_dir_all(engine.carried("plan")).unwrap();
+    ask(&["prune"]);
     crashlane(laptop.path(), &["ci", "seal"]).env(STATE_KEY.0, STATE_KEY.1).run().expect(0);
 
     let first = engine.github.pulls().remove(0).head_commit;
@@ -362,9 +363,35 @@ fn another_private_repository_reaches_the_worker_sealed_and_a_false_return_is_re
         "another CRASHLANE_STATE_KEY",
     );
     assert_eq!(fs::read(engine.carried("state/state")).unwrap(), state);
+    let call = crashlane(checkout.path(), &["ci", "publish"]).env(STATE_KEY.0, "x".repeat(32));
+    let call = call.env("SLACK_WEBHOOK_URL", engine.slack.webhook(slack::CHANNEL));
+    call.env(WORK_KEY.0, WORK_KEY.1).run().expect(2);
+    assert_says(engine.told(), "another CRASHLANE_STATE_KEY");
     fs::remove_dir_all(engine.carried("plan")).unwrap();
     engine.publish(1);
     assert_says(engine.told(), "the plan job did not finish");
+}
+
+#[test]
+fn a_worker_is_sent_the_shipped_commit_and_the_release_branch_for_a_backport() {
+    let engine = Engine::new(FakeModel::start(solve), None);
+    let repo = &engine.shop.repo;
+    // The branch is on the forge alone, so no job's checkout has its head.
+    repo.git(&["checkout", "--quiet", "--detach", "v1.2.3"]);
+    let release = repo.write("NOTES.md", "For 1.2.4.").commit("Take notes");
+    repo.git(&["push", "--quiet", "origin", "HEAD:refs/heads/release"]);
+    repo.git(&["checkout", "--quiet", "main"]);
+    repo.git(&["update-ref", "-d", "refs/remotes/origin/release"]);
+    engine.edit_cart("coupon.split(\"-\")", "(coupon + \"-\").split(\"-\", -1)");
+    engine.configure("", &format!("release_branch = \"release\"\n{TESTS}"), &[Bug::Coupon]);
+
+    engine.night(1);
+
+    assert!(engine.carried("orders/shop.code").exists());
+    let [pull] = &engine.github.pulls()[..] else { panic!("{}", engine.told()) };
+    repo.git(&["fetch", "--quiet", "origin"]);
+    let parent = repo.git(&["rev-parse", &format!("{}^", pull.head_commit)]);
+    assert_eq!((pull.base.as_str(), parent.as_str()), ("release", release.as_str()));
 }
 
 #[test]

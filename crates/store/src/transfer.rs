@@ -50,7 +50,8 @@ impl Store {
         let query = "SELECT attempt, kind, digest, 'null', response, milliseconds FROM journal
             WHERE (app, crash) = (?1, ?2) AND attempt IN (
                 SELECT value FROM json_each(?3) UNION SELECT attempt FROM journal
-                WHERE (app, crash) = (?1, ?2) AND request ->> '$.agent' IN ('review', 'runbook'))
+                WHERE (app, crash) = (?1, ?2)
+                    AND (kind = 'review' OR request ->> '$.agent' = 'review'))
             ORDER BY id";
         self.rows(
             query,

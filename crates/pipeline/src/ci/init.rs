@@ -119,6 +119,11 @@ pub fn write_pipeline(config: &Config, engine: Engine) -> Result<Written> {
     let mut steps = vec![format!(
         "Set the variable CRASHLANE_DOWNLOADS to the address that holds release {RELEASE}'s archives, unless your runners have crashlane."
     )];
+    if apps.iter().any(|app| app.source.is_none()) {
+        steps.push(format!(
+            "Give each app a `source` in {FILE}. Then write the pipeline anew, so that it gets that source's secret."
+        ));
+    }
     let files = match engine {
         Engine::Github => {
             let file = ".github/workflows/crashlane.yml";

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Run, rework::Need};
+use crate::{Run, rework::Need, without_secrets};
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
@@ -148,7 +148,7 @@ impl Ending {
             _ if error.is::<Outage>() => Cause::Outage,
             _ => Cause::Own,
         };
-        Self::Failed { stage, cause, message: format!("{error:#}") }
+        Self::Failed { stage, cause, message: without_secrets(&format!("{error:#}")) }
     }
 }
 
