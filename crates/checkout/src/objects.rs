@@ -3,7 +3,10 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     process::{Child, ChildStdout},
-    sync::{Mutex, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use anyhow::{Context, Result, bail};
@@ -11,12 +14,48 @@ use anyhow::{Context, Result, bail};
 use crate::Repo;
 
 const LARGEST_KEPT_BYTES: usize = 64 << 10;
+/// Of all repositories together. Each is a process and two of macOS's 256 open files.
+const MOST_IDLE: usize = 12;
 
-/// The readers that are idle. Each thread that asks takes its own.
-#[derive(Debug, Default)]
-pub(crate) struct Readers(Mutex<Vec<Reader>>);
+/// Each with its repository's number, the latest to be used last.
+static IDLE: Mutex<Vec<(u64, Reader)>> = Mutex::new(Vec::new());
 
-#[derive(Debug)]
+/// One repository's share of the idle readers. Each thread that asks takes its own.
+pub(crate) struct Readers(u64);
+
+impl Readers {
+    fn take(&self) -> Option<Reader> {
+        let mut idle = idle();
+        let place = idle.iter().rposition(|(owner, _)| *owner == self.0)?;
+        Some(idle.remove(place).1)
+    }
+
+    fn put_back(&self, reader: Reader) {
+        let mut idle = idle();
+        idle.push((self.0, reader));
+        if idle.len() > MOST_IDLE {
+            idle.remove(0);
+        }
+    }
+}
+
+impl Default for Readers {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Drop for Readers {
+    fn drop(&mut self) {
+        idle().retain(|(owner, _)| *owner != self.0);
+    }
+}
+
+fn idle() -> MutexGuard<'static, Vec<(u64, Reader)>> {
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 struct Reader {
     child: Child,
     answers: BufReader<ChildStdout>,
@@ -61,11 +100,9 @@ impl Repo {
 
     /// A reader that fails is not used again.
     fn with_reader<T>(&self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
-        let idle = || self.memory.readers.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let reader = idle().pop();
-        let mut reader = reader.map_or_else(|| Reader::start(self), Ok)?;
+        let mut reader = self.memory.readers.take().map_or_else(|| Reader::start(self), Ok)?;
         let answer = read(&mut reader)?;
-        idle().push(reader);
+        self.memory.readers.put_back(reader);
         Ok(answer)
     }
 }
@@ -97,5 +134,27 @@ impl Drop for Reader {
         // It only reads, so nothing is lost; and if it has already gone, all is well.
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crashlane_testkit::git::TestRepo;
+
+    use super::*;
+
+    #[test]
+    fn many_open_repositories_keep_few_processes_and_still_answer() {
+        let source = TestRepo::default();
+        let commit = source.write("a.txt", "a").commit("Start");
+        let repos = Vec::from_iter((0..2 * MOST_IDLE).map(|_| Repo::open(source.path()).unwrap()));
+        for repo in repos.iter().chain(&repos[..1]) {
+            assert!(repo.object_id(commit.as_str(), "commit").unwrap().is_some());
+        }
+        assert!(idle().len() <= MOST_IDLE);
+
+        let numbers = Vec::from_iter(repos.iter().map(|repo| repo.memory.readers.0));
+        drop(repos);
+        assert!(idle().iter().all(|(owner, _)| !numbers.contains(owner)));
     }
 }
