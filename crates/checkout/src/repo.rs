@@ -73,6 +73,12 @@ impl Repo {
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        // A night asks this several times for each earlier fix, so a hash should cost no process.
+        if revision.trim_end_matches('^').parse::<CommitId>().is_ok()
+            && let Ok(Some(hash)) = self.object_id(&format!("{revision}^{{commit}}"), "commit")
+        {
+            return Ok(Some(hash.parse()?));
+        }
         let hash = self
             .git("rev-parse")
             .args(["--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])

@@ -60,9 +60,9 @@ impl EarlierFix {
         let merged_as = self.merged_as.as_ref().map(known).transpose()?.flatten();
         let mut as_merged = Change::default();
         if let Some(commit) = &merged_as
-            && let Some(parent) = repo.describe(commit)?.parents.first()
+            && let Some(parent) = repo.resolve(&format!("{commit}^"))?
         {
-            let diff = repo.snapshot(parent)?.diff_to(&repo.snapshot(commit)?)?;
+            let diff = repo.snapshot(&parent)?.diff_to(&repo.snapshot(commit)?)?;
             as_merged = Change::parse(&diff, |_| true);
         }
         let commits = merged_as.into_iter().chain(known(&self.commit)?).collect();

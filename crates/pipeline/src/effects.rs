@@ -1,8 +1,8 @@
 //! What merged fixes have done among users, and taking a crash up again when its fix has failed.
 
-use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use crashlane_classifier::{EarlierFix, Effects, Measured};
 use crashlane_fetcher::Watch;
 use crashlane_schema::{
@@ -21,52 +21,63 @@ const WATCH: SignedDuration = SignedDuration::from_hours(90 * 24);
 impl Pipeline {
     /// Gives each merged fix that has shipped its effect, and reopens the crashes that persist.
     pub(crate) fn measure_effects(&self, crashes: &Payload<CrashBatch>) -> Result<()> {
-        let (run, mut earlier_runs) = (Run::of(crashes), HashMap::new());
+        let run = Run::of(crashes);
+        let fail = |app: &AppName, crash: Option<&CrashId>, error: &anyhow::Error| {
+            self.record(&run, &failure(Stage::Follow, Some(app), crash, error))
+        };
+        // By the run that proposed them. Its batch is of every app, so only one is held at a time.
+        let mut fixes: BTreeMap<RunId, Vec<ProposalRecord>> = BTreeMap::new();
+        let mut workspaces = Vec::new();
         for app in &crashes.body.apps {
-            if let Err(error) = self.measure_app(&run, app, &mut earlier_runs) {
-                self.record(&run, &failure(Stage::Follow, Some(&app.app), None, &error))?;
+            let found = self.fixes_to_measure(app, run.time).and_then(|records| {
+                if !records.is_empty() {
+                    let workspace = self.workspace(&app.app)?;
+                    workspace.code()?;
+                    workspaces.push((app, workspace));
+                }
+                Ok(records)
+            });
+            for record in found.or_else(|it| fail(&app.app, None, &it).map(|()| Vec::new()))? {
+                fixes.entry(record.first_run.clone()).or_default().push(record);
+            }
+        }
+        let mut judges = HashMap::new();
+        for (app, workspace) in &workspaces {
+            let settings = workspace.app.classifier_settings();
+            let effects = Effects::new(&app.app, &settings, workspace.code()?, app);
+            judges.insert(&app.app, (effects, json!(settings)));
+        }
+
+        for (first_run, records) in fixes {
+            let batches = self.store.payloads::<CrashBatch>(&first_run);
+            for ProposalRecord { outcome, follow_up, .. } in records {
+                let (app, id) = (&outcome.body.triage.app, &outcome.body.triage.crash.id);
+                let Some((old, (effects, settings))) = follow_up.zip(judges.get_mut(app)) else {
+                    continue;
+                };
+                let batches = batches.as_ref().map_err(|error| anyhow!("{error:#}"));
+                let measured = batches.and_then(|batches| {
+                    let then =
+                        batches.iter().flat_map(|it| &it.body.apps).find(|it| it.app == *app);
+                    effects.measure(&outcome.body, &old, then.filter(|_| first_run != run.id))
+                });
+                let measured = measured.or_else(|it| fail(app, Some(id), &it).map(|()| None))?;
+                let story = measured.map(|measured| updated(old.clone(), measured, &run));
+                if let Some(story) = story.filter(|story| *story != old) {
+                    self.store.follow(&run.payload(settings.clone(), story))?;
+                }
             }
         }
         Ok(())
     }
 
-    fn measure_app(
-        &self,
-        run: &Run,
-        app: &AppCrashes,
-        earlier_runs: &mut HashMap<RunId, Vec<Payload<CrashBatch>>>,
-    ) -> Result<()> {
+    fn fixes_to_measure(&self, app: &AppCrashes, now: Timestamp) -> Result<Vec<ProposalRecord>> {
         let mut records = self.last_proposals(&app.app)?;
         records.retain(|id, record| {
             let is_merged = record.follow_up.as_ref().is_some_and(|story| story.fate.is_merged());
-            is_merged && (is_watched(record, run.time) || app.find(id).is_some())
+            is_merged && (is_watched(record, now) || app.find(id).is_some())
         });
-        if records.is_empty() {
-            return Ok(());
-        }
-        let workspace = self.workspace(&app.app)?;
-        let settings = workspace.app.classifier_settings();
-        let mut effects = Effects::new(&app.app, &settings, workspace.code()?, app);
-        for (id, ProposalRecord { first_run, outcome, follow_up, .. }) in records {
-            let Some(old) = follow_up else { continue };
-            let batches = match earlier_runs.entry(first_run.clone()) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => place.insert(self.store.payloads(&first_run)?),
-            };
-            let then = batches.iter().flat_map(|it| &it.body.apps).find(|it| it.app == app.app);
-            match effects.measure(&outcome.body, &old, then.filter(|_| first_run != run.id)) {
-                Ok(measured) => {
-                    let story = measured.map(|measured| updated(old.clone(), measured, run));
-                    if let Some(story) = story.filter(|story| *story != old) {
-                        self.store.follow(&run.payload(json!(settings), story))?;
-                    }
-                }
-                Err(error) => {
-                    self.record(run, &failure(Stage::Follow, Some(&app.app), Some(&id), &error))?;
-                }
-            }
-        }
-        Ok(())
+        Ok(records.into_values().collect())
     }
 
     /// The crashes that the source must be asked about, even if they are closed or small.

@@ -9,7 +9,10 @@ use anyhow::{Context, Result};
 use crashlane_schema::CommitId;
 
 use super::listing::{Listing, squeezed};
-use crate::Repo;
+use crate::{
+    Repo,
+    syntax::{Language, SourceFile},
+};
 
 #[derive(Default)]
 pub(super) struct File {
@@ -65,6 +68,12 @@ impl Repo {
     /// One file of any commit, without listing its whole tree.
     pub fn text_at(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {
         Ok(self.file(commit, path)?.map(|file| file.text.clone()))
+    }
+
+    /// As [`crate::Snapshot::source`], without listing the commit's whole tree.
+    pub fn source_at(&self, commit: &CommitId, path: &str) -> Result<Option<SourceFile>> {
+        let Some(language) = Language::of_source_or_header(path) else { return Ok(None) };
+        Ok(self.text_at(commit, path)?.and_then(|text| SourceFile::parse_as(language, text)))
     }
 
     pub(super) fn blob(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {

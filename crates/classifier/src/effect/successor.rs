@@ -19,9 +19,9 @@ impl Vicinity {
         let mut changed = Vec::new();
         let base = outcome.patch.fix.as_ref().and_then(|fix| fix.target(&outcome.triage));
         if let Some(base) = base.map(|it| repo.resolve(it.commit.as_str())).transpose()?.flatten() {
-            let (files, places) = (repo.snapshot(&base)?, Vec::from_iter(change.places()));
+            let places = Vec::from_iter(change.places());
             for places in places.chunk_by(|a, b| a.0 == b.0) {
-                let Some(source) = files.source(places[0].0)? else { continue };
+                let Some(source) = repo.source_at(&base, places[0].0)? else { continue };
                 for function in places.iter().filter_map(|&(_, line)| source.function_at(line)) {
                     let words = function.types.last().into_iter().chain([&function.name]);
                     changed.push(words.map(ToString::to_string).collect());
