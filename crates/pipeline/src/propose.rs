@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use crashlane_schema::{Decided, Obstacle, Proposed};
+use serde_json::json;
 
 use crate::{Pipeline, Run, rework::Need};
 
@@ -44,6 +45,9 @@ impl Pipeline {
                         return held(decided, why);
                     }
                 };
+                // Or a run that is killed just after publishing leaves the next one the old fix,
+                // and that takes the pull request for someone else's.
+                self.store.save(&run.payload(json!(workspace.app.lanes), decided.clone()))?;
             }
         }
         let proposal = crashlane_pr::publish(&decided, &to, &self.store, run.time).await?;
