@@ -263,6 +263,9 @@ fn caps_hold_crashes_back_without_spending_until_there_is_room() {
             .collect()
     };
 
+    let plan = team.shop.call(&["run", "--dry-run"]).model(&team.model);
+    let plan = plan.env("GITHUB_TOKEN", FakeGithub::TOKEN).run().expect(0).stdout;
+    assert_says(plan, "holds back 2.\nThat should cost about $0.26");
     assert_says(waiting(&team.night()).concat(), "`max_new` is 1");
     assert_eq!(team.github.pulls().len(), 1);
     team.night();
@@ -329,10 +332,21 @@ fn a_target_that_moves_during_the_night_is_checked_again_before_publishing() {
         .commit("Note the unit");
     team.shop.crashes(&[Bug::Coupon]);
 
+    // The first run is cut short between opening the pull request and recording it.
+    let call = |args: &[&str]| team.shop.call(args).env("GITHUB_TOKEN", FakeGithub::TOKEN);
+    call(&["stage", "fetch"]).run().expect(0);
+    let database = rusqlite::Connection::open(team.shop.folder().join(".crashlane/crashlane.db"));
+    let sql = |sql| database.as_ref().unwrap().execute_batch(sql).unwrap();
+    sql("CREATE TRIGGER cut BEFORE INSERT ON proposals BEGIN SELECT raise(ABORT, 'cut'); END");
+    call(&["run"]).model(&team.model).run().expect(2);
+    sql("DROP TRIGGER cut");
+
     team.night();
 
     let parent = team.hosted(&["rev-parse", &format!("{}^", team.branch_of("discount"))]);
     assert_eq!(parent, moved.as_str());
+    let status = "SELECT json ->> '$.proposal.status' FROM payloads WHERE schema = 'proposal-v1'";
+    assert_eq!(crate::support::stored(team.shop.folder(), status), ["open"]);
 }
 
 #[test]

@@ -51,7 +51,7 @@ pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
     Ok(status(pipeline.has_failed()))
 }
 
-fn plan_text(DryRun { batch, estimated_usd, limit_usd }: &DryRun) -> String {
+fn plan_text(DryRun { batch, held_back, estimated_usd, limit_usd }: &DryRun) -> String {
     let mut text = format!(
         "A run would take up {} of {} crashes.\n",
         batch.selected.len(),
@@ -64,6 +64,10 @@ fn plan_text(DryRun { batch, estimated_usd, limit_usd }: &DryRun) -> String {
             triage.app,
             printable(&triage.crash.title())
         );
+    }
+    if *held_back > 0 {
+        text +=
+            &format!("If each try gives a fix, `max_new` or `max_open` holds back {held_back}.\n");
     }
     text + &format!("That should cost about ${estimated_usd:.2}, of at most ${limit_usd:.2}.")
 }

@@ -1,8 +1,11 @@
 //! Before new work: what has become of earlier proposals.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use crashlane_schema::{
-    AppName, CommitId, CrashBatch, Event, EventKind, Fate, FollowUp, Payload, ProposalStatus, Stage,
+    AppName, CommitId, CrashBatch, Event, EventKind, Fate, FollowUp, Payload, Proposal,
+    ProposalStatus, Stage,
 };
 use crashlane_store::ProposalRecord;
 use jiff::{SignedDuration, Timestamp};
@@ -81,19 +84,16 @@ impl Pipeline {
         let is_shared = |record: &ProposalRecord| status_of(record) == Some(ProposalStatus::Shared);
         let (shared, own): (Vec<_>, Vec<_>) =
             self.store.proposals(None)?.into_iter().partition(is_shared);
+        let place = |it: &Proposal| (it.branch.clone(), it.url.clone(), it.repository.clone());
+        // Reversed, so that the oldest of a place stays.
+        let stories: HashMap<_, _> = (own.iter().rev())
+            .filter_map(|it| {
+                it.outcome.body.proposal.as_ref().map(place).zip(it.follow_up.as_ref())
+            })
+            .collect();
         for ProposalRecord { outcome, follow_up, .. } in shared {
             let Some(link) = &outcome.body.proposal else { continue };
-            let is_linked = |record: &&ProposalRecord| {
-                record.outcome.body.proposal.as_ref().is_some_and(|it| {
-                    it.branch == link.branch
-                        && it.url == link.url
-                        && it.repository == link.repository
-                })
-            };
-            let Some(theirs) = own.iter().filter(is_linked).find_map(|it| it.follow_up.as_ref())
-            else {
-                continue;
-            };
+            let Some(theirs) = stories.get(&place(link)) else { continue };
             let new = || FollowUp::new(outcome.body.triage.key(), link.branch.clone());
             let mut story = follow_up.unwrap_or_else(new);
             if story.fate != theirs.fate {

@@ -1,10 +1,19 @@
 //! What keeps a repository from too many pull requests: caps, and one for a bug that apps share.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use crashlane_schema::{AppName, Proposal, ProposalStatus, RunId, Triage};
+use crashlane_schema::{AppName, CrashId, Proposal, ProposalStatus, RunId, Triage};
 use crashlane_store::ProposalRecord;
 
 use crate::{Pipeline, config::App};
+
+/// How many more pull requests a repository may get in this run.
+pub(crate) struct Room {
+    pub left: usize,
+    /// What is said of a crash once none is left.
+    why: String,
+}
 
 impl Pipeline {
     /// Why `app` may open no more pull requests in this run, if it may not.
@@ -12,14 +21,16 @@ impl Pipeline {
         if self.is_by_hand.get() {
             return Ok(None);
         }
+        let Room { left, why } = self.room(run, app).await?;
+        Ok((left == 0).then_some(why))
+    }
+
+    pub(crate) async fn room(&self, run: &RunId, app: &AppName) -> Result<Room> {
         let workspace = self.workspace(app)?;
-        let mut records = self.neighbours_proposals(app)?;
-        records.extend(self.store.proposals(Some(app))?);
+        let records = self.store.proposals_in_hand(&self.apps_with(app), run)?;
         let is_open_branch = |record: &&ProposalRecord| {
             let proposal = record.outcome.body.proposal.as_ref();
-            record.is_open()
-                && proposal
-                    .is_some_and(|it| it.url.is_none() && it.status != ProposalStatus::Shared)
+            record.is_open() && proposal.is_some_and(|it| it.url.is_none())
         };
         let is_new = |record: &&ProposalRecord| {
             record.first_run == *run && status_of(record) == Some(ProposalStatus::Open)
@@ -35,30 +46,35 @@ impl Pipeline {
         let promised = self.promised_in_repository(app).len();
         let (open, new) = (open + promised, new + promised);
         let caps = &workspace.app.pull_requests;
-        Ok(if open >= caps.max_open {
-            Some(format!(
+        let left = caps.max_open.saturating_sub(open).min(caps.max_new.saturating_sub(new));
+        let why = if open >= caps.max_open {
+            format!(
                 "Held back: {open} proposals await review, and `max_open` is {}.",
                 caps.max_open
-            ))
-        } else if new >= caps.max_new {
-            Some(format!("Held back for the next run, as `max_new` is {}.", caps.max_new))
+            )
         } else {
-            None
-        })
+            format!("Held back for the next run, as `max_new` is {}.", caps.max_new)
+        };
+        Ok(Room { left, why })
     }
 
     /// The proposal that another app of the same repository has for this bug.
     pub(crate) fn shared_proposal(&self, triage: &Triage) -> Result<Option<Proposal>> {
+        let neighbours = self.neighbours(&triage.app);
+        if neighbours.is_empty() {
+            return Ok(None);
+        }
         let is_for_it = |record: &ProposalRecord| {
             let other = &record.outcome.body.triage;
             let is_merged = record.follow_up.as_ref().is_some_and(|it| it.fate.is_merged());
-            status_of(record) != Some(ProposalStatus::Shared)
+            neighbours.contains(&other.app)
                 && other.recurrence == triage.recurrence
                 && is_same_bug(triage, other)
                 // Once merged, it says nothing of another crash that later falls on that line.
                 && (!is_merged || other.crash.id == triage.crash.id)
         };
-        let found = self.neighbours_proposals(&triage.app)?.into_iter().rfind(is_for_it);
+        let path = triage.focus().map(|place| place.path.as_str());
+        let found = self.store.proposals_like(&triage.crash.id, path)?.into_iter().rfind(is_for_it);
         let proposal = found.and_then(|record| record.outcome.body.proposal);
         Ok(proposal.map(|proposal| Proposal { status: ProposalStatus::Shared, ..proposal }))
     }
@@ -70,35 +86,43 @@ impl Pipeline {
     }
 
     fn promised_in_repository(&self, app: &AppName) -> Vec<Triage> {
-        let neighbours = self.neighbours(app);
-        self.role.promised(|other| other == app || neighbours.contains(other))
+        let apps = self.apps_with(app);
+        self.role.promised(|other| apps.contains(other))
     }
 
     /// Gives a crash a branch of its own where another app has another bug under its id.
     pub(crate) fn mark_namesakes(&self, crashes: &mut [Triage]) -> Result<()> {
-        let mut apps: Vec<AppName> = crashes.iter().map(|triage| triage.app.clone()).collect();
-        apps.sort();
-        apps.dedup();
-        for app in &apps {
-            let neighbours = self.neighbours(app);
-            if neighbours.is_empty() {
-                continue;
+        let mut neighbours = BTreeMap::new();
+        let mut by_id: BTreeMap<CrashId, Vec<&mut Triage>> = BTreeMap::new();
+        for triage in crashes {
+            let others = neighbours.entry(triage.app.clone());
+            if !others.or_insert_with_key(|app| self.neighbours(app)).is_empty() {
+                by_id.entry(triage.crash.id.clone()).or_default().push(triage);
             }
+        }
+        for (id, mut same_id) in by_id {
             // The plain name goes to whoever has it already, and else to the first app by name.
-            let published = self.neighbours_proposals(app)?.into_iter();
-            let is_earlier = |other: &&Triage| other.app < *app && neighbours.contains(&other.app);
-            let mut rivals: Vec<Triage> = crashes.iter().filter(is_earlier).cloned().collect();
-            rivals.extend(published.map(|record| record.outcome.body.triage));
-            rivals.retain(|rival| !rival.is_namesake);
-            rivals.sort_by(|a, b| a.crash.id.cmp(&b.crash.id));
-            for triage in crashes.iter_mut().filter(|triage| triage.app == *app) {
-                let first = rivals.partition_point(|rival| rival.crash.id < triage.crash.id);
-                let mut same_id =
-                    rivals[first..].iter().take_while(|it| it.crash.id == triage.crash.id);
-                triage.is_namesake = same_id.any(|rival| !is_same_bug(triage, rival));
+            let published = self.store.proposals_like(&id, None)?;
+            let mut holders = Vec::from_iter(published.iter().map(|it| &it.outcome.body.triage));
+            same_id.sort_by(|a, b| a.app.cmp(&b.app));
+            for triage in same_id {
+                let others = &neighbours[&triage.app];
+                let is_namesake = holders.iter().any(|it| {
+                    !it.is_namesake && !is_same_bug(triage, it) && others.contains(&it.app)
+                });
+                triage.is_namesake = is_namesake;
+                holders.push(triage);
             }
         }
         Ok(())
+    }
+
+    /// All the apps in `app`'s repository, by name.
+    pub(crate) fn apps_with(&self, app: &AppName) -> Vec<AppName> {
+        let mut apps = self.neighbours(app);
+        apps.push(app.clone());
+        apps.sort();
+        apps
     }
 
     /// The other apps in `app`'s repository.
@@ -113,11 +137,6 @@ impl Pipeline {
             others.filter(|other| self.config.app(other).is_ok_and(is_with_it)).cloned().collect()
         };
         workspace.neighbours.get_or_init(find).clone()
-    }
-
-    fn neighbours_proposals(&self, app: &AppName) -> Result<Vec<ProposalRecord>> {
-        let each = self.neighbours(app).into_iter().map(|other| self.store.proposals(Some(&other)));
-        Ok(each.collect::<Result<Vec<_>>>()?.concat())
     }
 }
 

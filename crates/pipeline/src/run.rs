@@ -1,6 +1,9 @@
 //! Whole runs: the stages one after another, as a shell pipeline of `crashlane stage` has them.
 
-use std::path::Path;
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    path::Path,
+};
 
 use anyhow::{Context, Result};
 use crashlane_fetcher::{fetch_issue, read_reports};
@@ -44,6 +47,8 @@ pub struct Asked<'a> {
 pub struct DryRun {
     #[serde(flatten)]
     pub batch: TriageBatch,
+    /// How many of the selected crashes would wait at a cap, if each try gave a fix.
+    pub held_back: usize,
     pub estimated_usd: f64,
     /// The most that the run may spend.
     pub limit_usd: f64,
@@ -75,14 +80,30 @@ impl Pipeline {
         batch.failures.splice(..0, crashes.body.failures);
 
         let is_free = self.model.as_ref().is_some_and(|model| model.recorded) || !self.can_repro();
-        let mut paid = 0.0;
+        let (mut paid, mut held_back, mut rooms) = (0.0, 0, BTreeMap::new());
         for triage in batch.crashes.iter().filter(|it| batch.selected.contains(&it.key())) {
+            if self.plan(triage).is_ok_and(|plan| self.may_propose(&plan)) {
+                // A forge that cannot be read holds nothing back, as in `select`.
+                let left = match rooms.entry(self.apps_with(&triage.app)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => {
+                        let room = self.room(&run.id, &triage.app).await;
+                        place.insert(room.map_or(usize::MAX, |room| room.left))
+                    }
+                };
+                held_back += usize::from(*left == 0);
+                if *left == 0 || self.is_already_proposed(triage).await.unwrap_or(false) {
+                    continue;
+                }
+                *left -= 1;
+            }
             let asks = crashlane_repro::focus(triage).is_ok() && self.kept_fix(triage)?.is_none();
             paid += f64::from(asks && !is_free);
         }
         let Spending { run, day, .. } = self.config.settings.spending;
         let limit_usd = run.min(day);
-        Ok(DryRun { batch, estimated_usd: limit_usd.min(paid * self.usual_cost()?), limit_usd })
+        let estimated_usd = limit_usd.min(paid * self.usual_cost()?);
+        Ok(DryRun { batch, held_back, estimated_usd, limit_usd })
     }
 
     /// Takes the most urgent crash of one report or issue through every stage.

@@ -6,7 +6,12 @@ use anyhow::Result;
 use crashlane_schema::{Bucket, Stage, Triage, TriageBatch};
 use crashlane_store::Progress;
 
-use crate::{Pipeline, Run, approach::Approach, pipeline::failure, progress::decided};
+use crate::{
+    Pipeline, Run,
+    approach::{Approach, Plan},
+    pipeline::failure,
+    progress::decided,
+};
 
 impl Pipeline {
     /// The most urgent unfinished crashes. One that will only be skipped takes no place in the
@@ -48,10 +53,7 @@ impl Pipeline {
                 });
                 continue;
             }
-            let may_propose = self.can_repro()
-                && plan.as_ref().is_some_and(|plan| {
-                    !matches!(plan.approach, Approach::Skip(_) | Approach::Analyze(_))
-                });
+            let may_propose = plan.as_ref().is_some_and(|plan| self.may_propose(plan));
             if may_propose && !held.contains_key(&triage.app) {
                 match self.cap(&run.id, &triage.app).await {
                     Err(error) if self.halt_on(&triage.app, &error) => {
@@ -88,6 +90,10 @@ impl Pipeline {
             selected.push(triage.key());
         }
         Ok(())
+    }
+
+    pub(crate) fn may_propose(&self, plan: &Plan) -> bool {
+        self.can_repro() && !matches!(plan.approach, Approach::Skip(_) | Approach::Analyze(_))
     }
 
     async fn has_proposal(&self, triage: &Triage) -> Result<bool> {

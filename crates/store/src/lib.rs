@@ -49,6 +49,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/004-spending.sql"),
     include_str!("migrations/005-efforts.sql"),
     include_str!("migrations/006-forgotten.sql"),
+    include_str!("migrations/007-places.sql"),
 ];
 
 #[derive(Clone)]

@@ -1,9 +1,11 @@
 //! Every branch that was put up for review, and what became of it.
 
 use anyhow::Result;
-use crashlane_schema::{AppName, Body, CrashKey, Decided, FollowUp, Payload, Proposed, RunId};
+use crashlane_schema::{
+    AppName, Body, CrashId, CrashKey, Decided, FollowUp, Payload, ProposalStatus, Proposed, RunId,
+};
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use crate::{Store, payloads};
 
@@ -28,30 +30,44 @@ impl ProposalRecord {
 impl Store {
     /// The proposals of one app, or of all, oldest first.
     pub fn proposals(&self, app: Option<&AppName>) -> Result<Vec<ProposalRecord>> {
-        self.proposals_where(app, None)
+        match app {
+            Some(app) => self.proposals_where("proposals.app = ?", [app.as_str()]),
+            None => self.proposals_where("TRUE", []),
+        }
     }
 
     /// The proposals whose follow-up last changed in `run`, oldest first.
     pub fn proposals_followed_in(&self, run: &RunId) -> Result<Vec<ProposalRecord>> {
-        self.proposals_where(None, Some(run))
+        self.proposals_where("news.run = ?", [run.as_str()])
     }
 
-    fn proposals_where(
-        &self,
-        app: Option<&AppName>,
-        followed_in: Option<&RunId>,
-    ) -> Result<Vec<ProposalRecord>> {
+    /// Any app's proposals for this id or for a crash in this file, but no shared ones.
+    pub fn proposals_like(&self, id: &CrashId, path: Option<&str>) -> Result<Vec<ProposalRecord>> {
+        self.proposals_where(
+            "(proposals.crash = ? AND is_shared = 0) OR (path = ? AND is_shared = 0)",
+            (id.as_str(), path),
+        )
+    }
+
+    /// Those of `apps` that are open or that `run` made, but no shared ones.
+    pub fn proposals_in_hand(&self, apps: &[AppName], run: &RunId) -> Result<Vec<ProposalRecord>> {
+        self.proposals_where(
+            "proposals.app IN (SELECT value FROM json_each(?)) AND NOT is_shared AND
+             (first.run = ? OR coalesce(news.json ->> '$.fate', 'draft') IN ('draft', 'ready'))",
+            (serde_json::to_string(apps)?, run.as_str()),
+        )
+    }
+
+    fn proposals_where(&self, condition: &str, values: impl Params) -> Result<Vec<ProposalRecord>> {
         let connection = self.connection();
-        let mut query = connection.prepare(
+        let mut query = connection.prepare_cached(&format!(
             "SELECT first.run, first.json ->> '$.time', last.json, news.json FROM proposals
              JOIN payloads first ON first.id = first_outcome
              JOIN payloads last ON last.id = outcome
              LEFT JOIN payloads news ON news.id = follow_up
-             WHERE (?1 IS NULL OR proposals.app = ?1) AND (?2 IS NULL OR news.run = ?2)
-             ORDER BY first_outcome",
-        )?;
-        let wanted = [app.map(AppName::as_str), followed_in.map(RunId::as_str)];
-        let rows = query.query_and_then(wanted, |row| {
+             WHERE {condition} ORDER BY first_outcome"
+        ))?;
+        let rows = query.query_and_then(values, |row| {
             Ok(ProposalRecord {
                 first_run: row.get_ref(0)?.as_str()?.parse()?,
                 opened: row.get_ref(1)?.as_str()?.parse()?,
@@ -109,9 +125,17 @@ impl Store {
 pub(crate) fn enter(connection: &Connection, outcome: &Proposed, id: i64) -> Result<()> {
     let Proposed { triage, proposal: Some(proposal), .. } = outcome else { return Ok(()) };
     connection.execute(
-        "INSERT INTO proposals (app, crash, branch, first_outcome, outcome)
-         VALUES (?1, ?2, ?3, ?4, ?4) ON CONFLICT DO UPDATE SET outcome = max(outcome, ?4)",
-        params![triage.app.as_str(), triage.crash.id.as_str(), proposal.branch, id],
+        "INSERT INTO proposals (app, crash, branch, first_outcome, outcome, is_shared, path)
+         VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6)
+         ON CONFLICT DO UPDATE SET outcome = ?4, is_shared = ?5, path = ?6 WHERE ?4 > outcome",
+        params![
+            triage.app.as_str(),
+            triage.crash.id.as_str(),
+            proposal.branch,
+            id,
+            proposal.status == ProposalStatus::Shared,
+            triage.focus().map(|place| &place.path),
+        ],
     )?;
     Ok(())
 }
