@@ -112,9 +112,9 @@ public class {name} {{
 """
 
 
-def write_repository(folder: Path) -> None:
+def write_repository(folder: Path, classes: int = CLASSES) -> None:
     files = {"run-tests": RUNNER, ".gitignore": "build/\n"}
-    for cart in range(CLASSES):
+    for cart in range(classes):
         name, method = f"Cart{cart}Test", test_method("startsEmpty", 0, cart, "count()")
         files[path("main", cart, f"Cart{cart}")] = source(cart)
         files[path("test", cart, name)] = test_class(cart, name, method)
@@ -127,16 +127,20 @@ def write_repository(folder: Path) -> None:
         subprocess.run(git + step.split(), check=True)
 
 
-def report(number: int) -> str:
-    """Any 250 in a row are in different files."""
+def stack(number: int) -> list[tuple[str, str, int]]:
+    """Each frame's function, file and line. Any 250 crashes in a row are in different files."""
     fault, cart = divmod(number, CLASSES)
     line = source(cart).split(f"sum{fault} / ")[0].count("\n") + 1
-    return (
-        "java.lang.ArithmeticException: / by zero\n"
-        f"\tat {package(cart)}.Cart{cart}.average{fault}(Cart{cart}.java:{line})\n"
-        "\tat android.os.Handler.handleCallback(Handler.java:942)\n"
-        "\tat android.os.Looper.loop(Looper.java:288)\n"
-    )
+    return [
+        (f"{package(cart)}.Cart{cart}.average{fault}", f"Cart{cart}.java", line),
+        ("android.os.Handler.handleCallback", "Handler.java", 942),
+        ("android.os.Looper.loop", "Looper.java", 288),
+    ]
+
+
+def report(number: int) -> str:
+    frames = (f"\tat {function}({file}:{line})\n" for function, file, line in stack(number))
+    return "java.lang.ArithmeticException: / by zero\n" + "".join(frames)
 
 
 def number_of(messages: Any) -> int:
@@ -173,6 +177,21 @@ def submission(tool: str, number: int) -> dict[str, Any]:
     return {"findings": []} if tool == "submit_review" else {"incidents": []}
 
 
+def tool_of(messages: Any) -> str:
+    """The tool that a conversation's last message asks for."""
+    return str(re.findall(r"[Cc]all (submit_\w+)", json.dumps(messages[-1]))[-1])
+
+
+def completion(messages: Any, call_id: str = "1") -> bytes:
+    tool = tool_of(messages)
+    function = {"name": tool, "arguments": json.dumps(submission(tool, number_of(messages)))}
+    call = {"id": call_id, "type": "function", "function": function}
+    message = {"role": "assistant", "content": None, "tool_calls": [call]}
+    usage = {"prompt_tokens": 1500, "completion_tokens": 200, "total_tokens": 1700}
+    reply = {"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": usage}
+    return json.dumps(reply).encode()
+
+
 class Model(BaseHTTPRequestHandler):
     """Chat Completions. It calls the tool that the prompt asks for, and keeps every request."""
 
@@ -181,14 +200,7 @@ class Model(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.requests.append(request)
-        asked = re.findall(r"[Cc]all (submit_\w+)", json.dumps(request["messages"][-1]))
-        tool = asked[-1]
-        arguments = json.dumps(submission(tool, number_of(request["messages"])))
-        call = {"id": "1", "type": "function", "function": {"name": tool, "arguments": arguments}}
-        message = {"role": "assistant", "content": None, "tool_calls": [call]}
-        usage = {"prompt_tokens": 1500, "completion_tokens": 200, "total_tokens": 1700}
-        reply = {"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": usage}
-        body = json.dumps(reply).encode()
+        body = completion(request["messages"])
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

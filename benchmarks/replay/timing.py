@@ -40,14 +40,16 @@ class Cost(NamedTuple):
     peak_megabytes: float
 
 
-def timed(command: list[str | Path], folder: Path, env: dict[str, str]) -> tuple[Cost, str]:
+def timed(
+    command: list[str | Path], folder: Path, env: dict[str, str], *, check: bool = True
+) -> tuple[Cost, str]:
     """The CPU time includes the processes that the command starts."""
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), **env}
     with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("w+") as usage:
         start = time.perf_counter()
         # A child of this process would count Python's memory as its own.
-        measure = ["time", "--format=%U %S %M", f"--output={usage.name}"]
-        subprocess.run([*measure, *command], cwd=folder, env=env, stdout=output, check=True)
+        measure = ["time", "--quiet", "--format=%U %S %M", f"--output={usage.name}"]
+        subprocess.run([*measure, *command], cwd=folder, env=env, stdout=output, check=check)
         seconds = time.perf_counter() - start
         user, system, kilobytes = map(float, usage.read().split())
         output.seek(0)
