@@ -170,6 +170,15 @@ fn gitea_shows_each_missing_right_and_rule() {
         .has("protection", "warning", "needs no approval")
         .has("fix_branches", "failed", "crash-fix/a");
 
+    let config = fs::read_to_string(shop.folder().join("crashlane.toml")).unwrap();
+    shop.write("crashlane.toml", &config.replace("\"example/shop", "\"example/old-shop"));
+    Checkup::of(doctor(&shop), &gitea.env()).has("forge", "failed", "404").has(
+        "push",
+        "warning",
+        "not the forge's `repo`",
+    );
+
+    shop.write("crashlane.toml", &config);
     with("a-token-that-was-revoked".into())
         .has("repository", "failed", "cannot reach")
         .has("forge", "failed", "401")
@@ -274,6 +283,7 @@ fn one_failure_hides_no_other() {
         .has("rules", "failed", "crashlane-rules.toml:1")
         .has("source", "failed", "note.txt")
         .has("source", "failed", "503")
+        .has("source", "failed", "status page")
         .has("source", "ok", "Read 8 distinct crashes")
         .has("source", "ok", "SENTRY_AUTH_TOKEN")
         .has("symbols", "warning", "mapping of version 2.4")

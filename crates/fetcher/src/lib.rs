@@ -26,10 +26,10 @@ mod watch;
 use std::path::PathBuf;
 
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{AppName, Census, Crash, Failure, Platform};
+use crashlane_schema::{AppName, Census, Crash, Failure, Outage, Platform};
 use jiff::Timestamp;
 
-use crate::{intake::Intake, settings::TREND_DAYS};
+use crate::{intake::Intake, settings::TREND_DAYS, source::Unavailable};
 pub use crate::{
     ownership::{Packages, dart_package},
     scrub::scrub,
@@ -92,7 +92,9 @@ pub async fn sample(
 ) -> anyhow::Result<Sampled> {
     let mut intake = Intake::new(app, Some(app.thresholds.service_window(now)));
     intake.is_sample = true;
-    source.read_into(&mut intake, now, env, None).await?;
+    source.read_into(&mut intake, now, env, None).await.map_err(|error| {
+        if error.is::<Unavailable>() { Outage(format!("{error:#}")).into() } else { error }
+    })?;
     let symbol_problems = intake.take_symbol_problems();
     Ok(Sampled { fetched: intake.finish_with_census(), symbol_problems })
 }

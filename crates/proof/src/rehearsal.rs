@@ -30,8 +30,10 @@ pub struct Rehearsal {
 
 pub enum Rehearsed {
     Passed,
-    /// That test did not, for this reason, but others of its module did.
-    OthersPassed(String),
+    /// That test failed or did not run, but others of its module passed.
+    OthersPassed {
+        has_failed: bool,
+    },
     Broken(Broken),
 }
 
@@ -95,7 +97,7 @@ impl Rehearsal {
             }
             // It may be switched off, abstract or another flavour's. A proof needs only some test.
             _ => match baseline(bench, &Selection::ModulesOf(&[&self.path])).await? {
-                Ok(_) => Rehearsed::OthersPassed(cause),
+                Ok(_) => Rehearsed::OthersPassed { has_failed: outcome == Outcome::Failed },
                 Err(Broken { output, .. }) => Rehearsed::Broken(Broken { cause, output }),
             },
         })

@@ -16,7 +16,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::issue_ref::IssueRef;
+pub use self::{http::Unavailable, issue_ref::IssueRef};
 use crate::{App, Watch, intake::Intake};
 
 /// Looks up an environment variable, which is where credentials are.

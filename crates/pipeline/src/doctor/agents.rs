@@ -13,11 +13,11 @@ use crashlane_schema::Stage;
 use super::notes::Notes;
 use crate::{Config, env, pipeline::delegate};
 
-const MODEL_PATIENCE: Duration = Duration::from_secs(40);
+const MODEL_PATIENCE: Duration = Duration::from_secs(30);
 const AGENT_PATIENCE: Duration = Duration::from_secs(60);
 const SET_KEY: &str = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL where the nightly \
                        job runs.";
-const MEND_MODEL: &str = "Check the key, the account's credit, and `name` and `base_url` under \
+const MEND_MODEL: &str = "Check the network, the key, the account's credit, and `name` and `base_url` under \
                           [model]. If a local model was still loading, run this again.";
 const MEND_AGENT: &str = "Install the agent on the nightly job's PATH, set its key, and check \
                           [delegate] against docs/own-agent.md.";

@@ -11,7 +11,7 @@ use crashlane_queue::{Finding, Need};
 use crashlane_schema::{Crash, Triage};
 use serde_json::json;
 
-use super::notes::Subject;
+use super::notes::{Subject, failure};
 use crate::{
     env,
     intake::{classify_app, describe},
@@ -56,8 +56,8 @@ impl Samples {
         let crashes = one_of_each_release(&sampled.fetched.crashes);
         let triaged = classify_app(subject.config, name, app, code, crashes, |_| None, subject.now);
         let finding = match triaged.failures.iter().find(|failure| failure.crash.is_some()) {
-            Some(failure) => {
-                Finding::failed(&failure.message, "Give crashlane a clone with its whole history.")
+            Some(it) => {
+                Finding::failed(&it.message, "Give crashlane a clone with its whole history.")
             }
             None => versions(&triaged.crashes),
         };
@@ -79,12 +79,11 @@ async fn read(
         }
         Some(service) => (
             subject.notes.ask(service, LONGEST_READING, reading).await,
-            "Check the app's `source`, and give its account the access that docs/access.md lists. \
-             If the service was only slow, a night waits longer than this check.",
+            "Check the app's `source`, and give its account the access that docs/access.md lists.",
         ),
     };
     let finding = match &sampled {
-        Err(error) => Finding::of_error(error, remedy),
+        Err(error) => failure(error, remedy),
         Ok(Sampled { fetched, .. }) => match (fetched.crashes.len(), fetched.failures.len()) {
             (0, 0) => Finding::warning(
                 "It can be read, but has no crash that counts.",
@@ -105,13 +104,14 @@ async fn read(
 fn symbols(Sampled { fetched, symbol_problems }: &Sampled) -> Finding {
     let lacks = Vec::from_iter(fetched.crashes.iter().filter_map(Crash::lack_of_symbols));
     let (lacking, all) = (lacks.len(), fetched.crashes.len());
+    let has_app_frames = fetched.crashes.iter().any(|crash| crash.first_app_frame.is_some());
     let output = lines(symbol_problems.iter().cloned().chain(lacks));
     let remedy = "Keep each release's mapping.txt or dSYM in the folder that the app's `symbols` \
                   names, under its version, such as 2.4.1/mapping.txt.";
     let detail = format!("Frames cannot be read in {lacking} of {all} crashes, which get no fix.");
     match lacking {
         _ if !symbol_problems.is_empty() => Finding::failed("Some cannot be used.", remedy),
-        _ if all == 0 => Finding::skipped("No crash was read to try them on."),
+        0 if !has_app_frames => Finding::skipped("No crash with the app's frames was read."),
         0 => Finding::ok("The app's frames can be read in every crash."),
         _ if lacking == all => Finding::failed(detail, remedy),
         _ => Finding::warning(detail, remedy),
@@ -154,7 +154,7 @@ fn versions(crashes: &[Triage]) -> Finding {
     let remedy = "Push a tag for each release, such as v2.4.1. If yours are named otherwise, set \
                   the app's `tag_pattern`.";
     match (found.as_slice(), unknown.as_slice()) {
-        ([], []) => Finding::skipped("No release is crashing."),
+        ([], []) => Finding::skipped("No crash was read to name a release."),
         (_, []) => Finding::ok(found.join("; ") + "."),
         ([], _) => Finding::failed(detail, remedy),
         _ => Finding::warning(detail, remedy).showing(&found.join("\n")),

@@ -12,10 +12,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::{
-    notes::{PATIENCE, Subject},
+    notes::{PATIENCE, Subject, failure},
     repository::{self, promptly},
 };
-use crate::{env, workspace::Workspace};
+use crate::{config::is_url, env, workspace::Workspace};
 
 const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 const RIGHTS: [Need; 4] = [Need::PullRequests, Need::Ci, Need::Protection, Need::FixBranches];
@@ -43,7 +43,7 @@ impl Forges {
                     let remedy = format!(
                         "Check the app's `forge`, and set {credential} as docs/access.md says."
                     );
-                    (Finding::of_error(&error, remedy).by(Some(credential.to_owned())), None)
+                    (failure(&error, &remedy).by(Some(credential.to_owned())), None)
                 }
             };
             place.insert(signed_in);
@@ -62,8 +62,14 @@ impl Forges {
                 mirror.try_push(remote, &commit, SAMPLE_BRANCH)
             });
             match pushed {
+                Ok(()) if is_url(&remote.location) && !settings.is_at(&remote.location) => {
+                    Finding::warning(
+                        format!("Fixes would go to {}, which is not the forge's `repo`.", remote.name()),
+                        "Make the app's `repo`, or its origin, and the forge's `repo` the same repository.",
+                    )
+                }
                 Ok(()) => Finding::ok(format!("{} allows a dry run of a push.", remote.name())),
-                Err(error) => Finding::of_error(&error, "Give it write access to the repository."),
+                Err(error) => failure(&error, "Give it write access to the repository."),
             }
             .by(repository::identity(subject, remote))
         };
@@ -118,7 +124,7 @@ impl Probe<'_> {
     async fn once(&self, need: Need, branch: &str, check: impl Future<Output = Result<Finding>>) {
         let check = async {
             let answer = self.subject.notes.ask(&self.site, PATIENCE, check).await;
-            answer.unwrap_or_else(|error| Finding::of_error(&error, &self.grant))
+            answer.unwrap_or_else(|error| failure(&error, &self.grant))
         };
         self.subject.once(need, json!([self.repo, branch]), check).await;
     }

@@ -105,9 +105,12 @@ pub async fn doctor(
         rehearsal::examine(&subject, code, crashing.as_deref()).await;
     }
 
-    let usd = agents::examine(&notes, &config).await;
     let slack = &config.settings.slack;
-    for finding in slack.examine(&env, &channels, options.may_post).await {
+    let (usd, routes) = tokio::join!(
+        agents::examine(&notes, &config),
+        slack.examine(&env, &channels, options.may_post)
+    );
+    for finding in routes {
         notes.add(Need::Slack, None, finding);
     }
     let mentions = slack.examine_mentions(&all, knows_all_owners.then_some(&owners));

@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use crashlane_checkout::Remote;
 use crashlane_queue::{Check, Checkup, Finding, Need};
-use crashlane_schema::AppName;
+use crashlane_schema::{AppName, Outage};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -87,7 +87,7 @@ impl Notes {
         let site = site(address);
         ensure!(
             !self.silent.borrow().contains(&site),
-            "{site} has already failed to answer in time"
+            Outage(format!("{site} has already failed to answer in time"))
         );
         Ok(Instant::now())
     }
@@ -119,7 +119,15 @@ impl Notes {
 }
 
 pub fn silence(address: &str, limit: Duration) -> anyhow::Error {
-    anyhow!("{} did not answer in {} seconds", site(address), limit.as_secs())
+    Outage(format!("{} did not answer in {} seconds", site(address), limit.as_secs())).into()
+}
+
+/// `remedy` is for a service that did answer.
+pub fn failure(error: &anyhow::Error, remedy: &str) -> Finding {
+    let reach = "Check the service's address, its status page, and this machine's network and \
+                 proxy. If it was only slow, run this again: a night waits longer.";
+    let is_down = error.is::<Outage>() || crashlane_pr::is_outage(error);
+    Finding::of_error(error, if is_down { reach } else { remedy })
 }
 
 /// The host in a URL or in `git@host:path`, without any login.

@@ -82,8 +82,11 @@ async fn run(subject: &Subject<'_>, code: &Code, rehearsal: &Rehearsal) -> Resul
     let place = if rig.is_sandboxed() { "in the sandbox" } else { "with no sandbox" };
     Ok(match rehearsal.run(&rig, &journal, &code.target.commit, &code.files).await? {
         Rehearsed::Passed => Finding::ok(format!("{} passed {place}.", rehearsal.test)),
-        Rehearsed::OthersPassed(cause) => Finding::warning(
-            format!("{cause}, but others of its module passed {place}."),
+        Rehearsed::OthersPassed { has_failed: false } => {
+            Finding::ok(format!("Tests of the module of {} passed {place}.", rehearsal.test))
+        }
+        Rehearsed::OthersPassed { has_failed: true } => Finding::warning(
+            format!("{} failed, but others of its module passed {place}.", rehearsal.test),
             "If it passes elsewhere, it may need the network or a variable in the app's `tests.env`.",
         ),
         Rehearsed::Broken(broken) => {

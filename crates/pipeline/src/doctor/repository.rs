@@ -8,7 +8,7 @@ use crashlane_classifier::{Code, Rules};
 use crashlane_queue::{Finding, Need};
 use serde_json::json;
 
-use super::notes::{Notes, PATIENCE, Subject, silence};
+use super::notes::{Notes, PATIENCE, Subject, failure, silence};
 use crate::{config::is_url, env, workspace::Workspace};
 
 pub struct Repositories {
@@ -39,12 +39,12 @@ impl Repositories {
             let remedy = "Check the app's `repo` and `target`, and that this machine and its token \
                           or SSH key can clone the repository.";
             match Workspace::open(&self.state, subject.name, app.clone(), None) {
-                Err(error) => (Finding::of_error(&error, remedy), None),
+                Err(error) => (failure(&error, remedy), None),
                 Ok(workspace) => {
                     let identity = identity(subject, workspace.origin().1);
                     match fetch(subject, &workspace) {
                         Ok(finding) => (finding.by(identity), Some(Rc::new(workspace))),
-                        Err(error) => (Finding::of_error(&error, remedy).by(identity), None),
+                        Err(error) => (failure(&error, remedy).by(identity), None),
                     }
                 }
             }

@@ -77,6 +77,14 @@ impl ForgeSettings {
         origin(location).is_some_and(|host| Some(host) == origin(&self.site()))
     }
 
+    /// Whether the path of the clone URL `location` is this repository's.
+    pub fn is_at(&self, location: &str) -> bool {
+        let (Self::Github { repo, .. } | Self::Gitlab { repo, .. } | Self::Gitea { repo, .. }) =
+            self;
+        let location = location.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+        location.strip_suffix(&repo.to_lowercase()).is_some_and(|host| host.ends_with(['/', ':']))
+    }
+
     /// An address on the host that has its repositories.
     pub fn site(&self) -> String {
         match self {

@@ -17,6 +17,7 @@ use crate::Finding;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const GREETING: &str = "crashlane doctor: this channel can be reached.";
+const MEND_NETWORK: &str = "Check this machine's network and proxy, and Slack's status page.";
 const MEND_BOT: &str = "Copy the Bot User OAuth Token from the Slack app's OAuth & Permissions page \
                         into SLACK_BOT_TOKEN. It needs the scope chat:write.";
 
@@ -99,6 +100,9 @@ impl Slack {
             has_bot = name.is_ok();
             findings.push(match name {
                 Ok(name) => Finding::ok("Slack accepts SLACK_BOT_TOKEN.").by(Some(name)),
+                Err(error) if error.is::<reqwest::Error>() => {
+                    Finding::of_error(&error, MEND_NETWORK)
+                }
                 Err(error) => Finding::of_error(&error, MEND_BOT),
             });
         }
@@ -160,8 +164,7 @@ impl Slack {
                 ),
                 Err((Setback::Busy(_) | Setback::Doubt, error)) => {
                     is_silent = true;
-                    let remedy = "Check this machine's network and proxy, and Slack's status page.";
-                    Finding::of_error(&error.context(name), remedy)
+                    Finding::of_error(&error.context(name), MEND_NETWORK)
                 }
                 Err((Setback::Token, error)) => Finding::of_error(&error.context(name), MEND_BOT),
                 Err((_, error)) => Finding::of_error(&error.context(name), remedy),

@@ -22,6 +22,10 @@ const CLASSIC_RULE: &str = "query($owner: String!, $name: String!, $ref: String!
     repository(owner: $owner, name: $name) { ref(qualifiedName: $ref) { \
     refUpdateRule { requiredApprovingReviewCount viewerCanPush } } } }";
 
+/// GraphQL refuses under 200.
+const HIDDEN: &[u16] = &[200, 403];
+const CLASSIC_IS_HIDDEN: &str = "GitHub does not show it the classic protection";
+
 /// Rules under which crashlane's unsigned, untested commit cannot be pushed.
 const BLOCKING: &[&str] = &[
     "creation",
@@ -116,7 +120,10 @@ impl Access for Github {
         if by_ruleset == Protection::Protected {
             return Ok(by_ruleset);
         }
-        let classic = match self.classic_rule(branch).await? {
+        let Some(classic) = unless_refused(self.classic_rule(branch).await, HIDDEN)? else {
+            return Ok(by_ruleset.min(Protection::Unknown(CLASSIC_IS_HIDDEN)));
+        };
+        let classic = match classic {
             None => Protection::MayPush,
             Some(_) if identity.role == Role::Administrator => {
                 Protection::Unknown("an administrator may be exempt from a classic rule")
@@ -146,7 +153,10 @@ impl Access for Github {
             ));
         };
         let name = format!("the classic protection of {branch}");
-        Ok(match self.classic_rule(branch).await? {
+        let Some(classic) = unless_refused(self.classic_rule(branch).await, HIDDEN)? else {
+            return Ok(FixRule::Unknown(CLASSIC_IS_HIDDEN));
+        };
+        Ok(match classic {
             None => FixRule::None,
             Some(ClassicRule { viewer_can_push: true, required_approving_review_count: None }) => {
                 FixRule::Hinders(name)
