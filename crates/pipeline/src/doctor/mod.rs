@@ -75,7 +75,7 @@ pub async fn doctor(
     let (mut samples, mut forges) = (Samples::default(), Forges::default());
     let (mut owners, mut channels) = (BTreeSet::new(), BTreeSet::new());
     let mut knows_all_owners = names.len() == all.len();
-    let mut secrets = Vec::from_iter(config.settings.slack.webhook_variables().filter_map(env));
+    let mut secrets = Vec::new();
 
     for name in names {
         let app = match config.app(name) {

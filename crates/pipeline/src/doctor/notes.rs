@@ -13,12 +13,10 @@ use crashlane_schema::{AppName, Outage};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Config, config::App, env};
+use crate::{Config, config::App, without_secrets};
 
 /// For one question to a forge.
 pub const PATIENCE: Duration = Duration::from_secs(15);
-/// Parts of the names of variables whose values are never shown.
-const SECRET_NAMES: &[&str] = &["KEY", "PASSWORD", "SECRET", "TOKEN", "WEBHOOK"];
 const SHORTEST_SECRET: usize = 8;
 
 #[derive(Default)]
@@ -99,19 +97,17 @@ impl Notes {
         answer
     }
 
-    /// Each client hides its own secret. This is for a tool or a test that prints another.
-    pub fn finish(self, usd: f64, secrets: &[String]) -> Checkup {
-        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let names = names.filter(|name| SECRET_NAMES.iter().any(|part| name.contains(part)));
-        let mut secrets = Vec::from_iter(names.filter_map(|it| env(&it)).chain(secrets.to_vec()));
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-
+    /// Each client hides its own secret. This is for a tool or a test that prints another, or one
+    /// of the `given` values.
+    pub fn finish(self, usd: f64, given: &[String]) -> Checkup {
         let mut checks = self.checks.into_inner();
         checks.sort_by_key(|check| check.check);
         for Check { finding: Finding { detail, identity, output, .. }, .. } in &mut checks {
             for text in [detail].into_iter().chain(identity).chain(output) {
-                secrets.iter().for_each(|secret| *text = text.replace(secret, "<secret>"));
+                *text = without_secrets(text);
+                for value in given.iter().filter(|value| value.len() >= SHORTEST_SECRET) {
+                    *text = text.replace(value, "[tests.env]");
+                }
             }
         }
         Checkup { checks, usd }
