@@ -5,8 +5,9 @@
 //! encrypted, in chunks of AES-256-GCM, under a key that is derived for that file alone.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, BufReader, Read, Seek, Write},
+    os::unix::fs::PermissionsExt,
     path::Path,
 };
 
@@ -85,6 +86,8 @@ impl Key {
                 key.seal_in_place_append_tag(nonce, Aad::empty(), chunk)?;
                 Ok(file.write_all(chunk)?)
             })?;
+            // The next job may run as another user than the engine that unpacks it.
+            file.as_file().set_permissions(Permissions::from_mode(0o644))?;
             file.persist(path)?;
             anyhow::Ok(())
         };
