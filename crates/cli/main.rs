@@ -25,7 +25,7 @@ use crate::{
     commands::{
         Context, backtest, ci, completions, doctor, fix, forget, init,
         mcp::{McpArgs, cmd_mcp},
-        prompts, prune, queue, replay, run, show, stage, stats, triage, verify,
+        prompts, prune, queue, replay, run, serve, show, stage, stats, triage, verify,
     },
     ending::{Ending, ResultArgs, Stop},
     log::LogFormat,
@@ -57,6 +57,7 @@ enum Command {
     Fix(fix::FixArgs),
     Verify(verify::VerifyArgs),
     Run(run::RunArgs),
+    Serve(serve::ServeArgs),
     Queue(queue::QueueArgs),
     Replay(replay::ReplayArgs),
     Stats(stats::StatsArgs),
@@ -86,7 +87,7 @@ impl Command {
     }
 
     fn is_unattended(&self) -> bool {
-        self.ending().is_some() || matches!(self, Self::Stage(_) | Self::Ci(_))
+        self.ending().is_some() || matches!(self, Self::Stage(_) | Self::Ci(_) | Self::Serve(_))
     }
 }
 
@@ -158,6 +159,7 @@ async fn dispatch(cli: Cli, now: Timestamp) -> Result<ExitCode> {
         Command::Fix(args) => fix::cmd_fix(context, args).await,
         Command::Verify(args) => verify::cmd_verify(&context, args).await,
         Command::Run(args) => run::cmd_run(context, &args).await,
+        Command::Serve(args) => serve::cmd_serve(context, &args).await,
         Command::Queue(args) => queue::cmd_queue(&context, &args),
         Command::Replay(args) => replay::cmd_replay(&context, args).await,
         Command::Stats(_) => stats::cmd_stats(&context),

@@ -32,6 +32,7 @@ mod replay;
 mod review;
 mod rules;
 mod sandbox;
+mod serve;
 mod slack;
 mod sources;
 mod support;

@@ -22,6 +22,7 @@ const ORDER: &[&str] = &[
     "pr",
     "queue",
     "pipeline",
+    "serve",
     "",
 ];
 const STAGES: &[&str] = &["fetcher", "classifier", "repro", "patch", "review", "pr"];

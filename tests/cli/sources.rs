@@ -19,7 +19,7 @@ use crate::support::{
 };
 
 /// The shop's crash in `lastPrice`.
-fn last_price(message: &str) -> Issue {
+pub fn last_price(message: &str) -> Issue {
     let report = Bug::LastPrice.report();
     let line = report.split_once("Cart.java:").unwrap().1.split_once(')').unwrap().0;
     let event = Event {
@@ -37,7 +37,7 @@ fn inline_table(settings: &Value) -> String {
 }
 
 /// Puts `source` and `more` in place of the folder in a configuration.
-fn with_source(config: &str, source: &Value, more: &str) -> String {
+pub fn with_source(config: &str, source: &Value, more: &str) -> String {
     let source = format!("{}\n{more}", inline_table(source));
     config.replace(r#"{ kind = "files", path = "crashes" }"#, &source)
 }

@@ -121,6 +121,24 @@ pub async fn fetch_issue(
     Ok(fetched)
 }
 
+/// The crashes under one issue that reach the app's thresholds. None if the source has no event of
+/// it in their window.
+pub async fn fetch_alerted(
+    app: &App<'_>,
+    source: &Source,
+    issue: &IssueRef,
+    now: Timestamp,
+    env: Env<'_>,
+) -> anyhow::Result<Option<Fetched>> {
+    let mut fetched = source.read(app, &[], now, env, Some(issue.id())).await?.finish();
+    if fetched.crashes.is_empty() && !fetched.failures.is_empty() {
+        anyhow::bail!("{}", fetched.failures[0].message);
+    }
+    let has_events = fetched.crashes.iter().any(|crash| crash.impact.events > 0);
+    fetched.crashes.retain(|crash| app.thresholds.admit(crash));
+    Ok(has_events.then_some(fetched))
+}
+
 /// The crashes in the given files and folders, whatever the thresholds. `-` is standard input.
 pub fn read_reports(app: &App<'_>, paths: &[PathBuf]) -> Fetched {
     let mut intake = Intake::new(app, None);

@@ -44,6 +44,8 @@ pub(crate) struct Settings {
     pub spending: Spending,
     pub sandbox: SandboxSettings,
     pub slack: SlackSettings,
+    /// How `crashlane serve` listens, and how much it takes on. Secrets come from the environment.
+    pub serve: crate::ServeSettings,
     pub ci: CiSettings,
     app_defaults: Table,
     /// Each is read when it is needed, so that a mistake in one app spares the others.
@@ -71,6 +73,8 @@ pub(crate) struct App {
     #[serde(deserialize_with = "one_or_more")]
     runbooks: Vec<String>,
     pub source: Option<Source>,
+    /// How Firebase Alerts name the app. A `crashlytics` source has it already.
+    pub firebase_app_id: Option<String>,
     #[serde(default)]
     pub thresholds: Thresholds,
     #[serde(default)]
@@ -174,7 +178,7 @@ impl Config {
         self.folder.join(STATE)
     }
 
-    pub(crate) fn make_state_folder(&self) -> Result<PathBuf> {
+    pub fn make_state_folder(&self) -> Result<PathBuf> {
         make_state_folder(&self.folder)
     }
 

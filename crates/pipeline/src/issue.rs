@@ -6,7 +6,10 @@ use anyhow::{Result, bail, ensure};
 use crashlane_fetcher::{IssueRef, Source};
 use crashlane_schema::AppName;
 
-use crate::{AppChoice, Config, config::FILE};
+use crate::{
+    AppChoice, Config,
+    config::{App, FILE},
+};
 
 pub(crate) struct NamedIssue {
     pub issue: IssueRef,
@@ -32,16 +35,8 @@ pub(crate) fn named_issue(
     };
 
     let names = choice.app.as_ref().map_or_else(|| config.app_names().collect(), |name| vec![name]);
-    let (mut possible, mut suggested) = (Vec::new(), Vec::new());
-    for name in names {
-        let app = config.app(name)?;
-        if let Some(source) = app.source.filter(|source| issue.may_be_in(source)) {
-            let is_suggested = issue.suggests(&source, &app.app_prefixes);
-            let list = if is_suggested { &mut suggested } else { &mut possible };
-            list.push(NamedIssue { issue: issue.clone(), app: name.clone(), source });
-        }
-    }
-    let mut found = if suggested.is_empty() { possible } else { suggested };
+    let apps = names.into_iter().map(|name| Ok((name.clone(), config.app(name)?)));
+    let mut found = holders(&issue, &apps.collect::<Result<Vec<_>>>()?);
     let (service, id) = (issue.service(), issue.id());
     if found.len() > 1 {
         let names: Vec<&str> = found.iter().map(|it| it.app.as_str()).collect();
@@ -57,4 +52,20 @@ pub(crate) fn named_issue(
         bail!("{no_file}{FILE} has no source for {whose} that could hold {service} issue {id}");
     }
     Ok(found.pop())
+}
+
+/// The apps that the issue's name points at, or else all whose source could hold it.
+pub(crate) fn holders<'a>(
+    issue: &IssueRef,
+    apps: impl IntoIterator<Item = &'a (AppName, App)>,
+) -> Vec<NamedIssue> {
+    let (mut possible, mut suggested) = (Vec::new(), Vec::new());
+    for (name, app) in apps {
+        if let Some(source) = app.source.clone().filter(|source| issue.may_be_in(source)) {
+            let is_suggested = issue.suggests(&source, &app.app_prefixes);
+            let list = if is_suggested { &mut suggested } else { &mut possible };
+            list.push(NamedIssue { issue: issue.clone(), app: name.clone(), source });
+        }
+    }
+    if suggested.is_empty() { possible } else { suggested }
 }

@@ -3,6 +3,7 @@
 //! [`Pipeline`] keeps its state in `.crashlane/` beside the configuration. [`triage`] and
 //! [`verify`] only read the user's repository, and keep nothing.
 
+mod alerts;
 mod analysis;
 mod approach;
 mod attempt;
@@ -17,6 +18,7 @@ mod host;
 mod init;
 mod intake;
 mod issue;
+mod job;
 mod local;
 mod manners;
 mod pipeline;
@@ -39,6 +41,7 @@ mod workspace;
 
 use std::collections::BTreeMap;
 
+pub use alerts::{Apps, ServeSettings};
 pub use backtest::{BacktestOptions, backtest};
 pub use config::{AppChoice, Config, Override};
 pub use crashlane_agent::{PromptCheck, Prompts};
@@ -46,6 +49,7 @@ pub use crashlane_proof::Scratch;
 pub use crashlane_store::{CrashRecord, DiskFull, Store};
 pub use doctor::{DoctorOptions, doctor};
 pub use init::{FoundApp, Initialised, init, write_new};
+pub use job::{Handled, Job};
 pub use local::{Subject, Triaged, Verification, triage, verify};
 pub use pipeline::{Pipeline, Run, stored_queue};
 pub use replay::{Estimate, Replay, ReplayChoice, ReplayOptions};

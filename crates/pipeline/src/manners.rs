@@ -33,7 +33,9 @@ impl Pipeline {
             record.is_open() && proposal.is_some_and(|it| it.url.is_none())
         };
         let is_new = |record: &&ProposalRecord| {
-            record.first_run == *run && status_of(record) == Some(ProposalStatus::Open)
+            let is_recent = self.new_since.get().is_some_and(|since| record.opened > since);
+            (record.first_run == *run || is_recent)
+                && status_of(record) == Some(ProposalStatus::Open)
         };
         let open = match workspace.destination()?.forge {
             Some(forge) => {

@@ -48,6 +48,8 @@ pub struct Pipeline {
     pub(crate) halts: RefCell<Halts>,
     /// A person who asks for one crash is not held to the caps.
     pub(crate) is_by_hand: Cell<bool>,
+    /// Each alert is a run, so for an alert `max_new` counts every proposal since this time.
+    pub(crate) new_since: Cell<Option<Timestamp>>,
 }
 
 /// A run's name, and the moment that all its stages take as the present.
@@ -96,6 +98,7 @@ impl Pipeline {
             has_failed: Cell::new(false),
             halts: RefCell::default(),
             is_by_hand: Cell::new(false),
+            new_since: Cell::new(None),
         })
     }
 

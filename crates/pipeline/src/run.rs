@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -21,7 +21,7 @@ use crate::{
     approach::Mode,
     env,
     intake::describe,
-    issue::named_issue,
+    issue::{NamedIssue, named_issue},
     local::{choose_app, most_urgent},
     progress,
     spending::Spending,
@@ -112,22 +112,33 @@ impl Pipeline {
         run: &Run,
         subject: &Path,
         choice: &AppChoice,
+        asked: Asked<'_>,
+    ) -> Result<Fixed> {
+        let issue = named_issue(&self.config, choice, subject)?;
+        self.fix_named(run, issue, &[subject.to_owned()], choice, asked).await
+    }
+
+    /// The reports are read only if there is no issue.
+    pub(crate) async fn fix_named(
+        &self,
+        run: &Run,
+        issue: Option<NamedIssue>,
+        reports: &[PathBuf],
+        choice: &AppChoice,
         Asked { hint, retry }: Asked<'_>,
     ) -> Result<Fixed> {
         let _alone = self.lock()?;
         self.is_by_hand.set(true);
-        let reports = [subject.to_owned()];
-        let issue = named_issue(&self.config, choice, subject)?;
         let choice = AppChoice {
             app: issue.as_ref().map(|issue| issue.app.clone()).or(choice.app.clone()),
             ..choice.clone()
         };
-        let (name, app) = choose_app(&self.config, &choice, &reports)?;
+        let (name, app) = choose_app(&self.config, &choice, reports)?;
         let workspace = self.open_workspace(&name, app, choice.shipped)?;
         let app = describe(&name, &workspace.app, Some(workspace.code()?));
         let fetched = match issue {
             Some(it) => fetch_issue(&app, &it.source, &it.issue, run.time, &env).await?,
-            None => read_reports(&app, &reports),
+            None => read_reports(&app, reports),
         };
         let apps = vec![AppCrashes { app: name, crashes: fetched.crashes, census: None }];
         let crashes = run.payload(

@@ -3,7 +3,7 @@
 use std::{fs::File, path::Path};
 
 use anyhow::Result;
-use crashlane_queue::{Slack, Topic};
+use crashlane_queue::{Notice, Slack, Topic};
 use crashlane_schema::{RunId, Stage};
 
 use crate::{
@@ -36,10 +36,23 @@ impl Pipeline {
             }
             return Ok(());
         };
+        self.as_only_sender(run, slack.send(&self.store, topic, &run.id, run.time)).await
+    }
+
+    pub(crate) async fn notify(&self, run: &Run, notice: &Notice) -> Result<()> {
+        let Some(slack) = self.slack() else { return Ok(()) };
+        self.as_only_sender(run, slack.notify(&self.store, notice, run.time)).await
+    }
+
+    async fn as_only_sender(
+        &self,
+        run: &Run,
+        send: impl Future<Output = Result<Vec<anyhow::Error>>>,
+    ) -> Result<()> {
         // Not the run's lock, which `stage queue` does not hold.
         let one_sender = File::create(self.config.state_folder().join("slack.lock"))?;
         one_sender.lock()?;
-        let problems = slack.send(&self.store, topic, &run.id, run.time).await?;
+        let problems = send.await?;
         let record = |error| self.record(run, &failure(Stage::Queue, None, None, error));
         problems.iter().try_for_each(record)
     }

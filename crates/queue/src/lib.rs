@@ -30,7 +30,7 @@ pub use html::{comparison_html, html};
 pub use item::Item;
 pub use news::News;
 pub use queue::Queue;
-pub use slack::{Slack, SlackSettings, Topic};
+pub use slack::{Notice, Slack, SlackSettings, Topic};
 pub use standing::{NoFix, Section};
 pub use stats::Stats;
 pub use story::{Story, find_crash};

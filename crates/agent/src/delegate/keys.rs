@@ -7,6 +7,8 @@ use serde_json::Value;
 /// The credentials of forges, chat and crash sources.
 const FORBIDDEN: &[&str] = &[
     "CI_JOB_TOKEN",
+    "CRASHLANE_FIREBASE_SECRET",
+    "CRASHLANE_WEBHOOK_SECRET",
     "GH_TOKEN",
     "GITEA_TOKEN",
     "GITHUB_APP_PRIVATE_KEY",
@@ -16,7 +18,9 @@ const FORBIDDEN: &[&str] = &[
     "GOOGLE_APPLICATION_CREDENTIALS",
     "GOOGLE_OAUTH_ACCESS_TOKEN",
     "SENTRY_AUTH_TOKEN",
+    "SENTRY_CLIENT_SECRET",
     "SLACK_BOT_TOKEN",
+    "SLACK_SIGNING_SECRET",
     "SLACK_WEBHOOK_URL",
 ];
 /// A shorter value is a switch such as `1`, which would be found everywhere.

@@ -7,6 +7,7 @@ mod alarm;
 mod blocks;
 mod checkup;
 mod digest;
+mod notice;
 mod outbox;
 mod post;
 mod settings;
@@ -21,6 +22,7 @@ use jiff::Timestamp;
 use secrecy::SecretString;
 
 use crate::Queue;
+pub use notice::Notice;
 use post::Route;
 use settings::Channel;
 pub use settings::SlackSettings;
