@@ -25,7 +25,7 @@ use crate::{
     commands::{
         Context, backtest, ci, completions, doctor, fix, forget, init,
         mcp::{McpArgs, cmd_mcp},
-        prompts, prune, queue, replay, run, serve, show, stage, stats, triage, verify,
+        prompts, prune, queue, replay, run, schema, serve, show, stage, stats, triage, verify,
     },
     ending::{Ending, ResultArgs, Stop},
     log::LogFormat,
@@ -69,6 +69,7 @@ enum Command {
     Stage(stage::StageArgs),
     Ci(ci::CiArgs),
     Mcp(McpArgs),
+    Schema(schema::SchemaArgs),
     Completions(completions::CompletionsArgs),
 }
 
@@ -146,13 +147,14 @@ async fn dispatch(cli: Cli, now: Timestamp) -> Result<ExitCode> {
     match &cli.command {
         Command::Init(args) => return init::cmd_init(&folder, &assets, output, args),
         Command::Doctor(args) => return doctor::cmd_doctor(&folder, &assets, output, args).await,
+        Command::Schema(_) => return schema::cmd_schema(&assets),
         Command::Completions(args) => return completions::cmd_completions(Cli::command(), args),
         _ => {}
     }
     let config = Config::load(&folder, &assets)?;
     let context = Context { config, assets, output, now };
     match cli.command {
-        Command::Init(_) | Command::Doctor(_) | Command::Completions(_) => {
+        Command::Init(_) | Command::Doctor(_) | Command::Schema(_) | Command::Completions(_) => {
             unreachable!("it has returned above")
         }
         Command::Triage(args) => triage::cmd_triage(&context, args),

@@ -5,7 +5,10 @@ use std::{fs, path::Path, process::Command};
 use crashlane_testkit::git::TestRepo;
 use serde_json::{Value, json};
 
-use crate::support::{assert_says, crashlane};
+use crate::{
+    config_schema::complaints,
+    support::{assert_says, crashlane},
+};
 
 const SECRET: &str = "s3cr3t-t0k3n";
 
@@ -72,6 +75,7 @@ fn init(folder: &Path) -> Value {
     let ran = crashlane(folder, &["init", "--json"]).run().expect(0);
     let written = fs::read_to_string(folder.join("crashlane.toml")).unwrap();
     assert!(![&ran.stdout, &ran.stderr, &written].iter().any(|text| text.contains(SECRET)));
+    assert_eq!(complaints(&written), [""; 0]);
     let found = ran.json();
     assert_eq!(found["configuration"], written);
     assert_eq!(found["next"].as_array().unwrap().last().unwrap(), "Run `crashlane doctor`.");

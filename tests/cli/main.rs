@@ -9,6 +9,7 @@ mod backtest;
 mod bad_input;
 mod cheats;
 mod ci;
+mod config_schema;
 mod delegate;
 mod demo;
 mod doctor;

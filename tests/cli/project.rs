@@ -66,7 +66,10 @@ fn dependencies_point_up_the_layers_and_no_stage_imports_another() {
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
-    for (name, schema) in crashlane_schema::json_schemas().into_iter().chain([RunResult::schema()])
+    let defaults = fs::read_to_string(project_root().join("config/defaults.toml")).unwrap();
+    let config = ("config", crashlane_pipeline::config_schema(&defaults).unwrap());
+    for (name, schema) in
+        crashlane_schema::json_schemas().into_iter().chain([RunResult::schema(), config])
     {
         let path = project_root().join(format!("schemas/{name}.json"));
         let generated = serde_json::to_string_pretty(&schema).unwrap() + "\n";

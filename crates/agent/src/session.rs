@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{ModelUse, Outage, StepKind, Tokens};
 use crashlane_store::Journal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -20,11 +21,15 @@ const MAX_CALLS_PER_TURN: usize = 10;
 const MAX_MALFORMED_IN_A_ROW: u32 = 3;
 
 /// For one conversation. Each is checked before every request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
+    /// The most replies of the model.
     pub turns: u32,
+    /// The most time, test runs included.
     pub seconds: u64,
+    /// The most to spend, in US dollars.
+    #[schemars(range(min = 0))]
     pub usd: f64,
 }
 

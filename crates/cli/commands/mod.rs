@@ -13,6 +13,7 @@ pub mod prune;
 pub mod queue;
 pub mod replay;
 pub mod run;
+pub mod schema;
 pub mod serve;
 pub mod show;
 pub mod stage;

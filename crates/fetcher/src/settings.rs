@@ -2,6 +2,7 @@
 
 use crashlane_schema::{Crash, CrashKind};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How far back the daily trend goes, and so the longest window.
@@ -9,23 +10,30 @@ pub const TREND_DAYS: u16 = 90;
 const SERVICE_WINDOW_DAYS: u16 = 7;
 
 /// Which crashes a run takes. With none set, a crash counts from its first occurrence.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Thresholds {
+    /// The fewest events in the window that count.
     pub events: Option<u64>,
+    /// The fewest users in the window. Where users are not counted, each event counts as one.
     pub users: Option<u64>,
+    /// The kinds of crash that count. All, when absent.
+    #[schemars(length(min = 1))]
     pub kinds: Option<Vec<CrashKind>>,
-    /// Events and users are counted over this many days.
+    /// Events and users are counted over this many days: by default 7, and no limit for files.
+    #[schemars(range(min = 1, max = TREND_DAYS))]
     pub window_days: Option<u16>,
 }
 
 /// The free-form data that may pass, masked. Nothing does by default.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Allow {
-    /// By name.
+    /// The names of the custom keys that pass. In Sentry, tags and `extra`.
     pub custom_keys: Vec<String>,
+    /// Whether the last 30 lines of the log pass.
     pub logs: bool,
+    /// Whether the last 30 breadcrumbs pass.
     pub breadcrumbs: bool,
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use crashlane_fetcher::{IssueRef, Source};
 use crashlane_queue::Slack;
 use crashlane_schema::AppName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     issue::holders,
 };
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServeSettings {
     /// An IP address and a port.

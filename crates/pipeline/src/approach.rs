@@ -5,6 +5,7 @@ use crashlane_checkout::{Snapshot, file_name, syntax::Language};
 use crashlane_proof::{Prover, Rig, Unavailable};
 use crashlane_schema::{CrashKind, Triage, digest};
 use crashlane_store::Journal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,11 +17,12 @@ use crate::{
 };
 
 /// How far crashlane goes for an app.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mode {
     /// Explains each crash, and neither runs nor changes code.
     Analyze,
+    /// Reproduces each crash, and proposes a fix.
     Fix,
 }
 

@@ -17,6 +17,7 @@ use crashlane_pr::{ForgeSettings, LaneSettings, PullRequestSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
 use crashlane_queue::SlackSettings;
 use crashlane_schema::{AppName, Platform};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use toml::{Table, Value};
 
@@ -33,45 +34,64 @@ pub struct Config {
     pub(crate) classes: ClassTable,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settings {
+    /// How many unfinished crashes one run takes up, across all apps.
     pub top: usize,
+    /// A folder of your own prompts.
     pub prompts: Option<PathBuf>,
+    /// The provider, the model and its prices. Keys come from the environment.
     pub model: ModelSettings,
+    /// A coding agent of your own, for Repro or Patch.
     pub delegate: DelegateSettings,
     pub limits: Limits,
     pub spending: Spending,
+    /// What confines model-written code.
     pub sandbox: SandboxSettings,
+    /// Where the morning queue is posted. Tokens and webhooks come from the environment.
     pub slack: SlackSettings,
     /// How `crashlane serve` listens, and how much it takes on. Secrets come from the environment.
     pub serve: crate::ServeSettings,
     pub ci: CiSettings,
+    /// What every app's table starts from.
+    #[schemars(with = "App")]
     app_defaults: Table,
-    /// Each is read when it is needed, so that a mistake in one app spares the others.
+    /// Each app, by its name. One is read when it is needed, so its mistakes spare the others.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<AppName, App>")]
     apps: BTreeMap<AppName, Table>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct App {
-    /// A path or a clone URL.
+    /// A path or a clone URL. With a forge, a local clone stands for its `origin`.
     pub repo: String,
+    /// The branch that fixes are made against. By default, the default branch.
     pub target: Option<String>,
     /// Where a fix that is already on the target is backported to.
     pub release_branch: Option<String>,
     pub mode: Mode,
+    /// By default, each report's own.
     pub platform: Option<Platform>,
+    /// The app's packages, binaries or Dart packages (`package:shop`). By default, its sources
+    /// decide.
     #[serde(default)]
     pub app_prefixes: Vec<String>,
+    /// Multiplies the priority of the app's crashes.
+    #[schemars(extend("exclusiveMinimum" = 0))]
     pub weight: f64,
+    /// A release's tag, with `{version}`, `{build}` or both. By default, the usual forms.
+    #[schemars(pattern(r"^[^{}]*(\{(version|build)\}[^{}]*)+$"))]
     pub tag_pattern: Option<String>,
-    /// The team's rules, where they are not in the repository.
+    /// A file of the team's rules, in place of the repository's `crashlane-rules.toml`.
     pub rules: Option<PathBuf>,
-    /// Where in the repository the team's runbooks are.
+    /// Where in the repository the team's runbooks are: a path or glob, or a list.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "Paths<String>")]
     runbooks: Vec<String>,
+    /// Where `run` finds the app's crashes.
     pub source: Option<Source>,
     /// How Firebase Alerts name the app. A `crashlytics` source has it already.
     pub firebase_app_id: Option<String>,
@@ -79,23 +99,29 @@ pub(crate) struct App {
     pub thresholds: Thresholds,
     #[serde(default)]
     pub allow: Allow,
+    /// Mapping files, dSYMs or folders of them: a path, or a list.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "Paths<PathBuf>")]
     pub symbols: Vec<PathBuf>,
     pub tests: TestSettings,
+    /// Which fixes may be auto-approve candidates.
     pub lanes: LaneSettings,
+    /// Caps on new and open pull requests, and where an analysis goes.
     pub pull_requests: PullRequestSettings,
+    /// Where pull requests go. Without it, each fix is a local branch.
     pub forge: Option<ForgeSettings>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a path or a list of paths")]
+enum Paths<T> {
+    One(T),
+    More(Vec<T>),
 }
 
 fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     setting: D,
 ) -> Result<Vec<T>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a path or a list of paths")]
-    enum Paths<T> {
-        One(T),
-        More(Vec<T>),
-    }
     Ok(match Paths::deserialize(setting)? {
         Paths::One(path) => vec![path],
         Paths::More(paths) => paths,

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use crashlane_schema::{CrashKey, Tokens};
 use crashlane_store::{Budget, Purse, Spent};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Pipeline, Run, ci::Role};
@@ -16,14 +17,17 @@ const DAY_SECONDS: i64 = 24 * 3600;
 const CRASH_WINDOW: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// The most to spend, in US dollars.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spending {
     /// On one crash, in any 30 days.
+    #[schemars(range(min = 0))]
     pub crash: f64,
     /// In one run.
+    #[schemars(range(min = 0))]
     pub run: f64,
     /// In one day, in UTC.
+    #[schemars(range(min = 0))]
     pub day: f64,
 }
 

@@ -8,22 +8,23 @@ use crashlane_schema::{
     CautionKind, Decision, Fix, Impact, Lane, Origin, Patched, Proof, Review, Risk, Verdict,
     grouped,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::wording::{counted, first_few};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LaneSettings {
-    /// In yen. While it is unknown, every fix takes the human lane.
+    /// The app's revenue, in yen. While it is unknown, every fix takes the human lane.
     pub monthly_revenue: Option<u64>,
-    /// In yen.
+    /// The highest `monthly_revenue` at which an app has candidates, in yen.
     pub revenue_limit: u64,
-    /// Added plus removed, in app files.
+    /// The most lines that a candidate adds plus removes, tests apart.
     pub max_changed_lines: u32,
-    /// App files.
+    /// The most files that a candidate changes, tests apart.
     pub max_changed_files: u32,
-    /// As [`PathGlobs`] reads them.
+    /// Globs such as `**/billing/**`. A fix that changes such a file takes the human lane.
     pub protected_paths: Vec<String>,
 }
 

@@ -1,6 +1,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use crashlane_schema::Scope;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -21,10 +22,10 @@ const PORTABLE: &[&str] = &[
 ];
 
 /// How one app's tests are run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TestSettings {
-    /// Detected when absent.
+    /// What runs the tests. By default, the build that holds the failing file.
     pub runner: Option<RunnerKind>,
     /// For `command`: the program and its first arguments. Test ids follow; none means all.
     #[serde(default)]
@@ -48,7 +49,7 @@ pub struct TestSettings {
     /// For `xcode`: the path of the `.xcodeproj`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// For `xcode`.
+    /// For `xcode`: the scheme that runs the tests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheme: Option<String>,
     /// For `swiftpm` and `xcode`: the target that gets new tests.
@@ -57,7 +58,8 @@ pub struct TestSettings {
     /// For `xcode`: as `xcodebuild -destination` takes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination: Option<String>,
-    /// For one build and test run.
+    /// The time for one build and test run.
+    #[schemars(range(min = 1))]
     pub timeout_seconds: u64,
     /// More folders that the sandbox may read.
     #[serde(default)]
@@ -67,13 +69,14 @@ pub struct TestSettings {
     pub fetch: Option<bool>,
     /// The names of more variables for that download alone, such as a repository's token.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern("^[^=$ ]+$")))]
     pub fetch_env: Vec<String>,
     /// Variables for the tests. They may hold secrets, so they stay out of payloads.
     #[serde(default, skip_serializing)]
     pub env: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunnerKind {
     Command,
@@ -134,14 +137,14 @@ impl TestSettings {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SandboxSettings {
     pub machine: Machine,
 }
 
 /// What may happen where the sandbox cannot be enforced.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Machine {
     /// Nothing runs.

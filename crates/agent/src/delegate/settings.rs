@@ -4,29 +4,37 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use crashlane_schema::Stage;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DelegateSettings {
-    /// When absent, nothing is handed over.
+    /// The headless coding agent. When absent, nothing is handed over.
     pub agent: Option<AgentKind>,
+    /// The stages that it does.
+    #[schemars(extend("items" = { "enum": [Stage::Repro, Stage::Patch] }))]
     pub stages: Vec<Stage>,
     /// The program and its first arguments. A preset's own follow them.
     #[serde(default)]
     pub command: Vec<String>,
+    /// A preset's `--model`.
     pub model: Option<String>,
-    /// The variables that it is given, in place of the preset's key.
+    /// The names of the variables that it is given, in place of the preset's key.
+    #[schemars(inner(pattern("^[A-Za-z0-9_]+$")))]
     pub env: Option<Vec<String>>,
     /// Files and folders that it needs besides its program.
     #[serde(default)]
     pub readable: Vec<PathBuf>,
-    /// For each try.
+    /// The most turns in each try.
+    #[schemars(range(min = 1))]
     pub turns: u32,
+    /// How often it may be run for one stage.
+    #[schemars(range(min = 1))]
     pub tries: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AgentKind {
     ClaudeCode,

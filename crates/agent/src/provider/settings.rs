@@ -4,19 +4,22 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use crashlane_schema::Tokens;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSettings {
-    /// When absent, the environment decides.
+    /// Whose API is asked. When absent, the environment decides.
     pub provider: Option<ProviderKind>,
+    /// The model to ask. Set `prices` with it.
     pub name: Option<String>,
     /// Overrides the address of any provider.
     pub base_url: Option<String>,
-    /// Passed through, since each provider has its own levels and changes them often.
+    /// Reasoning effort. It is passed on as written, since each provider has its own levels.
     pub effort: Option<String>,
-    /// For one reply, reasoning included.
+    /// The cap on one reply, reasoning included.
+    #[schemars(range(min = 1))]
     pub max_output_tokens: u32,
     /// The folder that the `recorded` provider plays.
     pub recordings: Option<PathBuf>,
@@ -39,7 +42,7 @@ impl ModelSettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProviderKind {
     Anthropic,
@@ -48,21 +51,31 @@ pub enum ProviderKind {
     Recorded,
 }
 
-/// The model to ask when [`ModelSettings::name`] is absent.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The model to ask when `name` is absent.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DefaultNames {
+    /// For the `anthropic` provider.
     pub anthropic: String,
+    /// For `openai` and `openai-compatible`.
     pub openai: String,
 }
 
 /// US dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
+    /// Dollars for a million tokens of input.
+    #[schemars(range(min = 0))]
     pub input: f64,
+    /// Dollars for a million tokens read from the cache.
+    #[schemars(range(min = 0))]
     pub cache_read: f64,
+    /// Dollars for a million tokens written to the cache.
+    #[schemars(range(min = 0))]
     pub cache_write: f64,
+    /// Dollars for a million tokens of output.
+    #[schemars(range(min = 0))]
     pub output: f64,
 }
 

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{http::Unavailable, issue_ref::IssueRef};
@@ -22,16 +23,19 @@ use crate::{App, Watch, intake::Intake};
 /// Looks up an environment variable, which is where credentials are.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Source {
-    /// One report, or a folder of them.
+    /// Reports, or extracts of the BigQuery export, on this machine.
     Files {
+        /// One file, or a folder of them.
         path: PathBuf,
     },
+    /// Crashlytics' REST API.
     Crashlytics(crashlytics::Settings),
+    /// Sentry, hosted or self-hosted. Its token is `SENTRY_AUTH_TOKEN`.
     Sentry(sentry::Settings),
-    /// Crashlytics' export.
+    /// Crashlytics' export to BigQuery.
     Bigquery(bigquery::BigQuery),
 }
 

@@ -20,6 +20,7 @@ use anyhow::{Result, bail};
 use crashlane_checkout::syntax::is_apple_source;
 use crashlane_schema::{AppName, CrashKey, Decided, Triage};
 use crashlane_store::Spent;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -120,13 +121,13 @@ impl FromStr for Runner {
     }
 }
 
-/// The `[ci]` table.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// For a night on several machines.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CiSettings {
     /// The labels or tags of the Linux runners. None means the engine's own.
     pub linux: Vec<String>,
-    /// The same for macOS.
+    /// The labels or tags of the macOS runners. None means the engine's own.
     pub macos: Vec<String>,
     /// Any words for the workers' tools. When they change, crashes with no fix are tried again.
     pub toolchain: String,

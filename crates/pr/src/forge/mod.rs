@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use crashlane_checkout::Token;
 use crashlane_schema::CommitId;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -36,21 +37,25 @@ const BRANCH_PREFIX: &str = "crash-fix/";
 /// Reads a variable of the environment.
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+#[schemars(transform = with_alias)]
 pub enum ForgeSettings {
+    /// GitHub, with `GITHUB_TOKEN` or an App.
     Github {
         /// `owner/name`.
         repo: String,
         /// For Enterprise Server: `https://HOST/api/v3`.
         api_url: Option<String>,
     },
+    /// GitLab, with `GITLAB_TOKEN`.
     Gitlab {
         /// `group/name`, with any subgroups between.
         repo: String,
         /// For a self-managed server: `https://HOST/api/v4`.
         api_url: Option<String>,
     },
+    /// Gitea or Forgejo, with `GITEA_TOKEN`.
     #[serde(alias = "forgejo")]
     Gitea {
         /// `owner/name`.
@@ -60,6 +65,15 @@ pub enum ForgeSettings {
         /// One of the server's `WORK_IN_PROGRESS_PREFIXES`, if `WIP:` is not.
         draft_prefix: Option<String>,
     },
+}
+
+/// schemars leaves out serde's aliases.
+fn with_alias(schema: &mut schemars::Schema) {
+    let forges = schema.get_mut("oneOf").and_then(|forges| forges.as_array_mut());
+    let kinds = forges.into_iter().flatten().map(|forge| &mut forge["properties"]["kind"]);
+    for kind in kinds.filter(|kind| kind["const"] == "gitea") {
+        *kind = serde_json::json!({ "type": "string", "enum": ["gitea", "forgejo"] });
+    }
 }
 
 impl ForgeSettings {

@@ -4,20 +4,23 @@ use std::collections::BTreeMap;
 
 use crashlane_schema::AppName;
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
 use super::post::private_url;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlackSettings {
-    /// Where the bot posts the digest.
+    /// Where the bot posts the digest: `#name`, or a channel's id.
     pub(super) channel: Option<Channel>,
+    /// The HTTPS address of Slack's Web API.
     pub(super) api_url: ApiUrl,
     /// For each owner's channel, the variable that holds its webhook.
     #[serde(default, deserialize_with = "webhooks")]
     pub(super) webhooks: BTreeMap<Channel, Variable>,
+    /// Who is mentioned when a fix is ready for review.
     #[serde(default)]
     pub(super) mentions: Mentions,
 }
@@ -30,10 +33,12 @@ fn webhooks<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Channel, Vari
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Mentions {
+    /// For each owner, the ids of members or user groups.
     pub owners: BTreeMap<String, Vec<Mention>>,
+    /// For each app, the ids to mention when no owner has any.
     pub apps: BTreeMap<AppName, Vec<Mention>>,
 }
 
@@ -68,7 +73,7 @@ pub(super) fn handle(name: &str) -> String {
 }
 
 /// `#name`, or a channel's id. Never a person, to whom a bot would write directly.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(super) struct Channel(String);
 
@@ -96,8 +101,9 @@ impl From<Channel> for String {
 }
 
 /// The id of a member or of a user group.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("pattern" = r"^\s*@*[UWS][A-Z0-9]{8,20}\s*$"))]
 pub(super) struct Mention(String);
 
 impl Mention {
@@ -127,8 +133,9 @@ fn is_id<const N: usize>(text: &str, kinds: [char; N]) -> bool {
     text.starts_with(kinds) && (9..=21).contains(&text.len()) && text.chars().all(is_id_part)
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("pattern" = "^[A-Za-z0-9_]+$"))]
 pub(super) struct Variable(String);
 
 impl Variable {
@@ -150,7 +157,7 @@ impl TryFrom<String> for Variable {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct ApiUrl(Url);
 

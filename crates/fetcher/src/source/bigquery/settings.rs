@@ -3,34 +3,43 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::source::http;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BigQuery {
     /// The Firebase project's id. Queries are billed to it.
     pub project: String,
     /// The batch table, such as `com_example_shop_ANDROID`.
     pub table: String,
+    /// The dataset that holds the table.
     #[serde(default = "dataset")]
     pub dataset: String,
+    /// The dataset of Firebase's sessions export.
     #[serde(default = "sessions_dataset")]
     pub sessions_dataset: String,
+    /// A Google credentials file, in place of the environment's.
     pub key_file: Option<PathBuf>,
-    /// For each query. BigQuery refuses a dearer one free of charge.
+    /// The most GiB that one query may scan. BigQuery refuses a dearer one free of charge.
     #[serde(default = "number::<100>")]
+    #[schemars(range(min = 1))]
     pub max_gib_billed: u32,
     /// The most places of failure that one run reads, the largest first.
     #[serde(default = "number::<1000>")]
+    #[schemars(range(min = 1))]
     pub max_signatures: u32,
     /// An export that has received nothing for this long has stalled.
     #[serde(default = "number::<3>")]
+    #[schemars(range(min = 1))]
     pub stale_after_days: u32,
-    /// For each query, with its retries and pages.
+    /// The time for each query, with its retries and pages.
     #[serde(default = "number::<600>")]
+    #[schemars(range(min = 1))]
     pub timeout_seconds: u32,
+    /// The API's HTTPS address.
     #[serde(default = "api_url")]
     pub api_url: String,
 }

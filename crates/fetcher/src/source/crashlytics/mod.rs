@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crashlane_schema::{Baseline, Release, release_order};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use self::records::{Events, Group, Report};
@@ -28,13 +29,16 @@ use crate::{
 const DAY_SECONDS: i64 = 24 * 60 * 60;
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// Firebase's, such as `1:1234567890:android:0a1b2c3d`.
+    /// The app's id in Firebase, such as `1:1234567890:android:0a1b2c3d`.
     pub app_id: String,
+    /// A Google credentials file, in place of the environment's.
     pub key_file: Option<PathBuf>,
+    /// How many issues a run reads in full. 200 when absent.
     pub max_issues: Option<NonZeroUsize>,
+    /// The API's HTTPS address, if it is not Google's.
     pub api_url: Option<String>,
 }
 

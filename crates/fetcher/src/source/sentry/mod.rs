@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crashlane_schema::CrashKind;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use reqwest::{StatusCode, header::HeaderMap};
+use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,16 +29,19 @@ pub const TOKEN: &str = "SENTRY_AUTH_TOKEN";
 /// How many times to ask for releases that have not been seen yet.
 const RELEASE_SEARCHES: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// The organisation's slug.
     pub organization: String,
-    /// Its slug or number.
+    /// The project's slug or number.
     pub project: String,
-    /// All of them, if there is none.
+    /// The environments to read. All, if there is none.
     #[serde(default)]
     pub environments: Vec<String>,
+    /// How many issues a run reads in full. 200 when absent.
     pub max_issues: Option<NonZeroUsize>,
+    /// For a self-hosted server: `https://HOST`.
     pub api_url: Option<String>,
 }
 
