@@ -264,6 +264,7 @@ fn a_library_gets_the_forge_of_its_remote_and_the_pattern_of_its_tags() {
             forge("gitlab", "a/b", Some("https://code.example:8443/api/v4")),
         ),
         ("https://me:pass/SECRET@github.com/a/b", Value::Null),
+        ("git@gitlab-work:a/b.git", Value::Null),
         ("git@bitbucket.org:a/b.git", Value::Null),
         ("../elsewhere.git", Value::Null),
     ] {

@@ -25,13 +25,17 @@ impl ForgeSettings {
             return None;
         }
         let is_http = matches!(url.scheme(), "http" | "https");
-        // SSH has hosts for port 443, and people give it aliases such as `github.com-work`.
+        // It is an alias of SSH's. A guess could send the token to someone else's server.
+        if !is_http && !host.contains('.') {
+            return None;
+        }
         let is_hosted = |kind: &str| {
-            let name = host.trim_start_matches("www.").trim_start_matches("alt");
-            let rest = name.trim_start_matches("ssh.").strip_prefix(kind);
-            rest.map(|rest| rest.trim_start_matches(".com")).is_some_and(|rest| {
-                rest.is_empty() && host.contains('.') || !is_http && !rest.contains('.')
-            })
+            // `github.com-work` is the usual alias for a second account.
+            let host = host
+                .split_once('-')
+                .filter(|(_, end)| !is_http && !end.contains('.'))
+                .map_or(&*host, |(start, _)| start);
+            ["", "www.", "ssh.", "altssh."].iter().any(|sub| host == format!("{sub}{kind}.com"))
         };
         let site = match is_http {
             true => url.origin().ascii_serialization(),
