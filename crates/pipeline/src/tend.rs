@@ -183,6 +183,8 @@ impl<'a> Tender<'a> {
     }
 
     async fn demote(&mut self, outcome: &Proposed, why: String) -> Result<()> {
+        // A full disk is no fault of the fix.
+        self.pipeline.store.ensure_room("")?;
         if !self.is_unchanged().await? {
             return Ok(());
         }

@@ -20,13 +20,16 @@ use crate::Store;
 const FULL: u64 = 1 << 20;
 /// With less than this, a complaint of a full disk is believed.
 const LOW: u64 = 1 << 30;
-const FEWEST_FILES: u64 = 16;
+/// Where files run out before bytes, each one that is left counts as this much room.
+const BYTES_PER_FILE: u64 = 32 << 10;
 const COMPLAINTS: &[&str] = &["No space left on device", "disk is full", "Out of diskspace"];
 
 #[derive(Clone, Debug)]
 pub struct DiskFull {
     folder: PathBuf,
     free: u64,
+    /// How many more it can hold, if that is the tighter limit.
+    files: Option<u64>,
 }
 
 impl DiskFull {
@@ -55,10 +58,12 @@ impl DiskFull {
         if disk.blocks() == 0 || disk.flags().contains(FsFlags::ST_RDONLY) {
             return None;
         }
-        let has_files = disk.files() == 0 || u64::from(disk.files_available()) >= FEWEST_FILES;
-        let blocks = if has_files { u64::from(disk.blocks_available()) } else { 0 };
-        let free = blocks.saturating_mul(u64::from(disk.fragment_size()));
-        Some(Self { folder: folder.to_owned(), free })
+        let block = u64::from(disk.fragment_size());
+        let bytes = u64::from(disk.blocks_available()).saturating_mul(block);
+        let room = |files: &u64| files.saturating_mul(BYTES_PER_FILE);
+        let files = Some(u64::from(disk.files_available()));
+        let files = files.filter(|files| disk.files() > 0 && room(files) < bytes);
+        Some(Self { folder: folder.to_owned(), free: files.as_ref().map_or(bytes, room), files })
     }
 }
 
@@ -69,12 +74,15 @@ pub fn free_bytes(folder: &Path) -> Option<u64> {
 
 impl fmt::Display for DiskFull {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let left = match self.files {
+            Some(files) => format!("room for {files} more files"),
+            None => format!("{:.1} MB free", self.free as f64 / 1e6),
+        };
         write!(
             f,
-            "the disk is full: {} has {:.1} MB free. Make room there (`crashlane prune` frees the \
+            "the disk is full: {} has {left}. Make room there (`crashlane prune` frees the \
              state folder, and TMPDIR moves the checkouts) and run again: finished work is kept",
-            self.folder.display(),
-            self.free as f64 / 1e6
+            self.folder.display()
         )
     }
 }

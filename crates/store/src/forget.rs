@@ -50,6 +50,16 @@ impl Store {
         let mut connection = self.connection();
         let change = connection.transaction()?;
         change.execute("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", [app, crash])?;
+        // Once it had a proposal, the runbook agent may have been shown it for other crashes.
+        change.execute(
+            "DELETE FROM journal
+             WHERE EXISTS (SELECT 1 FROM proposals WHERE (app, crash) = (?1, ?2))
+             AND (app, crash) IN (SELECT app, crash FROM payloads
+                 WHERE crash IS NOT NULL AND json ->> '$.decision.runbook' IS NOT NULL)
+             AND crash NOT IN (SELECT value FROM json_each(?3))
+             AND (instr(request, ?4) OR instr(response, ?4))",
+            params![app, crash, json!(namesakes).to_string(), title.map(as_in_json)],
+        )?;
         for table in tables {
             let delete = format!("DELETE FROM {table} WHERE (app, crash) = (?, ?)");
             change.execute(&delete, [app, crash])?;
@@ -57,12 +67,6 @@ impl Store {
         change.execute(
             "DELETE FROM failures WHERE (json ->> '$.app', json ->> '$.crash') = (?, ?)",
             [app, crash],
-        )?;
-        // The runbook agent was shown it, as a precedent for other crashes.
-        change.execute(
-            "DELETE FROM journal WHERE crash NOT IN (SELECT value FROM json_each(?1))
-             AND (instr(request, ?2) OR instr(response, ?2))",
-            params![json!(namesakes).to_string(), title.map(as_in_json)],
         )?;
         for letter in &unsent {
             change.execute("UPDATE outbox SET state = 'abandoned' WHERE id = ?", [letter.id.0])?;

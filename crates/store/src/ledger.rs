@@ -185,6 +185,7 @@ impl Store {
 
     /// Notes, before pushing, that `commit` on `branch` is crashlane's own.
     pub fn intend(&self, key: &CrashKey, branch: &str, commit: &CommitId) -> Result<()> {
+        self.ensure_room("")?;
         self.connection().execute(
             "INSERT OR IGNORE INTO intents VALUES (?, ?, ?, ?)",
             [key.app.as_str(), key.crash.as_str(), branch, commit.as_str()],

@@ -13,7 +13,7 @@ use crashlane_testkit::{
     slack::{FakeSlack, transcript},
 };
 
-use super::last_run;
+use super::{json_lines, last_run};
 use crate::support::{
     assert_says,
     model::competent,
@@ -42,6 +42,17 @@ fn a_broken_configuration_leaves_a_result_a_fatal_line_and_a_message_in_slack() 
     let [message] = slack.messages().try_into().unwrap();
     assert_says(transcript(&message), "crashlane.toml is not valid TOML");
     assert!(!format!("{message}{}", ran.stderr).contains("hunter2"));
+}
+
+#[test]
+fn a_panic_is_a_fatal_stop_with_a_result() {
+    let shop = Shop::new();
+    // No thread can start with such a stack.
+    let call = shop.call(&["run", "--log-format", "json"]).env("RUST_MIN_STACK", (1u64 << 60).to_string());
+    let [fatal, last] = json_lines(&call.run().expect(101).stderr).try_into().unwrap();
+    assert_eq!((&fatal["mark"], &last["result"]), (&"fatal".into(), &last_run(&shop)));
+    assert_says(&fatal["message"], "panicked at");
+    assert_eq!(last["result"]["exit_status"], 101);
 }
 
 #[test]

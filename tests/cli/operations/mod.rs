@@ -18,6 +18,10 @@ fn last_run(shop: &Shop) -> Value {
         .unwrap()
 }
 
+fn json_lines(log: &str) -> Vec<Value> {
+    log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 /// The files under `path` that hold `text`.
 fn holding(path: &Path, text: &str) -> Vec<PathBuf> {
     if let Ok(entries) = fs::read_dir(path) {

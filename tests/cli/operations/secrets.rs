@@ -10,10 +10,10 @@ use crashlane_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::{holding, last_run};
+use super::{holding, json_lines, last_run};
 use crate::{
     github::on_github,
-    support::{assert_says, jdk, model::competent, shop::Shop},
+    support::{assert_says, jdk, model::competent, shop::{Bug, Shop}},
 };
 
 const VARIABLES: &[&str] = &[
@@ -86,9 +86,7 @@ fn no_secret_reaches_a_log_a_file_or_a_program_that_does_not_need_it() {
     let night = call(&["run", "--json", "--result", "out/result.json"]).run().expect(1);
 
     let (result, [pull]) = (last_run(&shop), github.pulls().try_into().ok().unwrap());
-    let log = Vec::from_iter(
-        night.stderr.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()),
-    );
+    let log = json_lines(&night.stderr);
     let copy: Value =
         serde_json::from_slice(&fs::read(shop.folder().join("out/result.json")).unwrap()).unwrap();
     assert_eq!([&night.json()["result"], &log.last().unwrap()["result"], &copy], [&result; 3]);
@@ -111,7 +109,7 @@ fn no_secret_reaches_a_log_a_file_or_a_program_that_does_not_need_it() {
 
     let agent = "[delegate]\nagent = \"command\"\ncommand = [\"sh\", \"-c\", \"env\"]\nenv = [\"CODEX_API_KEY\"]\n";
     shop.write("crashlane.toml", &format!("{agent}{with_model}"));
-    shop.write("report.txt", &crate::support::shop::Bug::Coupon.report());
+    shop.write("report.txt", &Bug::Coupon.report());
     let by_hand = call(&["fix", "report.txt", "--app", "shop", "--log-format", "text"]).run();
 
     let secrets = ["canary", "%2Dgithub", FakeGithub::TOKEN, FakeModel::KEY, WEBHOOK_SECRET];
