@@ -111,6 +111,7 @@ fn execute(cli: Cli, now: Timestamp) -> Result<u8, Stop> {
         let ending = Ending { kind, folder, copy: result.clone(), output: Output::new(cli.json) };
         ending::begin(ending, Run::starting_at(now))?;
     }
+    tracing::debug!("crashlane {}", env!("CARGO_PKG_VERSION"));
     let work = async {
         let code = dispatch(cli, now).await?;
         Ok((0..=u8::MAX).find(|status| ExitCode::from(*status) == code).unwrap_or(1))

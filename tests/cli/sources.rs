@@ -147,7 +147,7 @@ fn assert_nothing_leaks(shop: &Shop, source: &Value, token: &str) -> String {
             assert_eq!(leak, None, "{marker} reached {place}");
         }
     }
-    assert_says(&ran.stderr, "TRACE");
+    assert_says(&ran.stderr, "debug: crashlane");
     assert_says(&prompts, "No price for <email>");
     assert!(store.contains(SCREEN) && prompts.contains(SCREEN), "the allowed key did not pass");
     store

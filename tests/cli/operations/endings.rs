@@ -48,7 +48,8 @@ fn a_broken_configuration_leaves_a_result_a_fatal_line_and_a_message_in_slack() 
 fn a_panic_is_a_fatal_stop_with_a_result() {
     let shop = Shop::new();
     // No thread can start with such a stack.
-    let call = shop.call(&["run", "--log-format", "json"]).env("RUST_MIN_STACK", (1u64 << 60).to_string());
+    let call =
+        shop.call(&["run", "--log-format", "json"]).env("RUST_MIN_STACK", (1u64 << 60).to_string());
     let [fatal, last] = json_lines(&call.run().expect(101).stderr).try_into().unwrap();
     assert_eq!((&fatal["mark"], &last["result"]), (&"fatal".into(), &last_run(&shop)));
     assert_says(&fatal["message"], "panicked at");

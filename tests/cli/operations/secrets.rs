@@ -13,7 +13,11 @@ use serde_json::{Value, json};
 use super::{holding, json_lines, last_run};
 use crate::{
     github::on_github,
-    support::{assert_says, jdk, model::competent, shop::{Bug, Shop}},
+    support::{
+        assert_says, jdk,
+        model::competent,
+        shop::{Bug, Shop},
+    },
 };
 
 const VARIABLES: &[&str] = &[
