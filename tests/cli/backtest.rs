@@ -83,6 +83,10 @@ fn with_no_model_a_list_scores_triage_and_each_bad_case_is_skipped_by_name() {
     let shop = Shop::new();
     fix_coupon(&shop.repo);
     let coupon = shop.repo.commit_at("Fix coupons", "2030-01-01T00:00:00Z");
+    shop.repo.git(&["checkout", "--quiet", "-b", "hotfix", "v1.2.3"]);
+    fix_coupon(&shop.repo);
+    shop.repo.commit_at("Fix coupons", "2030-01-02T00:00:00Z");
+    shop.repo.git(&["checkout", "--quiet", "main"]);
     shop.repo.write("src/main/java/shop/Screen.java", "package shop;\nclass Screen {}\n");
     shop.repo.commit_at("Ask for no price", "2030-02-01T00:00:00Z");
     let list = format!(
@@ -92,7 +96,7 @@ fn with_no_model_a_list_scores_triage_and_each_bad_case_is_skipped_by_name() {
          [[case]]\nname = 'gone'\nfix = '{}'\nreport = 'coupon.txt'\n\
          [[case]]\nname = 'torn'\nfix = 'main\n\
          [[case]]\nname = 'misspelt'\nfix = 'main'\nreprot = 'coupon.txt'\n\
-         [[case]]\nname = 'late'\nfix = 'main~1'\nreport = 'coupon.txt'\nshipped = 'main'\n\
+         [[case]]\nname = 'late'\nfix = 'main~1'\nreport = 'coupon.txt'\nshipped = 'hotfix'\n\
          [[case]]\nname = 'prose'\nfix = 'main'\ntrace = 'It crashed.'\n",
         Bug::LastPrice.report(),
         "1".repeat(40)

@@ -1,9 +1,9 @@
 //! Holds a patch to the tests of the real fix. Both are changes to the prover's target.
 
 use anyhow::Result;
-use crashlane_checkout::{Snapshot, file_stem, syntax::SourceFile};
+use crashlane_checkout::{Snapshot, file_name, file_stem, is_test_path, syntax::SourceFile};
 use crashlane_schema::{
-    Hindsight,
+    Frame, Hindsight,
     HindsightResult::{CannotTell, Fail, Pass, StillCrashes},
     Stack, TestId,
 };
@@ -112,7 +112,7 @@ impl Prover<'_> {
         run.outcome(id) == Outcome::Passed && !self.is_crash(&run.uncaught)
     }
 
-    /// Wherever it is raised: a crash that the patch only moved is still there.
+    /// Wherever the app raises it: a crash that the patch only moved is still there.
     fn crashes(&self, run: &TestRun, id: &TestId) -> bool {
         let shows_it = |trace: &str| {
             if apple::is_source(&self.site.path) {
@@ -128,7 +128,15 @@ impl Prover<'_> {
     fn is_crash(&self, stacks: &[Stack]) -> bool {
         let crash = &self.triage.crash;
         let reported = crash.app_exception().or(crash.exception_type.as_deref());
-        reported.is_some() && stacks.iter().any(|stack| stack.exception_type.as_deref() == reported)
+        // A test that meets another result than it expects can throw the same type by itself.
+        let is_the_apps = |frame: &Frame| {
+            let mut paths = self.target.paths().into_iter().flatten();
+            paths.any(|path| Some(file_name(path)) == frame.file.as_deref() && !is_test_path(path))
+        };
+        reported.is_some()
+            && stacks.iter().any(|stack| {
+                stack.exception_type.as_deref() == reported && stack.frames.iter().any(is_the_apps)
+            })
     }
 }
 

@@ -72,6 +72,8 @@ pub struct TriageScore {
 
 #[derive(Serialize)]
 pub struct WorkScore {
+    /// Whether the real fix changed a test, or the list names one.
+    pub has_real_tests: bool,
     pub repro: ReproStatus,
     /// Why it ended as it did.
     pub reason: String,
@@ -152,7 +154,9 @@ impl Backtested {
 impl WorkScore {
     /// `None` when the real fix's tests cannot tell.
     fn passes(&self, with_guards: bool) -> Option<bool> {
-        let Some(PatchScore { tests, guards, .. }) = &self.patch else { return Some(false) };
+        let Some(PatchScore { tests, guards, .. }) = &self.patch else {
+            return self.has_real_tests.then_some(false);
+        };
         match (tests.result, guards.result) {
             (HindsightResult::CannotTell, _) => None,
             (HindsightResult::Pass, HindsightResult::CannotTell) if with_guards => None,

@@ -156,3 +156,17 @@ fn the_manual_lists_every_file_with_its_variables() {
         assert_eq!(listed, shape.fields(), "{file}");
     }
 }
+
+#[test]
+fn a_slip_behind_a_fallback_a_named_filter_or_an_include_of_itself_is_found() {
+    for (file, text, says) in [
+        ("patch.md", "{% include \"patch.md\" %} Be brief.", "includes itself"),
+        ("evidence.md", "{{ samples | map(\"uper\") | join }}", "`upper`"),
+        ("evidence.md", "{% for it in stacks or [] %}{{ it.mesage }}{% endfor %}", "`message`"),
+        ("evidence.md", "{% for it in stacks | d([]) %}{{ it.mesage }}{% endfor %}", "`message`"),
+        ("patch.md", "{% set it = test if is_stall else test %}{{ it.idd }}", "`id`"),
+    ] {
+        let [errors, _] = found(file, text);
+        assert!(errors.contains(says), "{text}: {errors}");
+    }
+}

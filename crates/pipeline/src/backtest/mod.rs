@@ -18,7 +18,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_queue::{Backtested, PlannedCase, Skipped, printable};
-use crashlane_schema::{AppName, TestId};
+use crashlane_schema::{AppName, Halt, TestId};
 use crashlane_store::{Budget, Store};
 use jiff::{civil::Date, tz::TimeZone};
 
@@ -93,12 +93,12 @@ pub async fn backtest(
     let listed = options.list.as_ref().map(|path| list::read(path, &options.app)).transpose()?;
     let mut backtest = Backtest::open(config, assets, options)?;
     let entries = listed.map_or_else(|| backtest.search(&options.app), Ok)?;
-    let (ready, skipped) = backtest.choose(entries, options)?;
+    let (all, skipped) = backtest.choose(entries, options)?;
 
     let mut result = Backtested {
         asks_model: backtest.asks_model,
         is_dry_run: options.is_dry_run,
-        planned: ready.iter().map(|ready| backtest.plan(ready)).collect(),
+        planned: all.iter().map(|ready| backtest.plan(ready)).collect(),
         budget_usd: options.budget_usd,
         skipped,
         ..Backtested::default()
@@ -113,11 +113,19 @@ pub async fn backtest(
             result.budget_usd
         );
     }
-    for (index, ready) in ready.iter().enumerate().filter(|_| !options.is_dry_run) {
+    for (index, ready) in all.iter().enumerate().filter(|_| !options.is_dry_run) {
         progress::crash(index + 1, result.planned.len());
         match backtest.try_case(ready).await {
             Ok(case) => result.cases.push(case),
-            Err(error) => result.skipped.push(skip(&ready.name, &error)),
+            Err(error) => {
+                let is_halt = error.is::<Halt>() && !backtest.budget.is_exhausted();
+                result.skipped.push(skip(&ready.name, &error));
+                if is_halt {
+                    let rest = all[index + 1..].iter().map(|case| skip(&case.name, &error));
+                    result.skipped.extend(rest);
+                    break;
+                }
+            }
         }
     }
     result.spent_usd = backtest.budget.spent();
@@ -161,8 +169,10 @@ impl Backtest {
     ) -> Result<(Vec<Ready>, Vec<Skipped>)> {
         give_folder_names(&mut entries);
         let is_named = |entry: &Entry, name: &String| {
-            let is_fix = |case: &Case| name.len() >= 7 && case.fix.starts_with(name);
-            entry.name == *name || entry.case.as_ref().is_ok_and(is_fix)
+            let is_fix = |Case { fix, .. }: &Case| {
+                name.len().min(fix.len()) >= 7 && (fix.starts_with(name) || name.starts_with(fix))
+            };
+            entry.name == plain_name(name) || entry.case.as_ref().is_ok_and(is_fix)
         };
         for name in &options.cases {
             if !entries.iter().any(|entry| is_named(entry, name)) {
@@ -180,9 +190,11 @@ impl Backtest {
                 Err(error) => skipped.push(skip(&name, &error)),
             }
         }
-        let day = |case: &Ready| TimeZone::UTC.to_datetime(case.moment.parent.committed).date();
+        let day = |case: &Ready| TimeZone::UTC.to_datetime(case.moment.fix.committed).date();
+        let found = ready.len();
         ready.retain(|case| options.since.is_none_or(|since| day(case) >= since));
-        ready.sort_by_key(|case| case.moment.parent.committed);
+        ensure!(found == 0 || !ready.is_empty(), "all {found} fixes are older than --since");
+        ready.sort_by_key(|case| case.moment.fix.committed);
         ready.drain(..ready.len().saturating_sub(options.limit.unwrap_or(usize::MAX)));
         Ok((ready, skipped))
     }
@@ -205,8 +217,8 @@ impl Backtest {
         PlannedCase {
             name: ready.name.clone(),
             app: ready.app_name.clone(),
-            fix: ready.moment.fix.clone(),
-            subject: ready.moment.subject.clone(),
+            fix: ready.moment.fix.id.clone(),
+            subject: ready.moment.fix.subject.clone(),
             time: ready.moment.parent.committed,
             is_on_record: self.asks_model && self.is_on_record(ready),
         }
@@ -231,14 +243,18 @@ impl Drop for Backtest {
 fn give_folder_names(entries: &mut [Entry]) {
     let mut taken = BTreeSet::new();
     for Entry { name, .. } in entries {
-        let words = name.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let plain = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
-        let plain = &plain[..plain.floor_char_boundary(100)];
+        let plain = plain_name(name);
         let numbered = (2..).map(|number| format!("{plain}-{number}"));
-        let mut names = [plain.to_owned()].into_iter().chain(numbered);
+        let mut names = [plain.clone()].into_iter().chain(numbered);
         let free = names.find(|name| !name.is_empty() && taken.insert(name.to_lowercase()));
         *name = free.unwrap_or_default();
     }
+}
+
+fn plain_name(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let plain = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
+    plain[..plain.floor_char_boundary(100)].to_owned()
 }
 
 fn skip(name: &str, error: &anyhow::Error) -> Skipped {

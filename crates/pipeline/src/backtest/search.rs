@@ -6,7 +6,10 @@ use std::{collections::HashSet, path::Path, sync::LazyLock};
 
 use anyhow::Result;
 use crashlane_checkout::{is_test_path, syntax::Language};
-use crashlane_schema::{CommitId, Crash};
+use crashlane_schema::{
+    CommitId, Crash,
+    Platform::{Android, Ios, Jvm, Macos},
+};
 use regex::Regex;
 
 use super::{Case, Entry, Report, source::Source};
@@ -19,24 +22,36 @@ const HEADING: &str = r"^[\s>]*(?:(?:Caused by|Fatal Exception|Non-fatal Excepti
 /// A JVM exception, and the start of a frame under it, which may be wrapped.
 const THROWN: &str = r"(?:^[\s>]*|:\s+|\x22 )(?:[a-z]\w*\.)+[A-Z][\w$]*(?::|\s*$)";
 const AT: &str = r"(?:^[\s>]*|:\s+)at(?:\s*$|\s+\S+\.\S)";
+/// In a subject, whatever stands around it.
+const NAME: &str = r"\b(?:[a-z]\w*\.)+[A-Z][\w$]*(?:Exception|Error)\b";
 const LEAST_FRAMES: usize = 2;
 /// A commit to more source files than this does other things too, and any guess would hit one.
 const MOST_FILES: usize = 10;
 const UNPARSED_SOURCES: &[&str] = &["c", "cc", "cpp", "dart", "js", "jsx", "ts", "tsx"];
 
 impl super::Backtest {
-    /// The newest first.
+    /// The oldest first.
     pub(super) fn search(&mut self, choice: &AppChoice) -> Result<Vec<Entry>> {
         let (name, mut app) = choose_app(&self.pipeline.config, choice, &[])?;
         let source = self.source(&name, &app)?;
         let head = source.head(&app)?;
         // Frames are only counted here.
         app.symbols.clear();
+        // One repository may hold an Android app and an Apple one.
+        let is_the_apps = {
+            let platform = app.platform.take();
+            move |crash: &Crash| match platform {
+                Some(Android | Jvm) => !matches!(crash.platform, Ios | Macos),
+                Some(Ios | Macos) => !matches!(crash.platform, Android | Jvm),
+                _ => true,
+            }
+        };
         let (mut entries, mut seen) = (Vec::new(), HashSet::new());
         for (commit, message) in source.repo.messages_matching(&head, FRAME)? {
             let report = Report::InMessage(without_prose(&message));
             let has_frames = |crash: &Crash| {
-                crash.stacks.iter().map(|stack| stack.frames.len()).sum::<usize>() >= LEAST_FRAMES
+                let frames: usize = crash.stacks.iter().map(|stack| stack.frames.len()).sum();
+                frames >= LEAST_FRAMES && is_the_apps(crash)
             };
             // A commit that cannot be read stays, to be skipped by name.
             if self.read(&report, &name, &app, None)?.crashes.iter().any(has_frames)
@@ -49,6 +64,7 @@ impl super::Backtest {
                 entries.push(Entry { name: commit.short().to_owned(), case: Ok(case) });
             }
         }
+        entries.reverse();
         Ok(entries)
     }
 }
@@ -72,28 +88,30 @@ fn is_source(path: &str) -> bool {
 
 /// The paragraphs that hold a frame, and of the others only the lines that head a trace.
 fn without_prose(message: &str) -> String {
-    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-        [FRAME, HEADING, THROWN, AT].map(|it| Regex::new(it).expect("it is valid"))
+    static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+        [FRAME, HEADING, THROWN, AT, NAME].map(|it| Regex::new(it).expect("it is valid"))
     });
-    let [frame, heading, thrown, at] = &*PATTERNS;
-    let lines: Vec<&str> = message.lines().collect();
-    let mut kept: Vec<&str> = Vec::new();
-    for (index, paragraph) in lines.split(|line| line.trim().is_empty()).enumerate() {
-        let headings = paragraph.iter().copied().filter(|line| heading.is_match(line));
+    let [frame, heading, thrown, at, name] = &*PATTERNS;
+    let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+    let lines: Vec<&str> = body.lines().collect();
+    // What follows an exception's name in a subject, or apart from its frames, is its author's own.
+    let mut kept = Vec::from_iter(name.find(subject).map(|name| name.as_str()));
+    for paragraph in lines.split(|line| line.trim().is_empty()) {
         if paragraph.iter().any(|line| frame.is_match(line)) {
             kept.extend(paragraph);
-        } else if index == 0 {
-            // What follows an exception's name in a subject is its author's own.
-            kept.extend(headings.filter_map(|line| line.split(':').next()));
-        } else {
-            kept.extend(headings);
+            continue;
+        }
+        for line in paragraph.iter().filter(|line| heading.is_match(line)) {
+            kept.push(&line[..thrown.find(line).map_or(line.len(), |found| found.end())]);
         }
     }
     // What stands between an exception and its frames would be read as more of its message.
-    let mut is_between = false;
+    let last_frame = kept.iter().rposition(|line| at.is_match(line)).unwrap_or_default();
+    let (mut is_between, mut places) = (false, 0..);
     kept.retain(|line| {
-        let is_thrown = thrown.is_match(line);
-        is_between = (is_between || is_thrown) && !at.is_match(line);
+        let (is_thrown, has_frames_below) =
+            (thrown.is_match(line), places.next() < Some(last_frame));
+        is_between = (is_between || is_thrown) && has_frames_below && !at.is_match(line);
         is_thrown || !is_between
     });
     kept.join("\n")
@@ -110,4 +128,29 @@ pub(super) fn keep_trace_alone(crash: &mut Crash) {
         (sample.custom_keys, sample.logs, sample.breadcrumbs) = Default::default();
     }
     crash.link = None;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_prose;
+
+    #[test]
+    fn an_exceptions_message_is_kept_only_beside_its_frames() {
+        let (thrown, frames) =
+            ("java.lang.IllegalStateException", "  at a.B.c(B.java:3)\n  at a.B.d(B.java:9)");
+        for message in [
+            format!("{thrown}: use modulo in B.java:3\n\n{frames}"),
+            format!("Fix {thrown}: use modulo\n{frames}"),
+            format!("Fix it\n\n{thrown}: so use modulo.\n\nTrace:\n{frames}"),
+        ] {
+            assert_eq!(without_prose(&message).replace(":\n", "\n"), format!("{thrown}\n{frames}"));
+        }
+        for trace in [
+            format!("{thrown}: closed\n{frames}"),
+            "Crashed: com.example.SyncQueue\n0  Pantry  0x0000000102a4c0 sync() + 4 (Sync.swift:9)"
+                .to_owned(),
+        ] {
+            assert_eq!(without_prose(&format!("Use modulo\n\n{trace}")), trace);
+        }
+    }
 }

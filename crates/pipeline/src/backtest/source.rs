@@ -1,6 +1,6 @@
 //! An app's whole history, and the copies of it that end before a fix.
 
-use std::{cell::RefCell, path::PathBuf, rc::Rc};
+use std::{cell::RefCell, fs, path::PathBuf, rc::Rc};
 
 use anyhow::{Context, Result, ensure};
 use crashlane_checkout::{Commit, Repo, Snapshot};
@@ -12,6 +12,8 @@ use crate::{config::App, workspace::Workspace};
 
 /// Borrows the repository's objects, and takes the trees that scoring writes.
 const WHOLE: &str = "whole.git";
+/// The copy of the case in hand, if that needs a release from another branch.
+const ASIDE: &str = "aside.git";
 
 pub(super) struct Source {
     /// Only read.
@@ -19,14 +21,13 @@ pub(super) struct Source {
     /// Of a repository that had to be fetched.
     fetched_head: Option<CommitId>,
     folder: PathBuf,
-    /// Each copy so far. One that holds nothing but a commit's history names that commit.
-    cuts: RefCell<Vec<(Repo, Option<CommitId>)>>,
+    /// Each copy so far, with the commit whose history it holds.
+    cuts: RefCell<Vec<(Repo, CommitId)>>,
 }
 
 /// Where a fix lies in history.
 pub(super) struct Moment {
-    pub fix: CommitId,
-    pub subject: String,
+    pub fix: Commit,
     pub parent: Commit,
     shipped: Option<CommitId>,
 }
@@ -69,30 +70,52 @@ impl Source {
     }
 
     pub fn moment(&self, fix: &str, shipped: Option<&str>) -> Result<Moment> {
-        let fix = self.repo.require(fix)?.commit;
-        let Commit { parents, subject, .. } = self.repo.describe(&fix)?;
-        let parent = parents.into_iter().next().with_context(|| {
+        let fix = self.repo.describe(&self.repo.require(fix)?.commit)?;
+        let parent = fix.parents.first().with_context(|| {
             format!(
                 "{} has no parent here; in a shallow clone, run `git fetch --unshallow`",
-                fix.short()
+                fix.id.short()
             )
         })?;
         let shipped = shipped.map(|it| self.repo.require(it)).transpose()?.map(|it| it.commit);
-        if let Some(shipped) = &shipped {
+        let moment = Moment { parent: self.repo.describe(parent)?, fix, shipped };
+        if let Some(shipped) = &moment.shipped {
             ensure!(
-                !self.repo.is_ancestor(&fix, shipped)?,
-                "`shipped` already holds the fix; name the release that crashed"
+                self.is_before(shipped, &moment)?,
+                "`shipped` already holds the fix, or is younger than it; name the release that crashed"
             );
         }
-        Ok(Moment { fix, subject, parent: self.repo.describe(&parent)?, shipped })
+        Ok(moment)
     }
 
-    /// Quickest when older moments come first, since each copy builds on an earlier one.
-    pub fn scene(&self, Moment { fix, parent, shipped, .. }: &Moment) -> Result<Scene> {
+    /// Whether `commit` can tell nothing of the fix. A hotfix is a copy of it, on another branch.
+    fn is_before(&self, commit: &CommitId, Moment { fix, parent, .. }: &Moment) -> Result<bool> {
+        let repo = &self.repo;
+        if repo.is_ancestor(commit, &parent.id)? {
+            return Ok(true);
+        } else if repo.is_ancestor(&fix.id, commit)?
+            || repo.describe(commit)?.committed > fix.authored
+        {
+            return Ok(false);
+        }
+        let (theirs, after) = (repo.snapshot(commit)?, repo.snapshot(&fix.id)?);
+        for change in repo.snapshot(&parent.id)?.changes_to(&after)? {
+            let fixed = after.blob_id(&change.path)?;
+            if fixed.is_some() && theirs.blob_id(&change.path)? == fixed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Quickest when older moments come first, since each copy builds on an earlier one. The tags
+    /// of the `versions` that crashed come too, as releases are often tagged on a branch.
+    pub fn scene(&self, moment: &Moment, versions: &[String]) -> Result<Scene> {
+        let Moment { fix, parent, shipped } = moment;
         // Opened for each case, so that what one reads is not kept in memory for the next.
         let whole = Repo::init_bare(&self.folder.join(WHOLE))?;
         let (before, lacking) = whole.snapshot(&parent.id)?.without_lacking()?;
-        let (after, _) = whole.snapshot(fix)?.without_lacking()?;
+        let (after, _) = whole.snapshot(&fix.id)?.without_lacking()?;
         // Git checks out no tree of which a file is missing.
         let head = if lacking.is_empty() {
             parent.id.clone()
@@ -103,16 +126,31 @@ impl Source {
 
         let mut cuts = self.cuts.borrow_mut();
         let mut older = None;
-        for (cut, end) in cuts.iter().rev().filter_map(|(cut, end)| Some((cut, end.as_ref()?))) {
+        for (cut, end) in cuts.iter().rev() {
             if self.repo.is_ancestor(end, &parent.id)? {
                 older = Some((cut, end));
                 break;
             }
         }
-        let heads: Vec<&CommitId> = [&head].into_iter().chain(shipped).collect();
-        let cut = whole.cut(&self.folder.join(format!("{}.git", cuts.len())), &heads, older)?;
-        let is_plain = shipped.as_ref().map_or(Ok(true), |it| cut.is_ancestor(it, &parent.id))?;
-        cuts.push((Repo::init_bare(cut.git_dir())?, is_plain.then(|| parent.id.clone())));
+        let mut cut =
+            whole.cut(&self.folder.join(format!("{}.git", cuts.len())), &[&head], older)?;
+        cuts.push((Repo::init_bare(cut.git_dir())?, parent.id.clone()));
+
+        let mut releases = Vec::from_iter(shipped.clone());
+        for (tag, commit) in self.repo.tags()? {
+            if versions.iter().any(|it| tag.contains(it)) && self.is_before(&commit, moment)? {
+                releases.push(commit);
+            }
+        }
+        releases.retain(|commit| !matches!(cut.resolve(commit.as_str()), Ok(Some(_))));
+        if !releases.is_empty() {
+            let aside = self.folder.join(ASIDE);
+            if aside.exists() {
+                fs::remove_dir_all(&aside)?;
+            }
+            let heads = Vec::from_iter([&head].into_iter().chain(&releases));
+            cut = whole.cut(&aside, &heads, Some((&cut, &head)))?;
+        }
 
         let code = Code {
             files: cut.snapshot(&head)?,

@@ -2,13 +2,13 @@
 
 use std::{fs, path::PathBuf, rc::Rc, time::Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use crashlane_classifier::Code;
 use crashlane_fetcher::{Fetched, read_reports};
 use crashlane_proof::{Change, Workshop};
 use crashlane_queue::{BacktestCase, Seconds, WorkScore};
 use crashlane_schema::{
-    AppCrashes, AppName, CrashBatch, Decided, Patched, Reproduced, Stage, StepKind, Triage,
+    AppCrashes, AppName, CrashBatch, Decided, Patched, Reproduced, Stage, StepKind, Triage, digest,
 };
 use crashlane_store::{Budget, Store};
 use serde_json::json;
@@ -24,6 +24,8 @@ use crate::{
     local::most_urgent, pipeline::DATABASE, progress, workspace::Workspace,
 };
 
+/// Holds a hash of what the case was last finished with.
+const PAID_FOR: &str = "paid-for";
 const OVER_BUDGET: &str = "the next request could pass --budget; run it again to go on";
 
 impl Backtest {
@@ -35,7 +37,13 @@ impl Backtest {
         self.pipeline.budget = Some(budget.clone());
 
         let started = Instant::now();
-        let Scene { code, before, after, lacking } = ready.source.scene(&ready.moment)?;
+        let mut unretraced = ready.app.clone();
+        unretraced.symbols.clear();
+        let crashes = self.read(&ready.case.report, &ready.app_name, &unretraced, None)?.crashes;
+        let versions =
+            Vec::from_iter(crashes.into_iter().filter_map(|it| Some(it.release?.version)));
+        let Scene { code, before, after, lacking } =
+            ready.source.scene(&ready.moment, &versions)?;
         let change = Change::between(&before, &after)?;
         let footprint = Footprint::of(&change, &before, &after)?;
         ensure!(!footprint.files.is_empty(), "the fix changes nothing but tests; name another");
@@ -49,7 +57,10 @@ impl Backtest {
         if self.asks_model {
             let work = self.pipeline.work_unseen(&run, &triage).await;
             ensure!(!budget.is_exhausted(), OVER_BUDGET);
-            decided = Some(work?);
+            let work = decided.insert(work?);
+            if work.decision.review.as_ref().is_none_or(|review| review.model.is_some()) {
+                fs::write(self.folder_of(ready).join(PAID_FOR), self.inputs(ready))?;
+            }
         }
         let worked = working.elapsed().as_secs_f64();
         let all = self.pipeline.waits(&triage, None)?;
@@ -68,6 +79,8 @@ impl Backtest {
             let bills = decided.bills().map(|(agent, bill)| (agent.to_lowercase(), bill.clone()));
             let has_tried_patch = patch.model.is_some();
             work = Some(WorkScore {
+                has_real_tests: real.change.files().any(|file| file.is_test)
+                    || !ready.case.tests.is_empty(),
                 repro: repro.status,
                 reason: if has_tried_patch { &patch.reason } else { &repro.reason }.clone(),
                 lane: score.as_ref().map(|_| decision.lane),
@@ -81,7 +94,7 @@ impl Backtest {
             app: triage.app.clone(),
             crash: triage.crash.id.clone(),
             title: triage.crash.title(),
-            fix: ready.moment.fix.clone(),
+            fix: ready.moment.fix.id.clone(),
             parent: ready.moment.parent.id.clone(),
             time: run.time,
             folder: self.folder_of(ready),
@@ -98,20 +111,25 @@ impl Backtest {
     fn triage(&mut self, ready: &Ready, run: &Run, code: Code) -> Result<Triage> {
         let Ready { app_name, app, .. } = ready;
         let fetched = self.read(&ready.case.report, app_name, app, Some(&code))?;
+        let mut app = app.clone();
+        app.rules = self.rules_then(&app, &code)?;
+        let settings = json!({ "app_prefixes": app.app_prefixes });
         let database = self.database_of(ready);
         fs::create_dir_all(database.with_file_name(""))?;
         let pipeline = &mut self.pipeline;
         (pipeline.store, pipeline.workshop) = (Store::open(&database)?, Workshop::default());
-        let workspace = Rc::new(Workspace::sealed(app.clone(), code));
+        let workspace = Rc::new(Workspace::sealed(app, code));
         pipeline.workspaces.replace([(app_name.clone(), workspace)].into());
 
         let apps =
             vec![AppCrashes { app: app_name.clone(), crashes: fetched.crashes, census: None }];
-        let settings = json!({ "app_prefixes": app.app_prefixes });
         let crashes = run.payload(settings, CrashBatch { apps, failures: fetched.failures });
         let mut batch = pipeline.rank(&crashes);
         let failures = [crashes.body.failures.as_slice(), &batch.body.failures].concat();
         let triage = most_urgent(&batch.body.crashes, &failures)?.clone();
+        if let Some(failure) = failures.first() {
+            bail!("{}", failure.message);
+        }
         batch.body.selected = vec![triage.key()];
         pipeline.store.save(&crashes)?;
         pipeline.store.see(&batch)?;
@@ -143,13 +161,33 @@ impl Backtest {
         Ok(fetched)
     }
 
-    /// Whether an earlier backtest with the same model, prompts and limits got through Patch.
+    /// A rules file in the repository is taken as it was, since today's may describe the fix.
+    fn rules_then(&self, app: &App, code: &Code) -> Result<Option<PathBuf>> {
+        let inside = app.rules.as_ref().zip(app.path());
+        let Some(path) = inside.and_then(|(rules, root)| rules.strip_prefix(root).ok()) else {
+            return Ok(app.rules.clone());
+        };
+        let Some(text) = code.files.read(&path.to_string_lossy())? else { return Ok(None) };
+        let copy = self.copies.join("rules.toml");
+        fs::write(&copy, text)?;
+        Ok(Some(copy))
+    }
+
+    /// Whether an earlier backtest finished the case, and nothing that it is given has changed.
     pub(super) fn is_on_record(&self, ready: &Ready) -> bool {
-        let run = Run::starting_at(ready.moment.parent.committed);
-        let store = Store::read_only(&self.database_of(ready));
-        let patched = store.and_then(|store| store.payloads::<Patched>(&run.id));
-        let settings = self.pipeline.agent_settings();
-        patched.unwrap_or_default().iter().any(|payload| payload.settings["agent"] == settings)
+        fs::read_to_string(self.folder_of(ready).join(PAID_FOR)).ok() == Some(self.inputs(ready))
+    }
+
+    fn inputs(&self, Ready { case, app, moment, .. }: &Ready) -> String {
+        let report = match &case.report {
+            Report::File(path) => fs::read(path).unwrap_or_default(),
+            Report::Pasted(text) | Report::InMessage(text) => text.clone().into_bytes(),
+        };
+        let rules = app.rules.as_ref().and_then(|path| fs::read_to_string(path).ok());
+        let app = (&app.app_prefixes, &app.tests, app.mode, &app.symbols, rules);
+        let (commits, agent) =
+            ((&moment.fix.id, &case.choice.shipped), self.pipeline.agent_settings());
+        digest(&(String::from_utf8_lossy(&report), commits, app, agent))
     }
 
     fn folder_of(&self, ready: &Ready) -> PathBuf {

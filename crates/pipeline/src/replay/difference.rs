@@ -21,6 +21,15 @@ pub(super) struct Difference<'a> {
 }
 
 impl Difference<'_> {
+    /// Git writes longer hashes in a diff's header as a repository grows.
+    pub fn is_only_in_hashes(&self) -> bool {
+        let lines = |diff: &Value| {
+            let lines = diff.as_str()?.split('\n').filter(|line| !line.starts_with("index "));
+            Some(Vec::from_iter(lines.map(String::from)))
+        };
+        self.path.ends_with(".diff") && lines(self.before) == lines(self.after)
+    }
+
     pub fn text(&self) -> String {
         let Self { path, before, after, .. } = self;
         match before.as_str().zip(after.as_str()) {

@@ -50,7 +50,7 @@ fn first_difference(setup: &Setup<'_>, Rerun { work, played, .. }: &Rerun) -> Op
     }
     let (before, after) = (json!(before), json!(work));
     let mut found = differences("", &before, &after);
-    found.retain(|it| !it.is_added);
+    found.retain(|it| !it.is_added && !it.is_only_in_hashes());
     let is_label = |it: &&Difference<'_>| {
         [".model.prompt_version", ".model.seconds"].iter().any(|end| it.path.ends_with(end))
     };

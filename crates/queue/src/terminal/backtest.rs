@@ -39,7 +39,9 @@ pub fn backtest_text(result: &Backtested, style: Style) -> String {
 
 fn write_plan(screen: &mut Screen, result: &Backtested) {
     let title = format!("Would run {}", count(result.planned.len(), "case", "cases"));
-    let cost = format!("about ${:.2}, within ${:.2}", result.estimated_usd, result.budget_usd);
+    let (estimate, budget) = (result.estimated_usd, result.budget_usd);
+    let how = if estimate > budget { "but it will stop at" } else { "within" };
+    let cost = format!("about ${estimate:.2}, {how} ${budget:.2}");
     screen.heading((Tone::Strong, &title), if result.asks_model { &cost } else { "triage alone" });
     let rows = result.planned.iter().map(|case| {
         let paid = if case.is_on_record { "(paid for) " } else { "" };

@@ -60,12 +60,20 @@ impl<'a> Walk<'a> {
             Expr::Filter(it) => return Ok(self.filter(it)),
             Expr::IfExpr(it) => {
                 let truth = self.truth(&it.test_expr);
+                let mut shapes = Vec::new();
                 if truth != Some(false) {
-                    self.given(&it.test_expr, |walk| walk.value(&it.true_expr));
+                    self.given(&it.test_expr, |walk| shapes.push(walk.value(&it.true_expr)));
                 }
-                self.values(it.false_expr.as_ref().filter(|_| truth != Some(true)));
+                let otherwise = it.false_expr.as_ref().filter(|_| truth != Some(true));
+                shapes.extend(otherwise.map(|it| self.value(it)));
+                return Ok(shapes.into_iter().reduce(Shape::or).unwrap_or_else(Shape::any));
             }
             Expr::BinOp(it) => match it.op {
+                BinOpKind::ScOr
+                    if is_empty_list(&it.right) && !matches!(it.left, Expr::Filter(_)) =>
+                {
+                    return Ok(self.value(&it.left));
+                }
                 BinOpKind::ScAnd | BinOpKind::ScOr => drop(self.truth(expression)),
                 BinOpKind::Eq | BinOpKind::Ne => self.comparison(&it.left, &it.right),
                 _ => self.values([&it.left, &it.right]),
@@ -171,8 +179,20 @@ impl<'a> Walk<'a> {
         self.values(filter.args.iter().map(argument));
         let Some(input) = &filter.expr else { return Shape::any() };
         if ["default", "d"].contains(&filter.name) {
-            self.optional(input);
-            return Shape::any();
+            let is_only_emptied = filter.args.first().map(argument).is_some_and(is_empty_list);
+            return self.optional(input).filter(|_| is_only_emptied).unwrap_or_else(Shape::any);
+        }
+        let inner = match filter.name {
+            "map" => Some(("filter", FILTERS, 0)),
+            "select" | "reject" => Some(("test", TESTS, 0)),
+            "selectattr" | "rejectattr" => Some(("test", TESTS, 1)),
+            _ => None,
+        };
+        if let Some((kind, usual, place)) = inner
+            && let Some(CallArg::Pos(name)) = filter.args.get(place)
+            && let Some(name) = text(name)
+        {
+            self.require(kind, name, usual, filter.span());
         }
         let item = self.value(input).item();
         let attribute = attribute(filter).map(|path| {
@@ -237,6 +257,10 @@ fn argument<'a>(argument: &'a CallArg<'a>) -> &'a Expr<'a> {
     | CallArg::PosSplat(it)
     | CallArg::KwargSplat(it)) = argument;
     it
+}
+
+fn is_empty_list(expression: &Expr<'_>) -> bool {
+    matches!(expression, Expr::List(list) if list.items.is_empty())
 }
 
 /// The one field that a filter reads of each item, unless it allows for that to be missing.

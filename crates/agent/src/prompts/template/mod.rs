@@ -118,7 +118,10 @@ impl<'a> Walk<'a> {
 
     fn statement(&mut self, statement: &'a Stmt<'a>) {
         match statement {
-            Stmt::Template(it) => self.statements(&it.children),
+            Stmt::Template(it) => {
+                it.children.iter().for_each(|child| self.refuse_loop(child));
+                self.statements(&it.children);
+            }
             Stmt::EmitRaw(_) => {}
             Stmt::EmitExpr(it) => drop(self.value(&it.expr)),
             Stmt::Do(it) => self.call(&it.call),
@@ -175,6 +178,19 @@ impl<'a> Walk<'a> {
                 self.call(&it.call);
                 self.macro_body(&it.macro_decl, &[]);
             }
+        }
+    }
+
+    /// `statement` is under no condition, so a file that it leads back to would never end.
+    fn refuse_loop(&mut self, statement: &'a Stmt<'a>) {
+        let name = match statement {
+            Stmt::Include(it) => &it.name,
+            Stmt::Extends(it) => &it.name,
+            _ => return,
+        };
+        if let Some(file) = text(name).filter(|file| self.trail.contains(&(*file, ""))) {
+            let way_out = "your file replaces the built-in one, so copy that one's text into it";
+            self.error(name.span(), format!("{file} includes itself"), way_out.to_owned());
         }
     }
 
