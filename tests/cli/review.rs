@@ -149,7 +149,7 @@ fn a_review_that_fails_in_any_way_demotes_and_keeps_the_fix() {
     };
     let cases: [(Option<Script>, &str); 7] = [
         (None, "no model"),
-        (Some(|_| Answer::http(401, "{}")), "could not be asked"),
+        (Some(|_| Answer::http(400, "{}")), "could not be asked"),
         (Some(|_| Answer::refusal()), "refused"),
         (Some(|_| Answer::call("submit_review", json!({ "approved": true }))), "malformed"),
         (Some(|_| Answer::call("search", json!({ "pattern": "all" }))), "limit of"),
@@ -212,7 +212,7 @@ fn on_the_human_lane_the_model_chooses_among_precedents_whose_endings_come_from_
     assert_eq!((&candidate["decision"]["runbook"], model.requests().len()), (&Value::Null, 1));
 
     patched.patch.fix.as_mut().unwrap().risk = Risk::High;
-    let down = FakeModel::start(|_| Answer::http(401, "{}"));
+    let down = FakeModel::start(|_| Answer::http(400, "{}"));
     let silent = &stage(&shop, "decide", &patched, Some(&down))["decision"];
     assert_eq!(silent["reasons"], json!(["The model rates the risk high."]));
     assert_eq!(silent["runbook"], Value::Null);

@@ -48,8 +48,11 @@ pub(crate) enum Role {
         setback: RefCell<Option<Ending>>,
     },
     /// Has the forge and the ledger, and what the workers made of earlier fixes.
-    Publisher(RefCell<BTreeMap<CrashKey, (Need, Result<Decided, String>)>>),
+    Publisher(RefCell<BTreeMap<CrashKey, Answered>>),
 }
+
+/// What a worker was asked for, and what came of it.
+type Answered = (Need, Result<Decided, String>);
 
 impl Role {
     /// Whether builds and models are left to other machines.
