@@ -16,7 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Call, assert_says,
+    Call, assert_says, crashlane,
     shop::{Bug, CART, Shop},
 };
 
@@ -184,6 +184,46 @@ fn gitea_shows_each_missing_right_and_rule() {
         .has("forge", "failed", "401")
         .has("push", "skipped", "repository")
         .has("source", "ok", "");
+
+    // Gitea allows a reader's dry run.
+    let gitea = Gitea::start_read_only();
+    Checkup::of(doctor(&hosted(&gitea, ANALYZE)), &gitea.env()).has(
+        "push",
+        "failed",
+        "may only read",
+    );
+}
+
+#[test]
+fn a_first_day_gets_no_false_finding() {
+    let shop = Shop::new();
+    let ios = "[apps.ios]\nrepo = REPO\nplatform = \"react-native\"\napp_prefixes = [\"My.Shop\"]\n\
+               mode = \"fix\"";
+    shop.configure(ANALYZE, &ios.replace("REPO", &format!("{:?}", shop.repo.path())));
+    shop.repo.write("crashlane-rules.toml", RULES);
+    let report = "java.lang.Error: x\n\tat shop.Cart.total(Cart.java:1)\n";
+    shop.write("crashes/bare.txt", report);
+
+    let checkup = Checkup::of(doctor(&shop), &[]);
+    checkup.has("rules", "warning", "not on the target branch");
+    checkup.has("versions", "skipped", "No crash that was read names a release");
+    // The Java tests are another app's.
+    assert_eq!(checkup.find("test", "warning", "No unit test")["apps"], json!(["ios"]));
+    assert!(checkup.all().all(|check| check["check"] != "serve"));
+
+    let signed =
+        |secret: &str| Checkup::of(doctor(&shop), &[("SLACK_SIGNING_SECRET", secret.into())]);
+    signed("t00-sh0rt").has("serve", "failed", "short enough to guess");
+    signed("one-that-is-long-enough").has("serve", "failed", "no app of crashlane.toml has issues");
+    let source = "source = { kind = \"sentry\", organization = \"a\", project = \"b\", \
+                  api_url = \"http://127.0.0.1:1\" }";
+    shop.configure(ANALYZE, &format!("[apps.web]\nrepo = \"nowhere\"\n{source}"));
+    signed("one-that-is-long-enough").has("serve", "warning", "Slack will hear of no result");
+
+    let elsewhere = tempfile::tempdir().unwrap();
+    let call = crashlane(elsewhere.path(), &["doctor", "--json"]);
+    Checkup::of(call, &[]).has("configuration", "failed", "crashlane init");
+    assert_eq!(fs::read_dir(elsewhere.path()).unwrap().count(), 0);
 }
 
 #[test]

@@ -265,6 +265,13 @@ fn a_library_gets_the_forge_of_its_remote_and_the_pattern_of_its_tags() {
         ),
         ("https://me:pass/SECRET@github.com/a/b", Value::Null),
         ("git@gitlab-work:a/b.git", Value::Null),
+        ("git@github.work:a/b.git", Value::Null),
+        ("git@github.com.work:a/b.git", forge("github", "a/b", None)),
+        ("git@work.github.com:a/b.git", forge("github", "a/b", None)),
+        (
+            "git@gitlab.company.example:a/b.git",
+            forge("gitlab", "a/b", Some("https://gitlab.company.example/api/v4")),
+        ),
         ("git@bitbucket.org:a/b.git", Value::Null),
         ("../elsewhere.git", Value::Null),
     ] {
@@ -273,6 +280,26 @@ fn a_library_gets_the_forge_of_its_remote_and_the_pattern_of_its_tags() {
         assert_eq!(ran.json()["forge"], expected, "{remote}");
         assert!(!ran.stdout.contains(SECRET), "{remote}");
     }
+}
+
+#[test]
+fn a_source_that_may_be_the_wrong_one_is_not_passed_off_as_right() {
+    let repo = TestRepo::default();
+    android_app(&repo, "app", "com.acme.shop", "");
+    let debug = google_services("shop", &[("com.acme.shop.debug", "d0")]);
+    repo.write("settings.gradle", "include ':app'")
+        .write("app/google-services.json", debug)
+        .commit("Add the app");
+    assert_says(&init(repo.path())["next"], "looks like a debug or test one");
+
+    // Neither may stand for sentry.io, which would be sent the token.
+    let sentry = |url: &str| {
+        repo.write("sentry.properties", format!("org=acme\nproject=shop\nurl={url}\n"));
+        crashlane(repo.path(), &["init", "--json"]).run().expect(0).json()["apps"][0]["sentry"]
+            .take()
+    };
+    assert_eq!(sentry("http://sentry.acme.example/")["api_url"], "http://sentry.acme.example");
+    assert_eq!(sentry("${SENTRY_URL}"), Value::Null);
 }
 
 #[test]

@@ -2,8 +2,8 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::{Assets, DoctorOptions, doctor};
-use crashlane_queue::{Status, checkup_text};
+use crashlane_pipeline::{Assets, Config, DoctorOptions, doctor, without_secrets};
+use crashlane_queue::{Check, Finding, Need, Status, checkup_text};
 use crashlane_schema::AppName;
 use jiff::Timestamp;
 
@@ -29,7 +29,18 @@ pub async fn cmd_doctor(
     args: &DoctorArgs,
 ) -> Result<ExitCode> {
     let options = DoctorOptions { app: args.app.clone(), may_post: args.post };
-    let checkup = progress::during(doctor(folder, assets, &options, Timestamp::now())).await?;
+    let mut checkup = progress::during(doctor(folder, assets, &options, Timestamp::now())).await?;
+    checkup.checks.extend(Config::load(folder, assets).ok().as_ref().and_then(serve));
     output.print(&checkup, |style| checkup_text(&checkup, style))?;
     Ok(status(checkup.count(Status::Failed) > 0))
+}
+
+fn serve(config: &Config) -> Option<Check> {
+    let remedy = "Do as that says; docs/serve.md has each secret and setting.";
+    let finding = match crashlane_serve::examine(config)? {
+        Err(error) => Finding::failed(without_secrets(&format!("{error:#}")), remedy),
+        Ok(gaps) if gaps.is_empty() => Finding::ok("Its secrets and settings are valid."),
+        Ok(gaps) => Finding::warning(gaps.join(". ") + ".", remedy),
+    };
+    Some(Check { check: Need::Serve, apps: Vec::new(), finding })
 }

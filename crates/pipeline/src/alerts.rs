@@ -97,12 +97,11 @@ impl Apps {
         })
     }
 
-    pub fn warn_of_missing_firebase_ids(&self) {
-        for (name, app) in &self.0 {
-            if matches!(app.source, Some(Source::Bigquery(_))) && app.firebase_app_id.is_none() {
-                tracing::warn!("{name}: Firebase Alerts cannot reach it; set `firebase_app_id`");
-            }
-        }
+    pub fn without_firebase_id(&self) -> impl Iterator<Item = &AppName> {
+        let found = self.0.iter().filter(|(_, app)| {
+            matches!(app.source, Some(Source::Bigquery(_))) && app.firebase_app_id.is_none()
+        });
+        found.map(|(name, _)| name)
     }
 }
 

@@ -46,6 +46,7 @@ pub enum Need {
     Mentions,
     Sandbox,
     Test,
+    Serve,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -41,14 +41,8 @@ pub async fn serve(
 ) -> Result<()> {
     let settings = config.serve_settings();
     let (secrets, apps) = (secrets()?, Apps::of(config)?);
-    for secret in &secrets {
-        match secret.sender {
-            Sender::Firebase => apps.warn_of_missing_firebase_ids(),
-            Sender::Slack if !config.has_slack() => tracing::warn!(
-                "Slack will hear of no result: set SLACK_WEBHOOK_URL, or SLACK_BOT_TOKEN and `channel`"
-            ),
-            _ => {}
-        }
+    for gap in gaps(config, &secrets, &apps) {
+        tracing::warn!("{gap}");
     }
 
     let folder = config.make_state_folder()?;
@@ -87,6 +81,30 @@ pub async fn serve(
     // An answer that is only waiting for the disk gets out even if there is no grace.
     let _ = tokio::time::timeout(grace.max(seconds(1)), connections.join_all()).await;
     Ok(stopped.await?)
+}
+
+/// Why [`serve`] would not start, or else what it would warn of. None if no secret of its is set.
+pub fn examine(config: &Config) -> Option<Result<Vec<String>>> {
+    let is_on = Sender::ALL.into_iter().any(|sender| Secret::from_env(sender).is_some());
+    is_on.then(|| Ok(gaps(config, &secrets()?, &Apps::of(config)?)))
+}
+
+/// What a sender that is on cannot do.
+fn gaps(config: &Config, secrets: &[Secret], apps: &Apps) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for secret in secrets {
+        match secret.sender {
+            Sender::Firebase => gaps.extend(apps.without_firebase_id().map(|name| {
+                format!("{name}: Firebase Alerts cannot reach it; set `firebase_app_id`")
+            })),
+            Sender::Slack if !config.has_slack() => gaps.push(
+                "Slack will hear of no result: set SLACK_WEBHOOK_URL, or SLACK_BOT_TOKEN and `channel`"
+                    .to_owned(),
+            ),
+            _ => {}
+        }
+    }
+    gaps
 }
 
 fn secrets() -> Result<Vec<Secret>> {

@@ -29,11 +29,25 @@ impl Gitea {
 
     /// A new repository, private and empty. Push `main` to [`TestForge::persons_url`] first.
     pub fn start() -> Self {
+        Self::create(&format!("/orgs/{}/repos", Self::OWNER))
+    }
+
+    /// As [`Self::start`], but it is the reviewer's own, and the bot may only read it.
+    pub fn start_read_only() -> Self {
+        let gitea = Self::create("/user/repos");
+        gitea.call(
+            "PUT",
+            &format!("/collaborators/{}", Self::BOT),
+            json!({ "permission": "read" }),
+        );
+        gitea
+    }
+
+    fn create(route: &str) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(1);
         let name = format!("shop-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let fields = json!({ "name": name, "private": true, "default_branch": "main" });
-        SERVER.call("POST", &format!("/orgs/{}/repos", Self::OWNER), &fields);
-        Self { repo: format!("{}/{name}", Self::OWNER) }
+        Self { repo: text(&SERVER.call("POST", route, &fields)["full_name"]) }
     }
 
     /// `http://127.0.0.1:PORT`.

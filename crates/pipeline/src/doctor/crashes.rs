@@ -144,6 +144,8 @@ fn versions(crashes: &[Triage]) -> Finding {
                 let about = if from.approximate { "about " } else { "" };
                 found.push(format!("{version} is {about}{} ({})", commit.short(), from.evidence));
             }
+            // No tag would help a report that names no release.
+            None if triage.crash.release.is_none() => {}
             None => unknown.push(version),
         }
     }
@@ -154,7 +156,7 @@ fn versions(crashes: &[Triage]) -> Finding {
     let remedy = "Push a tag for each release, such as v2.4.1. If yours are named otherwise, set \
                   the app's `tag_pattern`.";
     match (found.as_slice(), unknown.as_slice()) {
-        ([], []) => Finding::skipped("No crash was read to name a release."),
+        ([], []) => Finding::skipped("No crash that was read names a release."),
         (_, []) => Finding::ok(found.join("; ") + "."),
         ([], _) => Finding::failed(detail, remedy),
         _ => Finding::warning(detail, remedy).showing(&found.join("\n")),

@@ -56,12 +56,18 @@ impl Forges {
             return subject.skip(&needs, "The repository could not be read.");
         };
         let (commit, (mirror, remote)) = (&code.target.commit, workspace.origin());
+        let is_reader = session.as_ref().is_some_and(|it| it.identity.role == Role::Reader);
         let push = async {
+            let remedy = "Give it write access to the repository.";
             let commit = commit.clone();
             let pushed = promptly(subject.notes, mirror, remote, move |mirror, remote| {
                 mirror.try_push(remote, &commit, SAMPLE_BRANCH)
             });
             match pushed {
+                Ok(()) if is_reader && remote.token.is_some() => Finding::failed(
+                    format!("The token's account may only read {}.", remote.name()),
+                    remedy,
+                ),
                 Ok(()) if is_url(&remote.location) && !settings.is_at(&remote.location) => {
                     Finding::warning(
                         format!("Fixes would go to {}, which is not the forge's `repo`.", remote.name()),
@@ -69,7 +75,7 @@ impl Forges {
                     )
                 }
                 Ok(()) => Finding::ok(format!("{} allows a dry run of a push.", remote.name())),
-                Err(error) => failure(&error, "Give it write access to the repository."),
+                Err(error) => failure(&error, remedy),
             }
             .by(repository::identity(subject, remote))
         };

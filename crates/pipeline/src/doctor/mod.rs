@@ -63,6 +63,8 @@ pub async fn doctor(
     if names.is_empty() {
         let remedy = format!("Run `crashlane init`, or run this in the folder that has {FILE}.");
         notes.add(Need::Configuration, None, Finding::failed("No app is configured.", remedy));
+        // It is likely the wrong folder, which should get no state.
+        return Ok(notes.finish(0.0, &[]));
     }
     notes.add(Need::Prompts, None, machine::prompts(&config, assets));
     notes.add(Need::State, None, machine::state(&config));

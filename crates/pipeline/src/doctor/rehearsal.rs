@@ -12,7 +12,8 @@ use super::notes::Subject;
 use crate::{approach::Mode, pipeline::private_folders};
 
 const MEND_BUILD: &str = "Make the app's tests run on this machine, and set its `tests` table as \
-                          docs/runners.md says. Until then, no fix is proven.";
+                          docs/runners.md says. Until then, no fix is proven. If this machine \
+                          cannot build the app, set its `mode` to \"analyze\".";
 
 /// `crashing` is the file that the app's most urgent crash is in.
 pub async fn examine(subject: &Subject<'_>, code: Option<&Code>, crashing: Option<&str>) {
@@ -24,7 +25,7 @@ pub async fn examine(subject: &Subject<'_>, code: Option<&Code>, crashing: Optio
     let is_apple = app.platform.and_then(|platform| match platform {
         Platform::Ios | Platform::Macos => Some(true),
         Platform::Android | Platform::Jvm => Some(false),
-        Platform::Flutter | Platform::ReactNative => None,
+        Platform::Flutter | Platform::ReactNative => names_binaries(&app.app_prefixes),
     });
     let folders = Vec::from_iter(app.app_prefixes.iter().map(|prefix| prefix.replace('.', "/")));
     let chosen =
@@ -67,6 +68,14 @@ pub async fn examine(subject: &Subject<'_>, code: Option<&Code>, crashing: Optio
         }
     };
     subject.add(Need::Test, finding);
+}
+
+/// Whether the native prefixes are Apple's binaries or else the JVM's packages, if all are alike.
+fn names_binaries(prefixes: &[String]) -> Option<bool> {
+    let native = prefixes.iter().filter(|prefix| !prefix.starts_with("package:"));
+    let mut kinds = native.map(|it| !(it.starts_with(char::is_lowercase) && it.contains('.')));
+    let first = kinds.next()?;
+    kinds.all(|kind| kind == first).then_some(first)
 }
 
 async fn run(subject: &Subject<'_>, code: &Code, rehearsal: &Rehearsal) -> Result<Finding> {

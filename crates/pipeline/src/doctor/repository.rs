@@ -3,13 +3,17 @@
 use std::{collections::BTreeMap, path::PathBuf, rc::Rc, sync::mpsc, thread};
 
 use anyhow::{Context, Result};
-use crashlane_checkout::{Remote, Repo};
-use crashlane_classifier::{Code, Rules};
+use crashlane_checkout::{Remote, Repo, Snapshot};
+use crashlane_classifier::{Code, Rules, TEAM_FILES};
 use crashlane_queue::{Finding, Need};
 use serde_json::json;
 
 use super::notes::{Notes, PATIENCE, Subject, failure, silence};
-use crate::{config::is_url, env, workspace::Workspace};
+use crate::{
+    config::{App, is_url},
+    env,
+    workspace::Workspace,
+};
 
 pub struct Repositories {
     state: PathBuf,
@@ -55,7 +59,8 @@ impl Repositories {
 
     pub fn examine_rules(&mut self, subject: &Subject<'_>, code: Option<&Code>) -> People {
         let (file, files) = (subject.app.rules.as_deref(), code.map(|code| &code.files));
-        let inputs = format!("{file:?} {:?}", files.map(|files| files.id()));
+        let unshared = files.and_then(|files| unshared_rules(subject.app, files));
+        let inputs = format!("{file:?} {unshared:?} {:?}", files.map(|files| files.id()));
         let (finding, people) = self.rules.entry(inputs).or_insert_with(|| {
             let rules = Rules::load(&subject.config.classes, file, files);
             let read = Vec::from_iter(rules.files()).join(" and ");
@@ -64,6 +69,10 @@ impl Repositories {
                     Finding::of_error(error, "Correct that line; docs/team-rules.md has each key.")
                 }
                 (_, None) => Finding::skipped("The repository could not be read."),
+                _ if let Some(name) = unshared => Finding::warning(
+                    format!("{name} is not on the target branch, so a night goes without it."),
+                    "Commit it to that branch. With a forge, push it too.",
+                ),
                 _ if !rules.warnings.is_empty() => {
                     Finding::warning(format!("Parts of {read} do nothing."), "Update these lines.")
                         .showing(&rules.warnings.join("\n"))
@@ -83,6 +92,13 @@ impl Repositories {
         subject.add(Need::Rules, finding.clone());
         people.clone()
     }
+}
+
+/// The team's rules, if they are in the user's clone alone.
+fn unshared_rules(app: &App, target: &Snapshot) -> Option<&'static str> {
+    let is_shared = TEAM_FILES.iter().any(|name| target.has_file(name).unwrap_or(true));
+    let clone = app.path().filter(|_| app.rules.is_none() && !is_shared)?;
+    TEAM_FILES.into_iter().find(|name| clone.join(name).exists())
 }
 
 fn fetch(subject: &Subject<'_>, workspace: &Workspace) -> Result<Finding> {

@@ -139,6 +139,7 @@ pub(super) fn next_steps(found: &Initialised) -> Vec<String> {
         let names = found.apps.iter().filter(|app| holds(app)).map(|app| app.name.as_str());
         Some(Vec::from_iter(names).join(", ")).filter(|names| !names.is_empty())
     };
+    let is_trial = |app: &FoundApp| app.firebase.first().is_some_and(|it| it.is_trial(&app.build));
     let mut steps = Vec::new();
     if !found.written.iter().any(|name| name == FILE) {
         steps.extend(
@@ -152,7 +153,10 @@ pub(super) fn next_steps(found: &Initialised) -> Vec<String> {
             names(&|app| app.sentry.is_none() && app.firebase.is_empty()).map(|names| {
                 format!("Set the `source` of {names} in {FILE}: no Firebase or Sentry project was found.")
             }),
-            names(&|app| app.sentry.is_none() && app.firebase.len() > 1).map(|names| {
+            names(&|app| app.sentry.is_none() && is_trial(app)).map(|names| {
+                format!("Check that the `source` of {names} is the released app: it looks like a debug or test one.")
+            }),
+            names(&|app| app.sentry.is_none() && app.firebase.len() > 1 && !is_trial(app)).map(|names| {
                 format!("Check that the `source` of {names} is the released app: Firebase lists several.")
             }),
             names(&|app| app.build.runner.is_none() && !is_apples(app)).map(|names| {
@@ -179,7 +183,8 @@ pub(super) fn next_steps(found: &Initialised) -> Vec<String> {
         ].into_iter().flatten());
     }
     if !found.written.is_empty() {
-        steps.push(format!("Commit {}.", found.written.join(" and ")));
+        let verb = if found.forge.is_some() { "Commit and push" } else { "Commit" };
+        steps.push(format!("{verb} {}.", found.written.join(" and ")));
     }
     steps.push("Run `crashlane doctor`.".to_owned());
     steps

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use crashlane_checkout::{Remote, file_name, is_test_path, is_vendored};
+use crashlane_checkout::{file_name, is_test_path, is_vendored};
 use crashlane_proof::BuiltApp;
 use crashlane_schema::Platform;
 use regex::Regex;
@@ -15,6 +15,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::Place;
+use crate::without_secrets;
 
 /// As deep as `apps/shop/android/app/src/free/release/google-services.json`.
 const MOST_DEPTH: usize = 8;
@@ -29,6 +30,14 @@ pub struct Firebase {
     /// The application or bundle id that it is registered for.
     pub package: String,
     pub file: String,
+}
+
+impl Firebase {
+    /// Whether it seems to be for a build of `app` that is not the released one.
+    pub(super) fn is_trial(&self, app: &BuiltApp) -> bool {
+        let file = self.file.strip_prefix(&app.folder).unwrap_or(&self.file);
+        is_trial(&[file, &self.package, &self.project].join(" "))
+    }
 }
 
 #[derive(Serialize)]
@@ -112,11 +121,8 @@ impl Reporters {
         };
         let mut found = Vec::from_iter(self.firebase.iter().filter(is_own).cloned());
         found.sort_by_key(|it| {
-            let file = it.file.strip_prefix(&app.folder);
-            let is_trial =
-                is_trial(&[file.unwrap_or(&it.file), &it.package, &it.project].join(" "));
             let rank = app.ids.iter().position(|id| *id == it.package).unwrap_or(usize::MAX);
-            (is_trial, file.is_none(), rank, it.package.len())
+            (it.is_trial(app), !it.file.starts_with(&app.folder), rank, it.package.len())
         });
         let mut seen = BTreeSet::new();
         found.retain(|it| seen.insert(it.app_id.clone()));
@@ -152,10 +158,14 @@ impl Reporters {
         let is_slug = |text: &String| {
             !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
-        let api_url = value("url").filter(|url| url.starts_with("https://")).map(|location| {
-            let address = Remote { location, token: None }.name();
+        let api_url = value("url").filter(|url| !url.is_empty()).map(|url| {
+            let address = without_secrets(&url);
             address.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').to_owned()
         });
+        // Without its address, the token of the team's own server would go to sentry.io.
+        if api_url.as_ref().is_some_and(|url| !url.starts_with("http")) {
+            return None;
+        }
         Some(Sentry {
             organization: value("org").filter(is_slug)?,
             project: value("project").filter(is_slug)?,

@@ -41,6 +41,8 @@ pub struct Identity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
+    /// It may not push, on a forge that allows its dry run all the same.
+    Reader,
     /// The forge names none above a writer's, or none at all.
     Ordinary,
     /// It can change the repository's rules, and is often exempt from them.
@@ -113,6 +115,7 @@ pub(super) struct Repository {
 #[derive(serde::Deserialize)]
 struct Permissions {
     admin: bool,
+    push: Option<bool>,
 }
 
 impl Repository {
@@ -120,6 +123,11 @@ impl Repository {
         anyhow::ensure!(!self.archived, ARCHIVED);
         let is_admin = self.permissions.as_ref().is_some_and(|it| it.admin);
         Ok(if is_admin { Role::Administrator } else { Role::Ordinary })
+    }
+
+    /// GitHub says so of every App, whatever it may do.
+    pub fn is_read_only(&self) -> bool {
+        self.permissions.as_ref().is_some_and(|it| it.push == Some(false))
     }
 }
 

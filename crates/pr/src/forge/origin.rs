@@ -30,12 +30,11 @@ impl ForgeSettings {
             return None;
         }
         let is_hosted = |kind: &str| {
-            // `github.com-work` is the usual alias for a second account.
-            let host = host
-                .split_once('-')
-                .filter(|(_, end)| !is_http && !end.contains('.'))
-                .map_or(&*host, |(start, _)| start);
-            ["", "www.", "ssh.", "altssh."].iter().any(|sub| host == format!("{sub}{kind}.com"))
+            let Some((start, end)) = host.split_once(&format!("{kind}.com")) else { return false };
+            // `github.com-work` and `work.github.com` are the usual aliases for a second account.
+            let is_alias = !is_http
+                && end.strip_prefix(['-', '_', '.']).is_some_and(|name| !name.contains('.'));
+            (start.is_empty() || start.ends_with('.')) && (end.is_empty() || is_alias)
         };
         let site = match is_http {
             true => url.origin().ascii_serialization(),
@@ -47,7 +46,10 @@ impl ForgeSettings {
         let shown = || SIGNS.iter().find(|(path, _)| !is_other && has(path)).map(|(_, kind)| *kind);
         let kind = named.or_else(shown)?;
         let own_api = |path| (!is_hosted(kind)).then(|| format!("{site}/api/{path}"));
+        let may_be_alias = !is_http && host.matches('.').count() == 1 && !is_hosted(kind);
         match kind {
+            // Such as `github.work`, a name that anyone could own.
+            "github" | "gitlab" if may_be_alias => None,
             "gitlab" => Some(Self::Gitlab { repo, api_url: own_api("v4") }),
             _ if depth > 2 => None,
             "github" => Some(Self::Github { repo, api_url: own_api("v3") }),

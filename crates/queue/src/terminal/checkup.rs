@@ -74,5 +74,6 @@ fn title(need: Need) -> &'static str {
         Need::Mentions => "Mentions",
         Need::Sandbox => "Sandbox",
         Need::Test => "Test",
+        Need::Serve => "serve",
     }
 }

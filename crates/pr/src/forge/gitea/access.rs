@@ -40,7 +40,10 @@ impl Access for Gitea {
             self.rest.get("").await.with_context(|| format!("cannot read {}", self.repo))?;
         // Its own name takes the scope read:user, which nothing else needs.
         let user: Option<User> = unless_refused(self.rest.get_outside("/user").await, &[403])?;
-        Ok(Identity { name: user.map(|user| user.login), expires: None, role: repository.role()? })
+        // Readers may push to `refs/for/`, so Gitea refuses them only once it is sent a branch.
+        let role = repository.role()?;
+        let role = if repository.is_read_only() { Role::Reader } else { role };
+        Ok(Identity { name: user.map(|user| user.login), expires: None, role })
     }
 
     async fn protection(&self, branch: &str, identity: &Identity) -> Result<Protection> {
