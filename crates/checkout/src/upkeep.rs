@@ -68,11 +68,16 @@ impl Repo {
             return Ok(());
         }
         let tips = self.git("fsck").args(["--connectivity-only", "--dangling"]).text()?;
-        for commit in tips.lines().filter_map(|line| line.strip_prefix("dangling commit ")) {
+        for (kind, name) in
+            tips.lines().filter_map(|line| line.strip_prefix("dangling ")?.split_once(' '))
+        {
+            // A release's tag that has been moved may be all that holds its old commit.
+            let commit = if matches!(kind, "commit" | "tag") { self.resolve(name)? } else { None };
+            let Some(commit) = commit else { continue };
             // A fetch that was cut short leaves commits without their files.
-            let walk = ["--quiet", "--objects", commit, "--not", "--all"];
+            let walk = ["--quiet", "--objects", commit.as_str(), "--not", "--all"];
             if self.git("rev-list").args(walk).run().is_ok() {
-                self.set_ref(&format!("refs/crashlane/kept/{commit}"), &commit.parse()?)?;
+                self.set_ref(&format!("refs/crashlane/kept/{commit}"), &commit)?;
             }
         }
         let collected = self.git("gc").args(["--quiet", "--force", "--prune=now"]).run();
