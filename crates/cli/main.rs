@@ -148,6 +148,7 @@ async fn dispatch(cli: Cli, now: Timestamp) -> Result<ExitCode> {
     match &cli.command {
         Command::Init(args) => return init::cmd_init(&folder, &assets, output, args),
         Command::Doctor(args) => return doctor::cmd_doctor(&folder, &assets, output, args).await,
+        Command::Serve(args) if args.job => return serve::cmd_job(&folder, &assets, now).await,
         Command::Schema(_) => return schema::cmd_schema(&assets),
         Command::Completions(args) => return completions::cmd_completions(Cli::command(), args),
         _ => {}

@@ -11,7 +11,7 @@ use super::Context;
 /// Delete all that is stored of one crash, and pass it over from now on
 #[derive(Args)]
 pub struct ForgetArgs {
-    /// Its id or the start of it, its branch, or its issue's id or link
+    /// Its id or six or more of its first characters, its branch, or its issue's id or link
     #[arg(value_name = "CRASH")]
     crash: String,
     /// Which app's, if several have it
@@ -28,7 +28,8 @@ pub fn cmd_forget(context: &Context, args: &ForgetArgs) -> Result<ExitCode> {
         let text = format!("Runs will take {} of {} in again.", key.crash, key.app);
         context.output.print(&key, |_| text)?;
     } else {
-        let forgotten = forget(&context.config, args.app.as_ref(), &args.crash)?;
+        let forgotten =
+            forget(&context.config, args.app.as_ref(), &args.crash, crashlane_serve::forget)?;
         context.output.print(&forgotten, |_| text(&forgotten))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -1,11 +1,13 @@
 use std::{
     net::SocketAddr,
+    path::Path,
     process::{Command, ExitCode},
 };
 
 use anyhow::Result;
 use clap::Args;
-use crashlane_pipeline::Run;
+use crashlane_pipeline::{Assets, Run};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::Context;
@@ -19,19 +21,20 @@ pub struct ServeArgs {
     listen: Option<SocketAddr>,
     /// Do the one job on standard input, as the server's child
     #[arg(long, hide = true)]
-    job: bool,
+    pub job: bool,
+}
+
+pub async fn cmd_job(folder: &Path, assets: &Assets, now: Timestamp) -> Result<ExitCode> {
+    let run = Run::starting_at(now);
+    log::set_run(&run.id);
+    let log_result = |result| log::result(&json!(result));
+    let handled = crashlane_serve::do_job(folder, assets, &run, log_result).await?;
+    print_line(&serde_json::to_string(&handled)?)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub async fn cmd_serve(context: Context, args: &ServeArgs) -> Result<ExitCode> {
-    let Context { config, assets, output, now } = context;
-    if args.job {
-        let run = Run::starting_at(now);
-        log::set_run(&run.id);
-        let log_result = |result| log::result(&json!(result));
-        let handled = crashlane_serve::do_job(config, &assets, &run, log_result).await?;
-        print_line(&serde_json::to_string(&handled)?)?;
-        return Ok(ExitCode::SUCCESS);
-    }
+    let Context { config, output, .. } = context;
     // Asked now: once an upgrade has replaced the file, Linux no longer knows its path.
     let program = std::env::current_exe()?;
     let child = move || {

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use crashlane_fetcher::{IssueRef, Source};
 use crashlane_queue::Slack;
 use crashlane_schema::AppName;
+use crashlane_store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ use crate::{
     config::{App, FILE},
     env,
     issue::holders,
+    pipeline::DATABASE,
 };
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +40,12 @@ pub struct ServeSettings {
 impl Config {
     pub fn serve_settings(&self) -> &ServeSettings {
         &self.settings.serve
+    }
+
+    /// Fails if no job could open the database, as when a newer release wrote it.
+    pub fn check_database(&self) -> Result<()> {
+        let database = self.state_folder().join(DATABASE);
+        if database.exists() { Store::is_current(&database).map(drop) } else { Ok(()) }
     }
 
     pub fn has_slack(&self) -> bool {

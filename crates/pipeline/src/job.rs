@@ -5,14 +5,14 @@ use std::fmt;
 use anyhow::{Context, Result};
 use crashlane_fetcher::{IssueRef, fetch_alerted};
 use crashlane_queue::{Notice, Topic, clip, printable};
-use crashlane_schema::{AppCrashes, AppName, CrashBatch, Proposed};
+use crashlane_schema::{AppCrashes, AppName, CrashBatch, Failure, Proposed, Triage};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
     AppChoice, Asked, Fixed, Pipeline, Run, config::FILE, env, intake::describe, issue::NamedIssue,
-    issue::holders, local::most_urgent,
+    issue::holders, local::most_urgent, progress::decided,
 };
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -79,10 +79,9 @@ impl Pipeline {
         Ok(Handled::Done)
     }
 
-    pub async fn give_up(&self, run: &Run, job: &Job, why: &str) -> Result<Handled> {
+    pub async fn give_up(&self, run: &Run, job: &Job, why: &str) -> Result<()> {
         let (title, text) = ("⚠ An issue could not be taken up", format!("{job}: {why}"));
-        self.notify(run, &Notice { title, text, pull_request: None }).await?;
-        Ok(Handled::Done)
+        self.notify(run, &Notice { title, text, pull_request: None }).await
     }
 
     async fn answer_alert(
@@ -109,7 +108,9 @@ impl Pipeline {
         let triage = most_urgent(&batch.body.crashes, &batch.body.failures)?.clone();
         let key = triage.key();
         batch.body.crashes.retain(|other| other.key() == key);
-        self.select(run, &mut batch.body).await?;
+        if !self.has_had_its_hint(run, &triage, asked.hint, &mut batch.body.failures)? {
+            self.select(run, &mut batch.body).await?;
+        }
         let is_selected = !batch.body.selected.is_empty();
         let is_a_run = is_selected || !batch.body.failures.is_empty();
         if is_a_run {
@@ -122,6 +123,29 @@ impl Pipeline {
         // Even if it was passed: the run that finished it may have been killed before it could tell.
         self.tell_slack(run, Topic::Crash(&key)).await?;
         Ok(if is_a_run { Handled::Done } else { Handled::Passed })
+    }
+
+    /// Whether the crash was finished or parked with a hint. A hint is part of an attempt's basis,
+    /// so `select` would take such a crash for a changed one, and each alert would pay for it again.
+    fn has_had_its_hint(
+        &self,
+        run: &Run,
+        triage: &Triage,
+        hint: Option<&str>,
+        failures: &mut Vec<Failure>,
+    ) -> Result<bool> {
+        let (key, Ok(plan)) = (triage.key(), self.plan(triage)) else { return Ok(false) };
+        let earlier = self.store.outcome(&key)?.and_then(|it| it.body.repro.evidence?.hint);
+        for hint in [hint, earlier.as_deref()].into_iter().flatten() {
+            let basis = self.basis(triage, &plan, Some(hint))?;
+            if self.store.progress(&key)?.is_analysed_on(&basis)
+                || self.is_parked(run, &key, &basis, failures)?
+            {
+                decided("passed_over", &key, "it was finished or parked with a hint");
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

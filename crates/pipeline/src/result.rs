@@ -53,6 +53,7 @@ pub enum RunKind {
     Fix,
     StageQueue,
     CiPublish,
+    Serve,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]

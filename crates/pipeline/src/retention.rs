@@ -12,7 +12,7 @@ use crashlane_fetcher::IssueRef;
 use crashlane_proof::Scratch;
 use crashlane_queue::find_crash;
 use crashlane_schema::{AppName, CrashKey};
-use crashlane_store::{PrunedRows, Store};
+use crashlane_store::{CrashRecord, PrunedRows, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 use walkdir::WalkDir;
@@ -24,6 +24,9 @@ use crate::{
     replay::OWN_DATABASE,
     result::RESULT_FILE,
 };
+
+/// A shorter start of an id is more likely a slip, or the number of an issue that is not stored.
+const SHORTEST_START: usize = 6;
 
 #[derive(Serialize)]
 pub struct Pruned {
@@ -62,8 +65,13 @@ pub fn prune(config: &Config, before: Timestamp, now: Timestamp, dry_run: bool) 
         times.max().is_some_and(|latest| Timestamp::try_from(latest).is_ok_and(|it| it < before))
     };
     let mut files = entries(&state.join("backtest/cases"));
-    files.push(state.join(OWN_DATABASE));
     files.retain(is_old);
+    // After a kill, its latest changes are in its log.
+    let replays = ["", "-wal", "-shm"].map(|end| state.join(format!("{OWN_DATABASE}{end}")));
+    let replays = Vec::from_iter(replays.into_iter().filter(|path| path.exists()));
+    if replays.iter().all(is_old) {
+        files.extend(replays);
+    }
 
     // Files first: on a full disk, the database needs their room to change at all.
     if is_writing {
@@ -87,7 +95,13 @@ pub fn prune(config: &Config, before: Timestamp, now: Timestamp, dry_run: bool) 
 }
 
 /// Deletes all that is stored of the crash that `name` is the id, a branch or an issue of.
-pub fn forget(config: &Config, app: Option<&AppName>, name: &str) -> Result<Forgotten> {
+/// `forget_calls` is given the state folder, and the crash's app and issues.
+pub fn forget(
+    config: &Config,
+    app: Option<&AppName>,
+    name: &str,
+    forget_calls: impl FnOnce(&Path, &AppName, &[String]) -> Result<()>,
+) -> Result<Forgotten> {
     let state = config.state_folder();
     ensure!(state.exists(), "crashlane has stored nothing here; run this beside crashlane.toml");
     let _alone = locks(&state)?;
@@ -105,7 +119,16 @@ pub fn forget(config: &Config, app: Option<&AppName>, name: &str) -> Result<Forg
         stores.filter_map(|case| find_crash(&case, app, name).ok()).next()
     };
     let (key, title) = match find_crash(&store, app, name).or_else(|it| in_cases().ok_or(it)) {
-        Ok(record) => (record.triage.key(), Some(record.triage.crash.title())),
+        Ok(CrashRecord { triage, .. }) => {
+            let (id, issues) = (&triage.crash.id, &triage.crash.issues);
+            ensure!(
+                name.len() >= SHORTEST_START || issues.iter().any(|issue| issue == name),
+                "no stored crash has the issue {name:?}; to forget crash {id}, give its whole id"
+            );
+            // First, as nothing will know its issues afterwards.
+            forget_calls(&state, &triage.app, issues)?;
+            (triage.key(), Some(triage.crash.title()))
+        }
         // An earlier call may have been cut short.
         Err(error) => (forgotten_as(&store, app, name)?.ok_or(error)?, None),
     };

@@ -6,16 +6,22 @@
 use std::{
     io::{self, Seek, Write},
     os::unix::process::CommandExt,
+    path::Path,
     process::{self, Command, Stdio},
     thread,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
-use crashlane_pipeline::{Assets, Config, Handled, Job, Pipeline, Run, RunKind, RunResult};
+use crashlane_pipeline::{
+    Assets, Config, Handled, Job, Pipeline, Run, RunKind, RunResult, tell_of_stop,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::senders::Sender;
+
+/// The exit status of a command that could not do its work.
+const STOPPED: u8 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -46,10 +52,10 @@ pub fn run(mut command: Command, order: &Order, must_stop: impl Fn() -> bool) ->
     serde_json::from_reader(account).ok().with_context(|| format!("its run ended with {status}"))
 }
 
-/// The child's end. Its caller prints what this returns, as JSON. `on_result` is called only if the
-/// job came to a run.
+/// The child's end. Its caller prints what this returns, as JSON. `on_result` is called if the job
+/// came to a run or stopped early.
 pub async fn do_job(
-    config: Config,
+    folder: &Path,
     assets: &Assets,
     run: &Run,
     on_result: impl FnOnce(RunResult),
@@ -59,19 +65,29 @@ pub async fn do_job(
     let Order { job, given_up_for } = serde_json::from_str(&line).context("no job was given")?;
     thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        process::exit(2)
+        process::exit(STOPPED.into())
     });
+    let pipeline = Config::load(folder, assets).and_then(|config| Pipeline::open(config, assets));
+    if let Some(why) = given_up_for {
+        let told = async { pipeline?.give_up(run, &job, &why).await };
+        // What stopped the job may be the configuration or the database, which this does without.
+        if told.await.is_err() {
+            tell_of_stop(folder, assets, &run.id, &format!("{job}: {why}")).await?;
+        }
+        return Ok(Handled::Done);
+    }
+
+    let store = pipeline.as_ref().ok().map(Pipeline::store);
     let work = async {
-        let pipeline = Pipeline::open(config, assets)?;
-        if let Some(why) = &given_up_for {
-            return pipeline.give_up(run, &job, why).await;
-        }
-        let handled = pipeline.handle(run, &job).await?;
-        if matches!(handled, Handled::Done) {
-            let status = pipeline.has_failed().into();
-            on_result(RunResult::of(RunKind::Fix, run, Some(&pipeline.store()), status, None));
-        }
-        Ok(handled)
+        let pipeline = pipeline?;
+        anyhow::Ok((pipeline.handle(run, &job).await?, u8::from(pipeline.has_failed())))
     };
-    Ok(work.await.unwrap_or_else(|error| Handled::failed(&error)))
+    let (handled, status) = work.await.unwrap_or_else(|error| (Handled::failed(&error), STOPPED));
+    let error = match &handled {
+        Handled::Done => None,
+        Handled::Failed(why) => Some(why.clone()),
+        _ => return Ok(handled),
+    };
+    on_result(RunResult::of(RunKind::Serve, run, store.as_ref(), status, error));
+    Ok(handled)
 }

@@ -10,13 +10,17 @@ use std::{
     thread::{self, Thread},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use crashlane_pipeline::{Job, ServeSettings};
+use crashlane_schema::AppName;
 use rusqlite::{Connection, OptionalExtension, params};
 use tokio::sync::oneshot;
 
 use crate::child::Order;
 
+const FILE: &str = "inbox.db";
+/// As inbox.sql sets it.
+const VERSION: i64 = 1;
 const DAY: i64 = 24 * 3600;
 /// Beyond these, the oldest of the receipts that would last for months are forgotten.
 const MOST_RECEIPTS: i64 = 200_000;
@@ -54,6 +58,7 @@ pub enum Admission {
 
 pub struct Due {
     id: i64,
+    calls: i64,
     pub tries: u32,
     pub order: Order,
 }
@@ -63,6 +68,10 @@ pub enum Next {
         after_seconds: u32,
     },
     GiveUp(String),
+    /// It is looked at again after this time, but only if another alert has come by then.
+    AwaitAlert {
+        seconds: u32,
+    },
     /// Alerts for its issue start nothing for `quiet_seconds`.
     Finish {
         quiet_seconds: u32,
@@ -75,30 +84,20 @@ pub fn now() -> i64 {
 }
 
 impl Inbox {
-    pub fn open(path: &Path, settings: ServeSettings) -> Result<Self> {
-        let open = || {
-            let connection = Connection::open(path)?;
-            match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-                0_i64 => connection.execute_batch(concat!(
-                    "BEGIN;",
-                    include_str!("inbox.sql"),
-                    "COMMIT;"
-                ))?,
-                1 => {}
-                _ => bail!("a newer crashlane wrote it; it is untouched, so upgrade crashlane"),
-            }
-            connection.pragma_update(None, "journal_mode", "WAL")?;
-            connection.pragma_update(None, "synchronous", "FULL")?;
-            connection.pragma_update(None, "fullfsync", true)?;
-            Ok(connection)
-        };
-        let connection = open().with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self { connection: connection.into(), settings, is_failing: false.into() })
+    pub fn open(state: &Path, settings: ServeSettings) -> Result<Self> {
+        let connection = connect(&state.join(FILE))?.into();
+        Ok(Self { connection, settings, is_failing: false.into() })
     }
 
-    /// How many jobs are unfinished. An error if the last write failed.
+    /// How many jobs are unfinished. An error while nothing can be written.
     pub fn backlog(&self) -> Result<u32> {
-        ensure!(!self.is_failing.load(Ordering::Relaxed), "the inbox cannot be written");
+        // A proxy sends no call to a server that is failing, so no call would show its recovery.
+        if self.is_failing.load(Ordering::Relaxed) {
+            self.write(|change| {
+                forget_the_past(change)?;
+                change.pragma_update(None, "user_version", VERSION)
+            })?;
+        }
         let count = "SELECT count(*) FROM jobs WHERE is_finished = 0";
         Ok(self.connection().query_row(count, [], |row| row.get(0))?)
     }
@@ -107,7 +106,7 @@ impl Inbox {
     pub fn due(&self) -> Result<Option<Due>> {
         let connection = self.connection();
         let mut query = connection.prepare_cached(
-            "SELECT id, tries, app, issue, is_by_hand, hint, given_up_for FROM jobs
+            "SELECT id, tries, app, issue, is_by_hand, hint, given_up_for, calls FROM jobs
              WHERE is_finished = 0 AND due <= ?1
                  AND (is_by_hand OR (SELECT count(*) FROM runs WHERE time > ?2) < ?3)
              ORDER BY is_by_hand DESC, due, id LIMIT 1",
@@ -117,12 +116,12 @@ impl Inbox {
             let app = row.get_ref(2)?.as_str()?.parse()?;
             let job = Job { app, issue: row.get(3)?, is_by_hand: row.get(4)?, hint: row.get(5)? };
             let order = Order { job, given_up_for: row.get(6)? };
-            anyhow::Ok(Due { id: row.get(0)?, tries: row.get(1)?, order })
+            anyhow::Ok(Due { id: row.get(0)?, calls: row.get(7)?, tries: row.get(1)?, order })
         })?;
         rows.next().transpose()
     }
 
-    pub fn settle(&self, Due { id, order, .. }: &Due, next: &Next) -> Result<()> {
+    pub fn settle(&self, Due { id, calls, order, .. }: &Due, next: &Next) -> Result<()> {
         self.write(|change| match next {
             Next::Retry { after_seconds } => change.execute(
                 "UPDATE jobs SET tries = tries + 1, due = ?2 + ?3 WHERE id = ?1",
@@ -131,6 +130,11 @@ impl Inbox {
             Next::GiveUp(why) => {
                 change.execute("UPDATE jobs SET given_up_for = ?2 WHERE id = ?1", params![id, why])
             }
+            Next::AwaitAlert { seconds } => change.execute(
+                "UPDATE jobs SET is_finished = (calls = ?4), hint = iif(calls = ?4, NULL, hint),
+                     may_reopen = 1, due = ?2 + ?3 WHERE id = ?1",
+                params![id, now(), seconds, calls],
+            ),
             Next::Finish { .. } if order.job.is_by_hand => {
                 change.execute("DELETE FROM jobs WHERE id = ?", [id])
             }
@@ -139,7 +143,8 @@ impl Inbox {
                     change.execute("INSERT INTO runs VALUES (?)", [now()])?;
                 }
                 change.execute(
-                    "UPDATE jobs SET is_finished = 1, hint = NULL, due = ?2 + ?3 WHERE id = ?1",
+                    "UPDATE jobs SET is_finished = 1, may_reopen = 0, hint = NULL, given_up_for = NULL,
+                         due = ?2 + ?3 WHERE id = ?1",
                     params![id, now(), quiet_seconds],
                 )
             }
@@ -179,7 +184,9 @@ impl Inbox {
         let Job { app, issue, is_by_hand, hint } = job;
         // A person's new hint is new work. An alert's is not.
         let mut merge = change.prepare_cached(
-            "UPDATE jobs INDEXED BY jobs_by_issue SET calls = calls + 1
+            "UPDATE jobs INDEXED BY jobs_by_issue SET calls = calls + 1,
+                 hint = iif(is_finished AND may_reopen, ?4, hint),
+                 is_finished = (is_finished AND NOT may_reopen)
              WHERE app = ?1 AND issue = ?2 AND is_by_hand = ?3 AND (NOT ?3 OR hint IS ?4)",
         )?;
         if merge.execute(params![app.as_str(), issue, is_by_hand, hint])? > 0 {
@@ -209,6 +216,48 @@ impl Inbox {
     fn connection(&self) -> MutexGuard<'_, Connection> {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    let open = || {
+        let connection = Connection::open(path)?;
+        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            0 => {
+                connection.execute_batch(concat!("BEGIN;", include_str!("inbox.sql"), "COMMIT;"))?
+            }
+            VERSION => {}
+            _ => bail!("a newer crashlane wrote it; it is untouched, so upgrade crashlane"),
+        }
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        connection.pragma_update(None, "fullfsync", true)?;
+        Ok(connection)
+    };
+    open().with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Deletes the jobs for these issues, and leaves no earlier hint in the file or its log. A server
+/// may be running.
+pub fn forget(state: &Path, app: &AppName, issues: &[String]) -> Result<()> {
+    let path = state.join(FILE);
+    if !path.exists() {
+        return Ok(());
+    }
+    let connection = connect(&path)?;
+    let delete = || {
+        // Nothing tells whose a Sentry short id is, and a finished job is no loss.
+        connection.execute(
+            "DELETE FROM jobs WHERE app = ?
+             AND (issue IN (SELECT value FROM json_each(?)) OR (is_finished AND instr(issue, '-')))",
+            [app.as_str(), &serde_json::to_string(issues)?],
+        )?;
+        connection.execute_batch("VACUUM")?;
+        if connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+            bail!("another program keeps reading it; end that and run this again");
+        }
+        Ok(())
+    };
+    delete().with_context(|| format!("cannot clear {}", path.display()))
 }
 
 fn forget_the_past(change: &Connection) -> rusqlite::Result<()> {

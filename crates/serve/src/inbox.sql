@@ -9,7 +9,8 @@ CREATE TABLE receipts (
 CREATE INDEX receipts_by_expiry ON receipts (expires);
 
 CREATE TABLE jobs (
-    id INTEGER PRIMARY KEY,
+    -- Never used again, as `forget` may delete a job that is at work.
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     app TEXT NOT NULL,
     issue TEXT NOT NULL,
     is_by_hand INTEGER NOT NULL,
@@ -17,6 +18,8 @@ CREATE TABLE jobs (
     calls INTEGER NOT NULL DEFAULT 1,
     -- A job is unfinished while it runs, so a kill leaves nothing to repair.
     is_finished INTEGER NOT NULL DEFAULT 0,
+    -- It was finished without being taken up, and another alert opens it again.
+    may_reopen INTEGER NOT NULL DEFAULT 0,
     -- When to try it; once it is finished, when to forget it.
     due INTEGER NOT NULL,
     tries INTEGER NOT NULL DEFAULT 0,

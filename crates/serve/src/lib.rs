@@ -1,7 +1,8 @@
 //! `crashlane serve`: webhooks that start work on one issue.
 //!
 //! It listens on one address, writes `.crashlane/inbox.db`, and starts child processes. It makes no
-//! request, and opens neither the pipeline's database nor its lock, so no run can delay an answer.
+//! request, and once it listens it leaves the pipeline's database and lock alone, so no run can
+//! delay an answer.
 //!
 //! A call comes through `listener` and `routes`. Its `signature` is checked, one of the `senders`
 //! reads it, and the `inbox` stores it. The `worker` hands one job at a time to a `child`.
@@ -29,7 +30,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-pub use crate::child::do_job;
+pub use crate::{child::do_job, inbox::forget};
 use crate::{inbox::Inbox, senders::Sender, signature::Secret, worker::Worker};
 
 /// Serves until SIGTERM or SIGINT. `child` makes the command that calls [`do_job`].
@@ -39,6 +40,7 @@ pub async fn serve(
     child: impl Fn() -> Command + Send + 'static,
     on_listening: impl FnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
+    config.check_database()?;
     let settings = config.serve_settings();
     let (secrets, apps) = (secrets()?, Apps::of(config)?);
     for gap in gaps(config, &secrets, &apps) {
@@ -51,7 +53,7 @@ pub async fn serve(
         Err(TryLockError::WouldBlock) => bail!("another `crashlane serve` runs in this folder"),
         locked => locked.context("cannot lock .crashlane/serve.lock")?,
     }
-    let inbox = Arc::new(Inbox::open(&folder.join("inbox.db"), settings.clone())?);
+    let inbox = Arc::new(Inbox::open(&folder, settings.clone())?);
 
     let address = address.unwrap_or(settings.listen);
     let socket = TcpListener::bind(address)

@@ -7,7 +7,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
 use crashlane_pipeline::{Handled, ServeSettings};
 
 use crate::{
@@ -35,16 +34,10 @@ impl Worker {
         let stop = Arc::clone(&deadline);
         let thread = thread::spawn(move || {
             while stop.get().is_none() {
-                let worked = inbox.due().and_then(|due| match due {
-                    Some(due) => work(&inbox, &settings, command(), &due, &stop),
-                    None => {
-                        thread::park_timeout(Duration::from_secs(1));
-                        Ok(())
-                    }
-                });
-                if let Err(error) = worked {
-                    tracing::error!("{error:#}");
-                    thread::park_timeout(REST_AFTER_ERROR);
+                match inbox.due() {
+                    Ok(Some(due)) => work(&inbox, &settings, command(), &due, &stop),
+                    Ok(None) => thread::park_timeout(Duration::from_secs(1)),
+                    Err(error) => rest_after(&error, &stop),
                 }
             }
         });
@@ -70,7 +63,7 @@ fn work(
     command: Command,
     due: &Due,
     deadline: &OnceLock<Instant>,
-) -> Result<()> {
+) {
     let job = &due.order.job;
     tracing::info!("{job}: starting");
     let is_out_of_time = || deadline.get().is_some_and(|&end| Instant::now() >= end);
@@ -80,18 +73,35 @@ fn work(
         Err(_) if deadline.get().is_some() => {
             let (mark, decision) = ("decision", "parked");
             tracing::info!(mark, decision, "{job}: parked until the next start");
-            return Ok(());
+            return;
         }
         Err(error) => Handled::Interrupted(format!("{error:#}")),
     };
-    inbox.settle(due, &next(due, handled, settings))
+    let next = next(due, handled, settings);
+    // On a full disk, doing the job again would tell the team again, twice a minute.
+    while let Err(error) = inbox.settle(due, &next) {
+        rest_after(&error, deadline);
+        if deadline.get().is_some() {
+            break;
+        }
+    }
+}
+
+fn rest_after(error: &anyhow::Error, deadline: &OnceLock<Instant>) {
+    tracing::error!("{error:#}");
+    if deadline.get().is_none() {
+        thread::park_timeout(REST_AFTER_ERROR);
+    }
 }
 
 fn next(due: &Due, handled: Handled, settings: &ServeSettings) -> Next {
     let (job, quiet) = (&due.order.job, settings.quiet_seconds);
-    let finish = |words: &str, quiet_seconds, was_a_run| {
+    let settled = |words: &str| {
         tracing::info!(mark = "decision", decision = "settled", "{job}: {words}");
-        Next::Finish { quiet_seconds, was_a_run }
+    };
+    let finish = |words: &str, was_a_run| {
+        settled(words);
+        Next::Finish { quiet_seconds: quiet, was_a_run }
     };
     let delay = settings.retry_seconds.get(due.tries as usize).copied();
     let retry = |why: &str, after_seconds| {
@@ -100,17 +110,16 @@ fn next(due: &Due, handled: Handled, settings: &ServeSettings) -> Next {
     };
     match (handled, delay) {
         // It counts as a run, so that a broken source cannot flood the channel.
-        _ if due.order.given_up_for.is_some() => finish("given up", quiet, true),
-        (Handled::Done, _) => finish("finished", quiet, true),
-        (Handled::Passed, _) => finish("finished before, or not one to take up", quiet, false),
+        _ if due.order.given_up_for.is_some() => finish("given up", true),
+        (Handled::Done, _) => finish("finished", true),
+        (Handled::Passed, _) => finish("finished before, or not one to take up", false),
         (Handled::BelowThresholds, _) => {
-            finish("below the app's thresholds", quiet.min(QUIET_BELOW_THRESHOLDS), false)
+            settled("below the app's thresholds");
+            Next::AwaitAlert { seconds: quiet.min(QUIET_BELOW_THRESHOLDS) }
         }
         (Handled::NoEvents, Some(delay)) => retry("the source has no event of it yet", delay),
         // Usual for an issue of another environment, so the team is not told.
-        (Handled::NoEvents, None) => {
-            finish("still no event; left to the nightly run", quiet, false)
-        }
+        (Handled::NoEvents, None) => finish("still no event; left to the nightly run", false),
         (Handled::Interrupted(why), Some(delay)) => retry(&why, delay),
         // A person is waiting, and may only have mistyped.
         (Handled::Failed(why), Some(delay)) if !job.is_by_hand => retry(&why, delay),

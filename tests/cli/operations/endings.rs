@@ -141,9 +141,17 @@ fn every_command_refuses_a_newer_database_and_changes_no_byte_of_it() {
         "forget a --readmit",
         "stage fetch",
         "stage queue",
+        "serve --listen 127.0.0.1:0",
+        "ci seal",
     ] {
-        let ran = shop.call(&Vec::from_iter(command.split(' '))).run().expect(2);
+        let call = shop.call(&Vec::from_iter(command.split(' ')));
+        let ran = call.env("CRASHLANE_STATE_KEY", "k".repeat(32)).run().expect(2);
         assert_says(&ran.stderr, "a newer crashlane wrote it");
         assert!(state() == before, "{command}");
     }
+    shop.write("crashlane.toml", &shop.app_table("shop"));
+    assert_says(shop.call(&["doctor", "--json"]).run().expect(1).stdout, "a newer crashlane");
+    // It has databases of its own.
+    shop.call(&["backtest"]).run();
+    assert!(state() == before && shop.folder().join(".crashlane/backtest").exists());
 }

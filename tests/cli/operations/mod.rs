@@ -23,7 +23,7 @@ fn json_lines(log: &str) -> Vec<Value> {
 }
 
 /// The files under `path` that hold `text`.
-fn holding(path: &Path, text: &str) -> Vec<PathBuf> {
+pub fn holding(path: &Path, text: &str) -> Vec<PathBuf> {
     if let Ok(entries) = fs::read_dir(path) {
         return entries.flat_map(|entry| holding(&entry.unwrap().path(), text)).collect();
     }

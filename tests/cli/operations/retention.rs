@@ -43,6 +43,8 @@ fn a_forgotten_crash_is_in_no_file_and_is_never_taken_in_again() {
     let title = item(&queue, "lastPrice")["title"].as_str().unwrap();
     let asked = model.requests().len();
 
+    let other = item(&queue, "discount")["crash_id"].as_str().unwrap();
+    assert_says(shop.call(&["forget", &other[..4]]).run().expect(2).stderr, "its whole id");
     let forgotten = shop.call(&["forget", &id[..6], "--json"]).run().expect(0).json();
     assert_eq!(forgotten["left"], json!(shop.fix_branches()));
     shop.call(&["forget", id]).run().expect(0);
@@ -77,6 +79,12 @@ fn pruning_keeps_open_proposals_the_ledger_every_commit_and_folders_in_use() {
     let git =
         |args: &[&str]| shop.repo.git(&[&["--git-dir", mirror.to_str().unwrap()], args].concat());
     let stray = git(&["hash-object", "-w", shop.folder().join("crashlane.toml").to_str().unwrap()]);
+    let proposed = stored(shop.folder(), "SELECT commit_id FROM intents").remove(0);
+    let signed =
+        |args: &[&str]| git(&[&["-c", "user.name=a", "-c", "user.email=a@b"], args].concat());
+    let released = signed(&["commit-tree", "-m", "A release", &format!("{proposed}^{{tree}}")]);
+    signed(&["tag", "--message", "Since moved", "moved", released.trim()]);
+    git(&["tag", "--delete", "moved"]);
     let temporary = tempfile::tempdir().unwrap();
     let [left, in_use] =
         ["left", "in-use"].map(|name| temporary.path().join(format!("crashlane-scratch-{name}")));
@@ -102,7 +110,7 @@ fn pruning_keeps_open_proposals_the_ledger_every_commit_and_folders_in_use() {
     let with_journal = stored(shop.folder(), "SELECT DISTINCT 'crash-fix/' || crash FROM journal");
     assert_eq!((with_journal, queue()), (shop.fix_branches(), before.1));
     let objects = git(&["cat-file", "--batch-all-objects", "--batch-check"]);
-    assert!(objects.contains(&stored(shop.folder(), "SELECT commit_id FROM intents")[0]));
+    assert!(objects.contains(&proposed) && objects.contains(released.trim()));
     assert!(!objects.contains(&stray) && !mirror.join("answers").exists());
     assert!(!left.exists() && in_use.exists());
     assert_eq!((&night()["result"]["crashes"], model.requests().len()), (&json!([]), asked));

@@ -4,6 +4,7 @@ mod server;
 
 use std::{
     fs::{self, File},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -20,10 +21,11 @@ use serde_json::json;
 
 use self::server::{Post, SECRETS, Server, answer, now, secret, serve};
 use crate::{
+    operations::holding,
     sources::{last_price, with_source},
     support::{
         assert_says,
-        model::{scripted, solve},
+        model::{give_up, scripted, solve},
         shop::{Bug, Shop},
         stored,
     },
@@ -224,4 +226,64 @@ fn an_alert_waits_for_its_source_and_heeds_the_thresholds_which_a_person_need_no
     assert_says(shop.call(&["queue"]).run().stdout, "lastPrice");
     assert_says(told(&slack), "has no event of Sentry issue 98");
     assert!(!server.log().contains(&format!("{}: starting", Service::Crashlytics.issue_id(43))));
+
+    // Firebase tells only once that an issue has grown, however soon that is.
+    server.expect(&Post::firebase("regression", APP_ID, 41), 202, "merged");
+    assert_eq!(server.health()["backlog"], 2);
+}
+
+#[test]
+fn a_dead_job_is_tried_again_and_paid_once_and_broken_state_is_never_silent() {
+    let (shop, slack) = (Shop::new(), FakeSlack::start());
+    let model = scripted(|_| give_up("low_confidence", "It takes a test to tell."));
+    let settings = "retry_seconds = [0]\nquiet_seconds = 0\nmax_runs_per_day = 2";
+    let _services = configure(&shop, settings, "", &[last_price("Index: 1")]);
+    let server =
+        Server::start(&shop, serve(&shop).model(&model).env("SLACK_WEBHOOK_URL", slack.url()));
+    let alert = |hint: &str, skew| {
+        Post::signed_at("/alert", json!({ "issue": 41, "hint": hint }), now() + skew)
+    };
+    let state = shop.folder().join(".crashlane");
+
+    let nightly = File::create(state.join("lock")).unwrap();
+    nightly.lock().unwrap();
+    server.expect(&alert("a private remark", 0), 202, "queued");
+    server.wait_for(|| server.log().contains("waiting for another crashlane"));
+    server.kill_job();
+    server.wait_for(|| server.log().contains("(SIGKILL); trying again"));
+    drop(nightly);
+    server.wait_until_idle();
+    assert_says(server.log(), r#""command":"serve""#);
+    let paid = model.requests().len();
+    for hint in ["a private remark", "another private remark"] {
+        server.expect(&alert(hint, 100), 202, "queued");
+        server.wait_until_idle();
+    }
+    assert!(paid > 0);
+    assert_eq!((runs(&shop), model.requests().len()), (1, paid), "{}", server.log());
+
+    let config = fs::read_to_string(shop.folder().join("crashlane.toml")).unwrap();
+    shop.write("crashlane.toml", "top = ");
+    server.expect(&alert("", 0), 202, "queued");
+    server.wait_until_idle();
+    assert_says(told(&slack), "shop issue 41: crashlane.toml is not valid");
+    assert_says(server.log(), r#""exit_status":2"#);
+    shop.write("crashlane.toml", &config);
+
+    let inbox = rusqlite::Connection::open(state.join("inbox.db")).unwrap();
+    inbox.execute_batch("ALTER TABLE receipts RENAME TO lost").unwrap();
+    let waiting = alert("the last private remark", 0);
+    server.expect(&waiting, 503, "send it again");
+    assert_eq!(server.health()["status"], "failing");
+    inbox.execute_batch("ALTER TABLE lost RENAME TO receipts").unwrap();
+    drop(inbox);
+    assert_eq!(server.health(), json!({ "status": "ok", "backlog": 0 }));
+
+    // The day's runs are used up, so these wait.
+    server.expect(&waiting, 202, "queued");
+    server.expect(&Post::sentry("created", 42, "shop"), 202, "queued");
+    shop.call(&["forget", "41"]).run().expect(0);
+    assert_eq!(server.health()["backlog"], 1);
+    assert_eq!(holding(&state, "private remark"), Vec::<PathBuf>::new());
+    assert_eq!(stored(shop.folder(), "SELECT crash FROM efforts"), [""; 0]);
 }

@@ -167,10 +167,18 @@ impl Server {
     }
 
     pub fn terminate(mut self) -> Option<i32> {
-        let kill = format!("kill -TERM {}", self.process.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        signal("TERM", &self.process.id().to_string());
         self.process.wait().unwrap().code()
     }
+
+    pub fn kill_job(&self) {
+        signal("KILL", self.job().unwrap().file_name().unwrap().to_str().unwrap());
+    }
+}
+
+fn signal(name: &str, process: &str) {
+    let kill = format!("kill -{name} {process}");
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 impl Drop for Server {
