@@ -242,13 +242,22 @@ fn a_dead_worker_is_reported_and_resumed_and_its_fix_is_published_repaired_and_n
     worker.wait().unwrap();
     assert_eq!(engine.publish(1).json()["accepted"], 0);
     assert_says(engine.told(), "died before it finished");
+    // However often the job is run again, that was one night.
+    let told = engine.told();
+    engine.publish(1);
+    engine.publish(1);
+    assert_eq!(engine.told(), told);
 
     // The target moves, and the attempt goes on where it began. A second try pays nothing.
     engine.shop.repo.write("README.md", "A shop.").commit("Add a readme");
     engine.shop.repo.git(&["push", "--quiet", "origin", "main"]);
     engine.plan();
     engine.work("linux");
+    rewrite_return(&returned, |it| it["ending"] = Value::Null);
     engine.work("linux");
+    let finished = fs::read(&returned).unwrap();
+    engine.work("linux");
+    assert!(fs::read(&returned).unwrap() == finished, "a finished return is left alone");
     assert_eq!(engine.model.requests().len(), 4, "Repro, Patch twice, and the review");
     engine.publish(0);
     let messages = engine.slack.messages().len();
@@ -290,8 +299,10 @@ fn another_private_repository_reaches_the_worker_sealed_and_a_false_return_is_re
     engine.configure("", &repo, &[Bug::LastPrice]);
     engine.plan();
     let checkout = engine.checkout();
-    let held = engine.worker(&checkout, "linux").env("GITHUB_TOKEN", FakeGithub::TOKEN).run();
-    assert_says(held.expect(1).stderr, "a worker may not hold GITHUB_TOKEN");
+    for name in ["GITHUB_TOKEN", "GH_TOKEN", "SENTRY_AUTH_TOKEN"] {
+        let held = engine.worker(&checkout, "linux").env(name, FakeGithub::TOKEN).run();
+        assert_says(held.expect(1).stderr, &format!("a worker may not hold {name}"));
+    }
     let header = ["config", "http.https://github.com/.extraheader", "AUTHORIZATION: basic made-up"];
     engine.home().git(&[&["-C", checkout.path().to_str().unwrap()], &header[..]].concat());
     assert_says(engine.worker(&checkout, "linux").run().expect(1).stderr, "keeps a credential");
@@ -467,6 +478,7 @@ fn init_writes_pipelines_that_pass_their_linters_with_only_the_secrets_that_are_
     assert_eq!(secrets(plan), format!("{keys} GOOGLE_APPLICATION_CREDENTIALS"));
     assert_eq!(secrets(work), "ANTHROPIC_API_KEY CRASHLANE_WORK_KEY");
     assert_eq!(secrets(publish), format!("{keys} SLACK_CHECKOUT SLACK_WEBHOOK_URL"));
+    assert_says(plan, "map([.runner, .slot, .slots, .labels])");
     repo.write(file, "edited");
     assert_says(init("github").expect(2).stderr, "exists already");
 
@@ -475,4 +487,23 @@ fn init_writes_pipelines_that_pass_their_linters_with_only_the_secrets_that_are_
     let schema = ["--builtin-schema", "gitlab-ci", ".gitlab/crashlane.yml"];
     lint(tool("CRASHLANE_TEST_CHECK_JSONSCHEMA", "python/bin/check-jsonschema"), &schema);
     assert_says(repo.read(".gitlab/crashlane.yml"), "crashlane-macos:");
+}
+
+#[test]
+fn doctor_finds_a_pipeline_that_the_configuration_has_outgrown() {
+    let repo = TestRepo::default();
+    let config = "[apps.shop]\nmode = \"analyze\"\nsource = { kind = \"files\", path = \".\" }\n";
+    repo.write("crashlane.toml", config).commit("Start");
+    crashlane(repo.path(), &["init", "--ci", "github"]).run().expect(0);
+    let check = |config: &str| {
+        repo.write("crashlane.toml", config);
+        let checkup = crashlane(repo.path(), &["doctor", "--json"]).run().json();
+        let mut checks = checkup["checks"].as_array().unwrap().iter();
+        checks.find(|it| it["check"] == "pipeline").unwrap().clone()
+    };
+
+    assert_eq!(check(config)["status"], "ok");
+    let routed = check(&format!("slack.webhooks.\"#cart\" = \"CART_HOOK\"\n{config}"));
+    assert_eq!(routed["detail"], ".github/workflows/crashlane.yml lacks CART_HOOK.");
+    assert_eq!(check(&config.replace("analyze", "fix"))["status"], "failed");
 }

@@ -82,12 +82,11 @@ pub async fn cmd_ci(context: Context, args: CiArgs) -> Result<ExitCode> {
             Ok(status(failed > 0))
         }
         Job::Publish(_) => {
-            let published = ci::publish(config, &assets, now).await?;
+            let published = ci::publish(config, &assets, now, ending::watch).await?;
             let ci::Published { orders, accepted, failures, .. } = published;
             output.print(&published, |_| {
                 format!("Orders: {accepted} of {orders} came back finished. Failures: {failures}.")
             })?;
-            log::set_run(&published.run);
             ending::settle(published.result);
             Ok(status(failures > 0))
         }

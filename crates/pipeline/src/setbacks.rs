@@ -142,7 +142,9 @@ impl Pipeline {
             let is_outage = error.is::<Outage>() || crashlane_pr::is_outage(error);
             let is_own = !is_halt && !is_outage && self.store.ensure_room(&failure.message).is_ok();
             attempt.spent_limit = error.downcast_ref().map(|CrashLimit(usd)| *usd);
-            attempt.failures += u32::from(is_own && attempt.spent_limit.is_none());
+            // A publisher that is run again hears of the same failure again.
+            let is_news = attempt.is_open || attempt.last_tried != run.time;
+            attempt.failures += u32::from(is_own && is_news && attempt.spent_limit.is_none());
             (attempt.is_open, attempt.last_tried) = (false, run.time);
             if attempt.spent_limit.is_some() {
                 let way_out =

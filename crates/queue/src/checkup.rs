@@ -24,6 +24,7 @@ pub struct Check {
 #[serde(rename_all = "snake_case")]
 pub enum Need {
     Configuration,
+    Pipeline,
     Prompts,
     State,
     Disk,

@@ -5,7 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 /// The credentials of forges, chat and crash sources.
-const FORBIDDEN: &[&str] = &[
+pub const SERVICE_CREDENTIALS: &[&str] = &[
     "CI_JOB_TOKEN",
     "CRASHLANE_FIREBASE_SECRET",
     "CRASHLANE_WEBHOOK_SECRET",
@@ -40,7 +40,7 @@ impl Keys {
             let value = env(name);
             let is_same =
                 |other: &&&str| *other == name || (value.is_some() && env(other) == value);
-            if let Some(token) = FORBIDDEN.iter().chain(forbidden).find(is_same) {
+            if let Some(token) = SERVICE_CREDENTIALS.iter().chain(forbidden).find(is_same) {
                 bail!(
                     "{name} would give the agent {token}, which it may not have; give it a key of its own"
                 );

@@ -30,6 +30,7 @@ use self::{
     presets::{End, Report, Usage, last_object},
 };
 pub use self::{
+    keys::SERVICE_CREDENTIALS,
     settings::{AgentKind, DelegateSettings},
     tries::Delegation,
 };

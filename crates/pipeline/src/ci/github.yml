@@ -49,7 +49,9 @@ jobs:
           %GOOGLE%
           # Status 1 means that some app failed. The others go on, and the last job reports it.
           crashlane ci plan --json >"$RUNNER_TEMP/plan.json" || [ $? -eq 1 ]
-          echo "workers=$(jq --compact-output .workers "$RUNNER_TEMP/plan.json")" >>"$GITHUB_OUTPUT"
+          # Lists alone: GitHub drops an output that holds any line of a secret, such as a JSON key's "{".
+          workers=$(jq --compact-output '.workers | map([.runner, .slot, .slots, .labels])' "$RUNNER_TEMP/plan.json")
+          echo "workers=$workers" >>"$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@v6
         with:
           name: crashlane-orders
@@ -71,14 +73,15 @@ jobs:
           key: crashlane-state-${{ github.run_id }}-${{ github.run_attempt }}-plan
 
   work:
-    name: work (${{ matrix.runner }} ${{ matrix.slot }})
+    name: work (${{ matrix.worker[0] }} ${{ matrix.worker[1] }})
     needs: plan
     if: needs.plan.outputs.workers != '[]'
     strategy:
       fail-fast: false
       matrix:
-        include: ${{ fromJSON(needs.plan.outputs.workers) }}
-    runs-on: ${{ matrix.labels }}
+        # Each is [runner, slot, slots, labels].
+        worker: ${{ fromJSON(needs.plan.outputs.workers) }}
+    runs-on: ${{ matrix.worker[3] }}
     timeout-minutes: 330
     permissions:
       contents: read
@@ -101,15 +104,15 @@ jobs:
       # If this job is run again, it pays for nothing that its last try returned.
       - uses: actions/download-artifact@v7
         with:
-          pattern: crashlane-return-${{ matrix.runner }}-${{ matrix.slot }}
+          pattern: crashlane-return-${{ matrix.worker[0] }}-${{ matrix.worker[1] }}
           merge-multiple: true
           path: crashlane-ci/returns
       - name: Work
         timeout-minutes: 300
         env:
-          RUNNER: ${{ matrix.runner }}
-          SLOT: ${{ matrix.slot }}
-          SLOTS: ${{ matrix.slots }}
+          RUNNER: ${{ matrix.worker[0] }}
+          SLOT: ${{ matrix.worker[1] }}
+          SLOTS: ${{ matrix.worker[2] }}
           %WORK_SECRETS%
         run: |
           echo "::stop-commands::$(openssl rand -hex 16)"
@@ -117,7 +120,7 @@ jobs:
       - uses: actions/upload-artifact@v6
         if: always()
         with:
-          name: crashlane-return-${{ matrix.runner }}-${{ matrix.slot }}
+          name: crashlane-return-${{ matrix.worker[0] }}-${{ matrix.worker[1] }}
           path: crashlane-ci/returns
           retention-days: 3
           overwrite: true
@@ -157,7 +160,7 @@ jobs:
           %PUBLISH_SECRETS%
         run: |
           echo "::stop-commands::$(openssl rand -hex 16)"
-          crashlane ci publish
+          crashlane ci publish --result crashlane-result.json
       - uses: actions/cache/save@v5
         if: always() && hashFiles('crashlane-ci/state/state') != ''
         with:
@@ -169,5 +172,12 @@ jobs:
         with:
           name: crashlane-state
           path: crashlane-ci/state
+          retention-days: 14
+          overwrite: true
+      - uses: actions/upload-artifact@v6
+        if: always()
+        with:
+          name: crashlane-result
+          path: crashlane-result.json
           retention-days: 14
           overwrite: true

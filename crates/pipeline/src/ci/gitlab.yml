@@ -22,6 +22,9 @@
   extends: .crashlane
   tags: %LINUX%
   timeout: 1h
+  variables:
+    # A job that times out saves no cache or artifact, so its script is stopped first.
+    RUNNER_SCRIPT_TIMEOUT: 45m
   resource_group: crashlane
   cache:
     key: crashlane-state
@@ -34,7 +37,11 @@
   environment:
     name: crashlane/work
     action: prepare
-  timeout: 5h
+  # GitLab's hosted runners allow no more.
+  timeout: 3h
+  variables:
+    RUNNER_SCRIPT_TIMEOUT: 2h30m
+    SLOTS: "%SLOTS%"
   # The script has its own second try.
   retry:
     max: 1
@@ -43,12 +50,14 @@
     # The job's own token, which the runner leaves in the checkout and the environment.
     - git remote set-url origin "$CI_PROJECT_URL"
     - git config --local --unset-all include.path || true
+    - rm -f "$CI_PROJECT_DIR.tmp/.gitlab-runner.ext.conf"
     - unset CI_JOB_TOKEN CI_REPOSITORY_URL CI_REGISTRY_PASSWORD CI_DEPENDENCY_PROXY_PASSWORD CI_DEPLOY_PASSWORD
     # Add what your build needs here, or name an image that has it.
-    - crashlane ci work "$RUNNER" "$SLOT" %SLOTS% || crashlane ci work "$RUNNER" "$SLOT" %SLOTS%
-  # A retry pays for nothing that its last try returned.
+    - crashlane ci work "$RUNNER" "$SLOT" "$SLOTS" || crashlane ci work "$RUNNER" "$SLOT" "$SLOTS"
+  # A retry pays for nothing that its last try returned. With another number of slots, an old
+  # return would take the place of another slot's new one.
   cache:
-    key: crashlane-return-$RUNNER-$SLOT
+    key: crashlane-return-$RUNNER-$SLOT-of-$SLOTS
     paths: [crashlane-ci/returns]
     when: always
   artifacts:
@@ -93,9 +102,9 @@ crashlane-publish:
     name: crashlane/forge/publish
     action: prepare
   script:
-    - crashlane ci publish
-  # For `crashlane ci restore`.
+    - crashlane ci publish --result crashlane-result.json
+  # The state is for `crashlane ci restore`.
   artifacts:
-    paths: [crashlane-ci/state]
+    paths: [crashlane-ci/state, crashlane-result.json]
     when: always
     expire_in: 14 days

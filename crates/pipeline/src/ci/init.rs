@@ -1,25 +1,20 @@
 //! Writes the scheduled pipeline, fitted to the configuration.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-};
+use std::{collections::BTreeSet, fs};
 
 use anyhow::{Context, Result, ensure};
-use crashlane_agent::provider::ProviderKind;
-use crashlane_checkout::{Repo, syntax::is_apple_source};
-use crashlane_fetcher::Source;
-use crashlane_pr::ForgeSettings;
+use crashlane_checkout::Repo;
 use crashlane_proof::Machine;
+use crashlane_queue::Finding;
 use crashlane_schema::Platform;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    CiSettings, Runner,
+    CiSettings, Runner, needs_a_mac,
     order::RELEASE,
     plan::require_forge,
-    seal::{STATE_KEY, WORK_KEY},
+    variables::{GOOGLE, Job, variables},
 };
 use crate::{
     Config,
@@ -28,7 +23,6 @@ use crate::{
     write_new,
 };
 
-const GOOGLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 /// GitLab starts them all, whatever the night brings.
 const MOST_GITLAB_SLOTS: usize = 20;
 
@@ -36,14 +30,6 @@ const MOST_GITLAB_SLOTS: usize = 20;
 pub enum Engine {
     Github,
     Gitlab,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Job {
-    Plan,
-    Work,
-    Publish,
 }
 
 #[derive(Serialize)]
@@ -66,6 +52,13 @@ pub struct Secret {
 }
 
 impl Engine {
+    fn file(self) -> &'static str {
+        match self {
+            Self::Github => ".github/workflows/crashlane.yml",
+            Self::Gitlab => ".gitlab/crashlane.yml",
+        }
+    }
+
     pub(super) fn labels(self, settings: &CiSettings, runner: Runner) -> Vec<String> {
         let usual = match (self, runner) {
             _ if !settings.labels(runner).is_empty() => return settings.labels(runner).to_vec(),
@@ -92,8 +85,8 @@ impl Engine {
     }
 }
 
-/// It never writes over a file.
-pub fn write_pipeline(config: &Config, engine: Engine) -> Result<Written> {
+/// Every app, or why a pipeline cannot work on them.
+fn apps_in_ci(config: &Config) -> Result<Vec<App>> {
     ensure!(
         config.folder.join(".git").exists(),
         "a pipeline needs {FILE} at the top of a git repository; move it there, and run this again"
@@ -113,6 +106,48 @@ pub fn write_pipeline(config: &Config, engine: Engine) -> Result<Written> {
         apps.push(app);
     }
     ensure!(!apps.is_empty(), "{FILE} names no app; add an [apps.NAME] table");
+    Ok(apps)
+}
+
+/// Whether each pipeline that was written here still fits the configuration.
+pub(crate) fn examine_pipelines(config: &Config) -> Vec<Finding> {
+    let examine = |engine: Engine| {
+        let file = engine.file();
+        let text = fs::read_to_string(config.folder.join(file)).ok()?;
+        Some(match lacking(config, engine, &text) {
+            Err(error) => Finding::of_error(&error, format!("Correct {FILE}, or delete {file}.")),
+            Ok(lacks) if lacks.is_empty() => {
+                Finding::ok(format!("{file} names each secret and kind of runner that it needs."))
+            }
+            Ok(lacks) => Finding::warning(
+                format!("{file} lacks {}.", lacks.join(" and ")),
+                "Edit it, or move it aside and run `crashlane init --ci` again.",
+            ),
+        })
+    };
+    [Engine::Github, Engine::Gitlab].into_iter().filter_map(examine).collect()
+}
+
+fn lacking(config: &Config, engine: Engine, text: &str) -> Result<Vec<String>> {
+    let apps = apps_in_ci(config)?;
+    let has_stand_in = |name: &str| match name {
+        "GITHUB_TOKEN" => text.contains("GITHUB_APP_PRIVATE_KEY"),
+        "ANTHROPIC_API_KEY" | "OPENAI_API_KEY" => {
+            config.settings.model.provider.is_none() && text.contains("_API_KEY")
+        }
+        _ => false,
+    };
+    let mut lacks = Vec::from_iter(variables(config, &apps)?.into_keys());
+    lacks.retain(|name| !text.contains(name.as_str()) && !has_stand_in(name));
+    if engine == Engine::Gitlab && !text.contains("macos") && apps.iter().any(may_need_a_mac) {
+        lacks.push("a job for macOS".to_owned());
+    }
+    Ok(lacks)
+}
+
+/// It never writes over a file.
+pub fn write_pipeline(config: &Config, engine: Engine) -> Result<Written> {
+    let (apps, file) = (apps_in_ci(config)?, engine.file());
     let secrets = Vec::from_iter(variables(config, &apps)?.into_iter().map(|it| engine.secret(it)));
     let has_mac = apps.iter().any(may_need_a_mac);
 
@@ -126,17 +161,19 @@ pub fn write_pipeline(config: &Config, engine: Engine) -> Result<Written> {
     }
     let files = match engine {
         Engine::Github => {
-            let file = ".github/workflows/crashlane.yml";
             create(config, file, &github(config, &secrets))?;
             vec![file]
         }
         Engine::Gitlab => {
-            let (file, main) = (".gitlab/crashlane.yml", ".gitlab-ci.yml");
+            let main = ".gitlab-ci.yml";
             create(config, file, &gitlab(config, &secrets, has_mac))?;
             steps.push("Name an image with your build's tools for `crashlane-linux`.".to_owned());
             steps.push("Add a pipeline schedule on the default branch.".to_owned());
             if config.folder.join(main).exists() {
-                steps.push(format!("Add `- local: {file}` under `include:` in {main}."));
+                steps.push(format!(
+                    "Add `- local: {file}` under `include:` in {main}. Its `stages` must have `test`, and its other jobs need rules that keep them out of that schedule."
+                ));
+                steps.push("Give the project's other secret variables an environment scope. Without one they reach the workers, which run code that a model wrote.".to_owned());
                 vec![file]
             } else {
                 create(config, main, &format!("include:\n  - local: {file}\n"))?;
@@ -165,61 +202,12 @@ fn create(config: &Config, file: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Each secret that the configuration calls for, and the jobs that get it.
-fn variables(config: &Config, apps: &[App]) -> Result<BTreeMap<String, BTreeSet<Job>>> {
-    let mut all = BTreeMap::<String, BTreeSet<Job>>::new();
-    let mut give = |name: &str, jobs: &[Job]| all.entry(name.to_owned()).or_default().extend(jobs);
-    give(STATE_KEY, &[Job::Plan, Job::Publish]);
-    give(WORK_KEY, &[Job::Plan, Job::Work, Job::Publish]);
-    for app in apps {
-        match &app.source {
-            Some(Source::Sentry(_)) => give("SENTRY_AUTH_TOKEN", &[Job::Plan]),
-            Some(Source::Crashlytics(_) | Source::Bigquery(_)) => give(GOOGLE, &[Job::Plan]),
-            Some(Source::Files { .. }) | None => {}
-        }
-        if let Some(forge) = &app.forge {
-            let token = match forge {
-                ForgeSettings::Github { .. } => "GITHUB_TOKEN",
-                ForgeSettings::Gitlab { .. } => "GITLAB_TOKEN",
-                ForgeSettings::Gitea { .. } => "GITEA_TOKEN",
-            };
-            give(token, &[Job::Plan, Job::Publish]);
-        }
-        app.tests.fetch_env.iter().for_each(|name| give(name, &[Job::Work]));
-    }
-    let settings = &config.settings;
-    let model: &[&str] = match settings.model.provider {
-        Some(ProviderKind::Anthropic) => &["ANTHROPIC_API_KEY"],
-        Some(ProviderKind::OpenaiCompatible) if settings.model.base_url.is_none() => {
-            &["OPENAI_API_KEY", "OPENAI_BASE_URL"]
-        }
-        Some(ProviderKind::Openai | ProviderKind::OpenaiCompatible) => &["OPENAI_API_KEY"],
-        None if settings.delegate.agent.is_none() => &["ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
-        Some(ProviderKind::Recorded) | None => &[],
-    };
-    model.iter().for_each(|name| give(name, &[Job::Work]));
-    settings.delegate.variables().iter().for_each(|name| give(name, &[Job::Work]));
-    give(settings.slack.digest_variable(), &[Job::Publish]);
-    settings.slack.webhook_variables().for_each(|name| give(name, &[Job::Publish]));
-
-    for (name, jobs) in &all {
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        ensure!(is_plain, "{FILE} names the variable {name:?}; use letters, digits and `_`");
-        ensure!(
-            name == WORK_KEY || !jobs.contains(&Job::Work) || !jobs.contains(&Job::Publish),
-            "{FILE} would give {name} to the workers; use a read-only token under another name"
-        );
-    }
-    Ok(all)
-}
-
 /// Yes, unless the app's platform or its code says otherwise.
 fn may_need_a_mac(app: &App) -> bool {
     let has_apple_code = || {
         let repo = Repo::open(app.path()?).ok()?;
         let files = repo.snapshot(&repo.resolve("HEAD").ok()??).ok()?;
-        let is_code = |path: &str| is_apple_source(path) && !path.ends_with(".h");
-        Some(files.paths().ok()?.any(is_code))
+        Some(files.paths().ok()?.any(needs_a_mac))
     };
     app.mode == Mode::Fix
         && !matches!(app.platform, Some(Platform::Android | Platform::Jvm))

@@ -9,6 +9,7 @@ mod plan;
 mod publish;
 mod seal;
 mod state;
+mod variables;
 mod vet;
 mod work;
 
@@ -17,7 +18,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use crashlane_checkout::syntax::is_apple_source;
+use crashlane_checkout::syntax::Language;
 use crashlane_schema::{AppName, CrashKey, Decided, Triage};
 use crashlane_store::Spent;
 use schemars::JsonSchema;
@@ -32,6 +33,7 @@ pub use self::{
     work::{Worked, work},
 };
 use crate::{Config, approach::Mode, config::App, rework::Need};
+pub(crate) use init::examine_pipelines;
 pub(crate) use order::Ending;
 use order::Task;
 
@@ -97,13 +99,18 @@ pub enum Runner {
 impl Runner {
     /// By the code at fault, since an iOS app can crash in Kotlin. An analysis builds nothing.
     pub(crate) fn for_crash(app: &App, triage: &Triage) -> Self {
-        let is_apple = triage.focus().is_some_and(|place| is_apple_source(&place.path));
+        let is_apple = triage.focus().is_some_and(|place| needs_a_mac(&place.path));
         if is_apple && app.mode == Mode::Fix { Self::Macos } else { Self::Linux }
     }
 
     fn order_name(self, number: usize) -> String {
         format!("{self}-{number}")
     }
+}
+
+/// A C header does not: any app may have one, and a crash there is only analysed.
+fn needs_a_mac(path: &str) -> bool {
+    Language::of(path).is_some_and(|language| !language.is_jvm())
 }
 
 impl fmt::Display for Runner {

@@ -30,7 +30,13 @@ pub struct Published {
     pub result: RunResult,
 }
 
-pub async fn publish(config: Config, assets: &Assets, now: Timestamp) -> Result<Published> {
+/// `watch` is told which night this is, before any of it is published.
+pub async fn publish(
+    config: Config,
+    assets: &Assets,
+    now: Timestamp,
+    watch: impl FnOnce(&Pipeline, &Run),
+) -> Result<Published> {
     let ((state_key, work_key), exchange) = (Key::both()?, Exchange::of(&config));
     let carried = Carried::open(&config, &state_key)?;
     let role = Role::Publisher(Default::default());
@@ -44,11 +50,11 @@ pub async fn publish(config: Config, assets: &Assets, now: Timestamp) -> Result<
                     Run::starting_at(now),
                     error.context("the plan job did not finish; see its log"),
                 );
-                pipeline.announce(&run.id)?;
                 pipeline.record(&run, &failure(Stage::Fetch, None, None, &error))?;
                 (run, Vec::new())
             }
         };
+        watch(&pipeline, &run);
         pipeline.announce(&run.id)?;
         let (mut accepted, mut to_publish) = (0, Vec::new());
         for order in &orders {

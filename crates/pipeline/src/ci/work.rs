@@ -21,20 +21,10 @@ use super::{
     Exchange, Role, Runner,
     order::{Ending, Order, RELEASE, Return, Task},
     plan::own_checkout,
-    seal::{Key, Kind, STATE_KEY, WORK_KEY},
+    seal::{Key, Kind, WORK_KEY},
+    variables::withheld_from_workers,
 };
 use crate::{Assets, Config, Pipeline, Run, env, pipeline::connect, workspace::Workspace};
-
-const FORBIDDEN: &[&str] = &[
-    STATE_KEY,
-    "GITHUB_TOKEN",
-    "GITHUB_APP_PRIVATE_KEY",
-    "GITHUB_APP_PRIVATE_KEY_FILE",
-    "GITLAB_TOKEN",
-    "GITEA_TOKEN",
-    "SLACK_BOT_TOKEN",
-    "SLACK_WEBHOOK_URL",
-];
 
 /// A worker that is killed loses no more than the step that ended in this time.
 const COURIER_PAUSE: Duration = Duration::from_millis(100);
@@ -59,7 +49,15 @@ pub async fn work(
     let mut worked = Worked::default();
     for name in names.take_while(|name| exchange.order(name).exists()) {
         let order: Order = key.open_json(Kind::Order, &exchange.order(&name))?;
-        let courier = Courier::new(&order, &key, exchange.returned(&name))?;
+        let path = exchange.returned(&name);
+        let last_try = key.open_json::<Return>(Kind::Return, &path).ok();
+        let last_try = last_try.filter(|it| it.order == digest(&order));
+        // Working on it again would first take back its result, and this try may die too.
+        if let Some(Return { ending: Some(Ending::Decided | Ending::Declined(_)), .. }) = last_try {
+            worked.done.push(name);
+            continue;
+        }
+        let courier = Courier::new(&order, last_try, &key, path)?;
         let attempt = async {
             // A worker that is set up wrongly is no fault of its crash.
             let pipeline = Config::load(&config.folder, assets)
@@ -86,11 +84,10 @@ pub async fn work(
 
 /// It runs code that a model wrote, perhaps with no sandbox, where unsetting a variable hides nothing.
 fn refuse_credentials(config: &Config) -> Result<()> {
-    let names = FORBIDDEN.iter().copied().chain(config.settings.slack.webhook_variables());
-    let held = Vec::from_iter(names.filter(|name| env(name).is_some()));
+    let held = Vec::from_iter(withheld_from_workers(config).filter(|name| env(name).is_some()));
     ensure!(
         held.is_empty(),
-        "a worker may not hold {}; give it to the plan and publish jobs alone, as docs/ci.md shows",
+        "a worker may not hold {}; give it only to the jobs that need it, as docs/ci.md shows",
         held.join(" or ")
     );
     ensure!(
@@ -198,11 +195,10 @@ struct Courier {
 
 impl Courier {
     /// Its store starts with all that was paid for: on earlier nights, and by this job's last try.
-    fn new(order: &Order, key: &Key, path: PathBuf) -> Result<Self> {
+    fn new(order: &Order, last_try: Option<Return>, key: &Key, path: PathBuf) -> Result<Self> {
         let (store, crash, name) = (Store::in_memory()?, order.key(), digest(order));
         store.take_in(&crash, &order.journal)?;
-        let last_try = key.open_json::<Return>(Kind::Return, &path).ok();
-        if let Some(last_try) = last_try.filter(|it| it.order == name) {
+        if let Some(last_try) = last_try {
             store.take_in(&crash, &last_try.journal)?;
             store.set_expenses((&order.run, order.time), &crash, &last_try.spending)?;
         }

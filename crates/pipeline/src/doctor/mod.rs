@@ -28,7 +28,7 @@ use self::{
     notes::{Notes, Subject},
     repository::Repositories,
 };
-use crate::{Assets, Config, config::FILE, env};
+use crate::{Assets, Config, ci::examine_pipelines, config::FILE, env};
 
 pub struct DoctorOptions {
     /// By default, all of them.
@@ -65,6 +65,9 @@ pub async fn doctor(
         notes.add(Need::Configuration, None, Finding::failed("No app is configured.", remedy));
         // It is likely the wrong folder, which should get no state.
         return Ok(notes.finish(0.0, &[]));
+    }
+    for finding in examine_pipelines(&config) {
+        notes.add(Need::Pipeline, None, finding);
     }
     notes.add(Need::Prompts, None, machine::prompts(&config, assets));
     notes.add(Need::State, None, machine::state(&config));

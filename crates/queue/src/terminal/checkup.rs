@@ -52,6 +52,7 @@ fn whose(apps: &[AppName]) -> String {
 fn title(need: Need) -> &'static str {
     match need {
         Need::Configuration => "Configuration",
+        Need::Pipeline => "CI pipeline",
         Need::Prompts => "Prompts",
         Need::State => "State",
         Need::Disk => "Disk",
