@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Runs one night of 6, 15, 30 and 60 apps, and prints how time, memory and disk grow."""
 
-import re
 import resource
 import shutil
 import time
@@ -29,18 +28,16 @@ CRASHES_PER_APP, CLASSES = 40, 10
 OPEN_FILES = 256
 
 
-def processes_in(folder: Path) -> tuple[int, float]:
-    """How many processes work in `folder`, and their megabytes, with shared pages shared out."""
-    sizes = []
+def processes_in(folder: Path) -> int:
+    count = 0
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (process / "cwd").readlink().is_relative_to(folder):
-                sizes += re.findall(r"^Pss: +(\d+)", (process / "smaps_rollup").read_text(), re.M)
-    return len(sizes), sum(map(int, sizes)) / 1024
+            count += (process / "cwd").readlink().is_relative_to(folder)
+    return count
 
 
 def night(site: Site, source: Path, apps: int, *, is_shared: bool) -> list[object]:
-    """One fix for every three apps. In a shared repository, all apps have the same bugs."""
+    """`top` is a third of the apps. In a shared repository, all apps have the same bugs."""
     now, repos = datetime.now(UTC), dict[str, str]()
     for app in (f"app{n}" for n in range(apps)):
         repo = site.folder / "code" / ("shared" if is_shared else app)
@@ -51,13 +48,12 @@ def night(site: Site, source: Path, apps: int, *, is_shared: bool) -> list[objec
         site.export(app, "today", (event(number, now, "1.0") for number in numbers))
     site.configure(repos, before=f"top = {apps // 3}")
     with ThreadPoolExecutor() as pool:
-        run, samples = pool.submit(site.call, "run"), [(0, 0.0)]
+        run, processes = pool.submit(site.call, "run"), 0
         while wait([run], timeout=0.3).not_done:
-            samples.append(processes_in(site.folder))
+            processes = max(processes, processes_in(site.folder))
     cost, queue = run.result()
     proposals = sum(item["branch"] is not None for item in queue["items"])
-    processes, memory = map(max, zip(*samples, strict=True))
-    figures = (f"{it:.1f}" for it in (*cost, memory, megabytes(site.state)))
+    figures = (f"{it:.1f}" for it in (*cost, megabytes(site.state)))
     return ["One" if is_shared else apps, apps, len(queue["items"]), proposals, processes, *figures]
 
 
@@ -75,7 +71,7 @@ def main() -> None:
         for apps in args.apps:
             folder = args.folder / f"{'shared' if is_shared else 'apart'}-{apps}"
             rows.append(night(Site(args.binary, folder, **env), source, apps, is_shared=is_shared))
-    costs = ["Seconds", "CPU seconds", "Peak MB", "With its children", "Disk, MB"]
+    costs = ["Seconds", "CPU seconds", "Peak MB", "Disk, MB"]
     table(["Repositories", "Apps", "Crashes", "With a proposal", "Most processes", *costs], *rows)
     print_total(started)
 

@@ -39,7 +39,6 @@ KILLS_PER_SITE, CLASSES, MOST_OPEN = 25, 20, 2
 # A night's kills, in the order of the pipeline: the chance of each, its moments, and the most
 # seconds that pass before it. None stands for a part of a whole run's time.
 POINTS: list[tuple[float, list[str], float | None]] = [
-    (0.5, ["edit sent", "edit answered"], 0.01),
     (0.6, ["start"], None),
     (0.6, ["model asked", "model replied", "model replied"], 0.005),
     (0.6, ["model replied"], None),
@@ -47,6 +46,11 @@ POINTS: list[tuple[float, list[str], float | None]] = [
     (0.6, ["push sent", "push answered"], 0.05),
     (0.7, ["pull request sent", "pull request answered"], 0.05),
     (0.3, ["Slack sent"], 0.005),
+]
+REFRESH_POINTS: list[tuple[float, list[str], float | None]] = [
+    (0.6, ["model replied"], 0.02),
+    (0.7, ["push sent", "push answered"], 0.05),
+    (0.8, ["edit sent", "edit answered"], 0.01),
 ]
 # By the last payload that a run stored.
 STAGES = {
@@ -221,11 +225,15 @@ class Soak:
         rng, triggers = self.rng, list[Trigger]()
         if not self.site.state.exists():
             triggers.append(Trigger("mirror begun", rng.uniform(0, 0.002), rng.random() < 0.5))
-        for chance, moments, most in POINTS:
+        points = POINTS
+        if self.crashes and rng.random() < 0.3:
+            # Last night's pull request goes stale, so the run begins by refreshing it.
+            self.move_target(self.crashes[-1])
+            points = REFRESH_POINTS + POINTS
+        for chance, moments, most in points:
             moment, delay, is_group = rng.choice(moments), rng.random(), rng.random() < 0.5
-            delay *= self.seconds / 3 if most is None else rng.choice([0, most, most])
-            # Only an earlier night's pull request gets an edit.
-            if rng.random() < chance and (self.crashes or not moment.startswith("edit")):
+            delay *= self.seconds / 4 if most is None else rng.choice([0, most, most])
+            if rng.random() < chance:
                 triggers.append(Trigger(moment, delay, is_group))
         return triggers
 

@@ -4,6 +4,7 @@
 import random
 import re
 import statistics
+import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -104,6 +105,7 @@ def main() -> None:
             crashes, live = zip(*((it.crashes, len(it.live)) for it in repositories), strict=True)
             figures = (f"{it:.1f}" for it in (seconds, cpu, peak, *disk))
             rows.append([night, sum(crashes), sum(live), *figures])
+            print(*rows[-1], file=sys.stderr)
     costs_head = ["Seconds", "CPU seconds", "Peak MB", "Database, MB", "Mirrors, MB"]
     table(["Night", "Crashes so far", "Still crashing", *costs_head], *rows)
     [stories] = site.query(
