@@ -152,8 +152,15 @@ fn the_spend_limit_ends_a_conversation() {
 #[test]
 fn the_time_limit_ends_a_conversation() {
     assert_stops(
-        "seconds = 4",
-        |seen| if seen.replies_so_far == 0 { read_the_cart(seen) } else { Answer::hang() },
+        "seconds = 10",
+        |seen| {
+            if seen.replies_so_far > 0 {
+                return Answer::hang();
+            }
+            // Silence for most of the limit would be an outage.
+            std::thread::sleep(std::time::Duration::from_secs(5));
+            read_the_cart(seen)
+        },
         "time limit",
         2,
     );

@@ -187,11 +187,15 @@ impl Session<'_> {
                 }
                 Ok(Err(error)) if error.is::<ContextFull>() => Ok(Answer::ContextFull),
                 Ok(Err(error)) => Err(error),
-                // Silence from the start is an outage, and the crash deserves another try.
-                Err(_) if meter.requests == 0 => bail!(Outage(format!(
-                    "{} did not answer within the time limit of {seconds} seconds",
-                    self.model.name
-                ))),
+                // Silence from the start, or for most of the limit, is an outage, and the crash
+                // deserves another try.
+                Err(_) if meter.requests == 0 || time_left > Duration::from_secs(seconds) / 2 => {
+                    bail!(Outage(format!(
+                        "{} did not answer within the time limit of {seconds} seconds; check the \
+                     server, or raise `limits.seconds`",
+                        self.model.name
+                    )))
+                }
                 Err(_) => Ok(Answer::OutOfTime),
             }
         };

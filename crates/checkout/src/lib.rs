@@ -33,5 +33,5 @@ pub use layout::{file_name, file_stem, is_test_path, is_vendored};
 pub use remote::Remote;
 pub use repo::Repo;
 pub use snapshot::{FileChange, Match, Snapshot};
-pub use token::Token;
+pub use token::{ShutOut, Token};
 pub use upkeep::Lease;

@@ -1,11 +1,11 @@
 //! Fetching into a mirror and pushing from it.
 
 use anyhow::{Context, Result, ensure};
-use crashlane_schema::{CommitId, Target};
+use crashlane_schema::{CommitId, Outage, Target};
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Repo, Token, git::Git};
+use crate::{Repo, ShutOut, Token, git::Git};
 
 /// A credential helper that answers with the token in its environment, and stores nothing.
 const TOKEN_HELPER: &str = r#"!answer() {
@@ -14,6 +14,32 @@ const TOKEN_HELPER: &str = r#"!answer() {
 
 /// With no password after it, a name this long is a token. A shorter one is for the user's helper.
 const SHORTEST_TOKEN: usize = 20;
+
+/// git has one exit status for every failure. These are its words, curl's and ssh's, in lower case.
+const REFUSED: &[&str] = &[
+    "authentication failed",
+    "could not read password",
+    "could not read username",
+    "error: 401",
+    "error: 403",
+    "host key verification failed",
+    "http 401",
+    "http 403",
+    "permission denied (publickey",
+];
+const LIMITED: &[&str] = &["error: 429", "http 429"];
+const MISSING: &[&str] = &["/' not found", "repository not found"];
+const UNREACHED: &[&str] = &[
+    "connection closed by",
+    "connection reset",
+    "could not resolve host",
+    "early eof",
+    "is this a git repository?",
+    "rpc failed",
+    "ssh: connect to host",
+    "unable to access 'http",
+    "unexpected disconnect",
+];
 
 /// A path or clone URL, and the token that opens it.
 #[derive(Clone, Debug)]
@@ -78,6 +104,7 @@ impl Repo {
             .args(["--quiet", "--update-shallow", "--no-write-fetch-head", "--", &remote.address()])
             .args([&format!("+{source}:{landing}"), "+refs/tags/*:refs/tags/*"])
             .run()
+            .map_err(explained)
             .with_context(|| format!("cannot fetch {source} from {}", remote.name()))?;
         let commit = self.resolve(&landing)?.context("fetched no commit")?;
         // Stored payloads name this commit, so it must outlive the branch.
@@ -108,6 +135,7 @@ impl Repo {
             .args(["--quiet", &format!("--force-with-lease=refs/heads/{branch}:{expected}")])
             .args(["--", &remote.address(), &format!("{commit}:refs/heads/{branch}")])
             .run()
+            .map_err(explained)
             .with_context(|| format!("cannot push {branch} to {}", remote.name()))
     }
 
@@ -117,6 +145,7 @@ impl Repo {
             .args(["--dry-run", "--force", "--quiet", "--", &remote.address()])
             .arg(format!("{commit}:refs/heads/{branch}"))
             .run()
+            .map_err(explained)
             .with_context(|| format!("cannot push to {}", remote.name()))
     }
 
@@ -135,6 +164,7 @@ impl Repo {
         self.talk_to(remote, "ls-remote")?
             .args(["--symref", "--", &remote.address(), pattern])
             .text()
+            .map_err(explained)
             .with_context(|| format!("cannot reach {}", remote.name()))
     }
 
@@ -157,5 +187,24 @@ impl Repo {
             .config(&format!("credential.{site}.helper"), TOKEN_HELPER)
             .env("CRASHLANE_GIT_USER", name)
             .env("CRASHLANE_GIT_TOKEN", password.expose_secret()))
+    }
+}
+
+/// Gives a failure that is the host's or the network's its type and its way out.
+fn explained(error: anyhow::Error) -> anyhow::Error {
+    let said = format!("{error:#}");
+    let words = said.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    let with = |way_out: &str| format!("{}; {way_out}", said.trim_end_matches('.'));
+    if says(REFUSED) {
+        ShutOut(with("give git a token or key that is valid, and may read and write there")).into()
+    } else if says(MISSING) {
+        ShutOut(with("check the app's `repo`, and that the token or key may see it")).into()
+    } else if says(LIMITED) {
+        ShutOut(with("that is a rate limit, so run again later")).into()
+    } else if says(UNREACHED) {
+        Outage(with("check the network and the app's `repo`")).into()
+    } else {
+        error
     }
 }

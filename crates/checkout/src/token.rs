@@ -5,6 +5,18 @@ use std::{fmt, sync::Arc};
 use anyhow::Result;
 use secrecy::SecretString;
 
+/// A repository's host will not let crashlane in, whichever crash it comes for.
+#[derive(Clone, Debug)]
+pub struct ShutOut(pub String);
+
+impl fmt::Display for ShutOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for ShutOut {}
+
 #[derive(Clone)]
 pub struct Token(Arc<dyn Fn() -> Result<SecretString> + Send + Sync>);
 

@@ -1,12 +1,13 @@
 //! Gives a fix its review, its lane and, on the human lane, its precedents.
 //!
-//! A failed review demotes, unless it can wait for a quota or a key. A failed search says nothing.
+//! A failed review demotes, unless it can wait for a quota, a key or a server. A failed search says
+//! nothing, unless it is a halt, which the run must hear of.
 
 use anyhow::{Context, Result};
 use crashlane_agent::{Agent, Session, delegate::Delegation};
 use crashlane_checkout::Snapshot;
 use crashlane_review::{Candidate, Subject, unreviewed};
-use crashlane_schema::{Decided, Fix, Lane, Patched, Review, Runbook, Triage, digest};
+use crashlane_schema::{Decided, Fix, Halt, Lane, Patched, Review, Runbook, Triage, digest};
 use crashlane_store::Journal;
 use serde_json::Value;
 
@@ -44,10 +45,13 @@ impl Pipeline {
         let Patched { triage, repro, patch } = patched;
         if let (Lane::HumanReviewRequired, Some(fix)) = (decision.lane, &patch.fix) {
             let runbook = self.runbook(&triage, fix, journal, candidates).await;
-            decision.runbook = runbook.unwrap_or_else(|error| {
+            decision.runbook = runbook.or_else(|error| {
+                if error.is::<Halt>() {
+                    return Err(error);
+                }
                 tracing::warn!("cannot look for past incidents: {:?}", format!("{error:#}"));
-                None
-            });
+                Ok(None)
+            })?;
         }
         if patch.fix.is_some() {
             let why = format_args!("{}: {}", decision.lane, decision.reasons.join(" "));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use crashlane_pr::{is_outage, is_shut_out};
 use crashlane_schema::{
     AppName, CommitId, CrashBatch, Event, EventKind, Fate, FollowUp, Payload, Proposal,
     ProposalStatus, Stage,
@@ -47,7 +48,11 @@ impl Pipeline {
             let (triage, fix) = (&outcome.triage, outcome.patch.fix.as_ref());
             let base = fix.map_or(triage.target.as_ref(), |fix| fix.target(triage));
             // A backport's branch may be gone, and its pull request must still get its fate.
-            let target = base.map(|base| workspace.head_in_this_run(base)).transpose();
+            let target = match base.map(|base| workspace.head_in_this_run(base)).transpose() {
+                // A merge that cannot be fetched for now would be taken for one with edits.
+                Err(error) if is_outage(&error) || is_shut_out(&error) => return Err(error),
+                target => target,
+            };
             let to = workspace.destination()?;
             let known_target = target.as_ref().ok().and_then(Option::as_ref);
             let Some(seen) = crashlane_pr::observe(outcome, known_target, &to).await? else {

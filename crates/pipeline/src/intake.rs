@@ -92,7 +92,10 @@ impl Pipeline {
         for AppCrashes { app: name, crashes: found, .. } in &crashes.body.apps {
             let workspace = self.workspace(name);
             let mut fail = |error: &anyhow::Error| {
-                batch.failures.push(failure(Stage::Classify, Some(name), None, error))
+                // Follow-up has told of it.
+                if !(self.is_halted(name, false) && crashlane_pr::is_shut_out(error)) {
+                    batch.failures.push(failure(Stage::Classify, Some(name), None, error));
+                }
             };
             // With its repository out of reach, an app's crashes are still ranked.
             let workspace = workspace.inspect_err(&mut fail).ok();

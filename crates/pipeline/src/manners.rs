@@ -39,7 +39,7 @@ impl Pipeline {
         };
         let open = match workspace.destination()?.forge {
             Some(forge) => {
-                let branches = forge.open_branches().await?;
+                let branches = forge.open_branches().await.map_err(crashlane_pr::for_every_fix)?;
                 branches.iter().filter(|it| !crashlane_pr::is_analysis_branch(it)).count()
             }
             None => records.iter().filter(is_open_branch).count(),

@@ -48,6 +48,8 @@ pub struct Pipeline {
     pub(crate) halts: RefCell<Halts>,
     /// A person who asks for one crash is not held to the caps.
     pub(crate) is_by_hand: Cell<bool>,
+    /// A stage or a dry run may do without the forge's token; a whole run cannot.
+    pub(crate) is_whole_run: Cell<bool>,
     /// Each alert is a run, so for an alert `max_new` counts every proposal since this time.
     pub(crate) new_since: Cell<Option<Timestamp>>,
 }
@@ -98,6 +100,7 @@ impl Pipeline {
             has_failed: Cell::new(false),
             halts: RefCell::default(),
             is_by_hand: Cell::new(false),
+            is_whole_run: Cell::new(false),
             new_since: Cell::new(None),
         })
     }

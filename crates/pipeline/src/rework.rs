@@ -64,7 +64,8 @@ impl Pipeline {
         Ok(false)
     }
 
-    /// As [`Self::rework`], here or by a worker. `None` means that a worker has yet to do it.
+    /// As [`Self::rework`], here or by a worker. `None` means that a worker has yet to do it, or a
+    /// run that may ask a model.
     pub(crate) async fn reworked(
         &self,
         run: &Run,
@@ -73,6 +74,10 @@ impl Pipeline {
     ) -> Result<Option<Result<Decided, String>>> {
         if self.role.has_workers() {
             return Ok(self.role.ask_worker(earlier, need));
+        }
+        // Carrying asks no model for a new fix, and its review is mostly in the journal.
+        if !matches!(need, Need::Carry(_)) && self.is_halted(&earlier.triage.app, true) {
+            return Ok(None);
         }
         self.rework(run, earlier, &need).await.map(Some)
     }

@@ -57,6 +57,7 @@ pub struct DryRun {
 impl Pipeline {
     pub async fn run(&self, run: &Run) -> Result<()> {
         let _alone = self.lock()?;
+        self.is_whole_run.set(true);
         progress::stage(Stage::Fetch);
         let crashes = self.fetch(run).await?;
         progress::stage(Stage::Follow);
@@ -83,7 +84,7 @@ impl Pipeline {
         let (mut paid, mut held_back, mut rooms) = (0.0, 0, BTreeMap::new());
         for triage in batch.crashes.iter().filter(|it| batch.selected.contains(&it.key())) {
             if self.plan(triage).is_ok_and(|plan| self.may_propose(&plan)) {
-                // A forge that cannot be read holds nothing back, as in `select`.
+                // A forge whose token is not set holds nothing back, as in `select`.
                 let left = match rooms.entry(self.apps_with(&triage.app)) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(place) => {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use crashlane_schema::{Bucket, Stage, Triage, TriageBatch};
+use crashlane_pr::{is_outage, is_shut_out};
+use crashlane_schema::{AppName, Bucket, Stage, Triage, TriageBatch};
 use crashlane_store::Progress;
 
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 
 impl Pipeline {
     /// The most urgent unfinished crashes. One that will only be skipped takes no place in the
-    /// top five, and nor does one that is parked or whose forge has shut crashlane out.
+    /// top five, and nor does one that is parked or whose forge is down or has shut crashlane out.
     pub(crate) async fn select(&self, run: &Run, batch: &mut TriageBatch) -> Result<()> {
         let TriageBatch { crashes: ranked, selected, failures } = batch;
         let mut places = self.config.settings.top;
@@ -31,7 +32,7 @@ impl Pipeline {
                 (triage.target.is_none(), "its repository could not be read"),
                 (triage.bucket == Bucket::External, "it is not in the app's code"),
                 (!triage.crash.symbolicated, "it lacks symbols"),
-                (self.is_halted(&triage.app, false), "its forge has shut crashlane out"),
+                (self.is_halted(&triage.app, false), "its forge cannot be used"),
                 (places == 0, "more urgent crashes fill `top`"),
             ];
             if let Some((_, why)) = obstacles.into_iter().find(|(is_so, _)| *is_so) {
@@ -55,8 +56,14 @@ impl Pipeline {
             }
             let may_propose = plan.as_ref().is_some_and(|plan| self.may_propose(plan));
             if may_propose && !held.contains_key(&triage.app) {
-                match self.cap(&run.id, &triage.app).await {
-                    Err(error) if self.halt_on(&triage.app, &error) => {
+                let cap = match self.cap(&run.id, &triage.app).await {
+                    // One bad answer should not cost an app its night.
+                    Err(error) if is_outage(&error) => self.cap(&run.id, &triage.app).await,
+                    cap => cap,
+                };
+                match cap {
+                    Err(error) if self.is_forge_closed(&triage.app, &error) => {
+                        self.halt_forge(&triage.app);
                         failures.push(failure(Stage::Pr, Some(&triage.app), None, &error));
                         continue;
                     }
@@ -90,6 +97,11 @@ impl Pipeline {
             selected.push(triage.key());
         }
         Ok(())
+    }
+
+    fn is_forge_closed(&self, app: &AppName, error: &anyhow::Error) -> bool {
+        let has_token = || self.workspace(app).is_ok_and(|it| it.destination().is_ok());
+        is_outage(error) || (is_shut_out(error) && (self.is_whole_run.get() || has_token()))
     }
 
     pub(crate) fn may_propose(&self, plan: &Plan) -> bool {

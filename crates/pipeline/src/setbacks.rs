@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
-use crashlane_schema::{AppName, CrashKey, Failure, Halt, Outage, Stage, Triage};
+use crashlane_schema::{AppName, CrashKey, Failure, Halt, Stage, Triage};
 use crashlane_store::{CrashLimit, Unfinished};
 use jiff::{SignedDuration, Timestamp};
 
@@ -105,18 +105,20 @@ impl Pipeline {
 
     /// Whether `error` stops more than the work in hand, which it then does.
     pub(crate) fn halt_on(&self, app: &AppName, error: &anyhow::Error) -> bool {
-        let mut halts = self.halts.borrow_mut();
-        let service = if crashlane_pr::is_shut_out(error) {
-            halts.forges.insert(app.clone());
-            "this app's forge"
+        if crashlane_pr::is_shut_out(error) {
+            self.halt_forge(app);
         } else if error.is::<Halt>() {
-            halts.model = true;
-            "a model"
+            self.halts.borrow_mut().model = true;
+            log_halt(app, "a model");
         } else {
             return false;
-        };
-        tracing::info!(mark = "decision", decision = "halted", %app, "{app}: work that needs {service} waits for another run");
+        }
         true
+    }
+
+    pub(crate) fn halt_forge(&self, app: &AppName) {
+        self.halts.borrow_mut().forges.insert(app.clone());
+        log_halt(app, "this app's forge");
     }
 
     /// Records that a stage could not do its job, and what follows from that.
@@ -139,7 +141,7 @@ impl Pipeline {
         }
         let mut effort = self.store.effort(key)?;
         if let Some(attempt) = &mut effort.unfinished {
-            let is_outage = error.is::<Outage>() || crashlane_pr::is_outage(error);
+            let is_outage = crashlane_pr::is_outage(error);
             let is_own = !is_halt && !is_outage && self.store.ensure_room(&failure.message).is_ok();
             attempt.spent_limit = error.downcast_ref().map(|CrashLimit(usd)| *usd);
             // A publisher that is run again hears of the same failure again.
@@ -166,6 +168,10 @@ impl Pipeline {
         }
         self.record(run, &failure)
     }
+}
+
+fn log_halt(app: &AppName, service: &str) {
+    tracing::info!(mark = "decision", decision = "halted", %app, "{app}: work that needs {service} waits for another run");
 }
 
 /// A crash whose tests take the machine down fails without a word, night after night.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use crashlane_checkout::{Lease, Remote, Repo, Snapshot};
+use crashlane_checkout::{Lease, Remote, Repo, ShutOut, Snapshot};
 use crashlane_classifier::Code;
 use crashlane_pr::{Destination, Forge, ForgeSettings};
 use crashlane_schema::{AppName, CommitId, Target, Triage};
@@ -31,6 +31,8 @@ pub struct Workspace {
     /// The other apps of its repository.
     pub neighbours: OnceCell<Vec<AppName>>,
     code: OnceCell<Code>,
+    /// Kept, since hosts ban an address that goes on trying a bad password.
+    refusal: OnceCell<ShutOut>,
     release: OnceCell<Result<Target, String>>,
     forge: OnceCell<Option<Box<dyn Forge>>>,
 }
@@ -70,6 +72,7 @@ impl Workspace {
             descriptions: state.join(format!("proposals/{name}")),
             neighbours: OnceCell::new(),
             code: OnceCell::new(),
+            refusal: OnceCell::new(),
             release: OnceCell::new(),
             forge: OnceCell::new(),
             app,
@@ -93,6 +96,7 @@ impl Workspace {
             descriptions: mirror.git_dir().join("proposals"),
             neighbours: Vec::new().into(),
             code: code.into(),
+            refusal: OnceCell::new(),
             release: OnceCell::new(),
             forge: OnceCell::new(),
             mirror,
@@ -146,14 +150,19 @@ impl Workspace {
     }
 
     fn fetch_branch(&self, name: Option<&str>) -> Result<Target> {
-        match &self.local {
-            Some(repo) => self.copy(repo.target(name)?),
-            None => self.mirror.fetch_branch(&self.remote, name).map_err(|error| {
+        match (&self.local, self.refusal.get()) {
+            (Some(repo), _) => self.copy(repo.target(name)?),
+            (None, Some(refusal)) => Err(refusal.clone().into()),
+            (None, None) => self.mirror.fetch_branch(&self.remote, name).map_err(|error| {
                 let host = self.app.forge.as_ref().filter(|it| it.hosts(&self.remote.location));
-                match host.and_then(|forge| forge.token(&env).err()) {
+                let error = match host.and_then(|forge| forge.token(&env).err()) {
                     Some(lack) => error.context(format!("{lack:#}")),
                     None => error,
+                };
+                if error.is::<ShutOut>() {
+                    self.refusal.get_or_init(|| ShutOut(format!("{error:#}")));
                 }
+                error
             }),
         }
     }

@@ -43,10 +43,11 @@ impl Branch<'_> {
             return self.mirror.set_ref(&self.full_name(), commit);
         };
         // A connection can drop after the remote has taken the push.
-        self.mirror.push(remote, commit, &self.name, expected).or_else(|error| match self.head() {
-            Ok(Some(head)) if head == *commit => Ok(()),
-            _ => Err(error),
-        })
+        let has_landed = || self.head().is_ok_and(|head| head.as_ref() == Some(commit));
+        match self.mirror.push(remote, commit, &self.name, expected) {
+            Err(error) if !crate::is_shut_out(&error) && has_landed() => Ok(()),
+            pushed => pushed,
+        }
     }
 
     fn full_name(&self) -> String {

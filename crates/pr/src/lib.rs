@@ -23,8 +23,8 @@ pub use decision::{LaneSettings, decide};
 pub use description::Description;
 pub use forge::{
     Access, Ci, CiFailure, CiSight, Draft, FixRule, Forge, ForgeSettings, Identity, Protection,
-    PullRequest, PullState, Role, SAMPLE_BRANCH, connect, is_outage, is_shut_out, try_pull_request,
-    try_ticket,
+    PullRequest, PullState, Role, SAMPLE_BRANCH, connect, for_every_fix, is_outage, is_shut_out,
+    try_pull_request, try_ticket,
 };
 pub use observe::{Sighting, has_ci, is_unchanged, observe};
 pub use publish::{Destination, describe_locally, find_existing, publish, revise};

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use crashlane_checkout::{Snapshot, file_name};
 use crashlane_schema::{CommitId, Proposal, ProposalStatus};
 
-use crate::{Description, Destination, Draft, Forge, PullRequest, PullState, branch::Branch};
+use crate::{
+    Description, Destination, Draft, Forge, PullRequest, PullState, branch::Branch, for_every_fix,
+};
 
 /// Where one crash's proposal stands, or will.
 pub(crate) struct Place<'a> {
@@ -23,13 +25,14 @@ impl<'a> Place<'a> {
     }
 
     pub async fn pull_request(&self, forge: &dyn Forge) -> Result<Option<PullRequest>> {
-        let pulls = forge.pull_requests(&self.branch.name).await?;
+        let pulls = forge.pull_requests(&self.branch.name).await.map_err(for_every_fix)?;
         Ok(pulls.into_iter().min_by_key(|pull| pull.state))
     }
 
     pub async fn open(&self, forge: &dyn Forge, draft: &Draft<'_>) -> Result<PullRequest> {
-        let pull = match forge.open_draft(draft).await {
+        let pull = match forge.open_draft(draft).await.map_err(for_every_fix) {
             Ok(pull) => pull,
+            Err(error) if crate::is_shut_out(&error) => return Err(error),
             // Creation has no idempotency key: the forge may have acted, or another run has.
             Err(error) => self.pull_request(forge).await.ok().flatten().ok_or(error)?,
         };

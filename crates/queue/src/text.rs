@@ -44,6 +44,16 @@ pub fn clip(text: &str, columns: usize) -> String {
     cut(one_line(text), columns)
 }
 
+/// As [`clip`], but it loses its middle, since an error ends with its way out.
+pub(crate) fn clip_error(text: &str, columns: usize) -> String {
+    let line = one_line(text);
+    if line.len() <= columns {
+        return line;
+    }
+    let (start, end) = line.split_at(line.ceil_char_boundary(line.len() - columns / 2));
+    cut(start.to_owned(), columns / 2) + end
+}
+
 /// A line that is already safe, with its spaces kept, within `columns`.
 pub(crate) fn cut(line: String, columns: usize) -> String {
     // A character of no width counts as one, so that the size in bytes is bounded too.

@@ -6,7 +6,7 @@ use crashlane_agent::{
     variables::{self, Variables},
 };
 use crashlane_checkout::{EditError, Snapshot};
-use crashlane_schema::{Evidence, Halt, Origin, Review, ReviewFinding, StepKind, Verdict};
+use crashlane_schema::{Evidence, Halt, Origin, Outage, Review, ReviewFinding, StepKind, Verdict};
 use crashlane_store::Journal;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -20,8 +20,8 @@ pub fn unreviewed(why: impl Into<String>) -> Review {
     Review { findings: Vec::new(), failure: Some(why.into()), model: None }
 }
 
-/// Only a [`Halt`] is an error, so that the fix waits for its review. Whatever else goes wrong is in
-/// the result, as a review that does not assent.
+/// Only a [`Halt`] or an [`Outage`] is an error, so that the fix waits for its review. Whatever else
+/// goes wrong is in the result, as a review that does not assent.
 pub async fn review(
     agent: Agent<'_>,
     journal: &Journal,
@@ -36,7 +36,7 @@ pub async fn review(
     let request = json!({ "diff": subject.fix.diff, "changes": listing.changes });
     let read = journal.step(StepKind::Review, &request, read(agent, subject, &listing, evidence));
     read.await.or_else(|error| {
-        if error.is::<Halt>() {
+        if error.is::<Halt>() || error.is::<Outage>() {
             return Err(error);
         }
         // The error can name addresses and folders, which do not belong in a pull request.

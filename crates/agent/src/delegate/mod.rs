@@ -19,7 +19,7 @@ use std::{
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{Halt, Stage};
+use crashlane_schema::{Halt, Outage, Stage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -151,7 +151,7 @@ impl Delegate {
 
     /// An error means that the agent could not work at all, so the crash is tried again.
     async fn run(&self, order: Order<'_>) -> Result<Try> {
-        self.keys.require(&self.variables)?;
+        self.keys.require(&self.variables).map_err(|lack| Halt(lack.to_string()))?;
         let folder = self.host.folder()?;
         let folder = (*folder).as_ref();
         let checkout = Checkout::lay_out(order.files, folder)?;
@@ -169,11 +169,11 @@ impl Delegate {
                 // Silence from the start is an outage, and the crash deserves another try.
                 let is_silent = order.is_first && exit.stdout.trim().is_empty();
                 if is_silent && checkout.take(&self.keys)? == Ok(String::new()) {
-                    bail!(
-                        "{} did nothing within the time limit{}",
+                    bail!(Outage(format!(
+                        "{} did nothing within the time limit; check that it can reach its model{}",
                         self.name(),
                         self.quote(&exit.stderr)
-                    );
+                    )));
                 }
                 Handed::OutOfTime
             }
@@ -191,6 +191,8 @@ impl Delegate {
         let why = format!("{name} gave no result (exit status {status}); check [delegate]{said}");
         if crate::provider::tells_of_account(&said) {
             Halt(why).into()
+        } else if crate::provider::tells_of_outage(&said) {
+            Outage(why).into()
         } else {
             anyhow::anyhow!(why)
         }

@@ -41,13 +41,41 @@ const BAD_KEY: &[&str] = &["api key not valid", "api_key_invalid", "pass a valid
 const TRANSIENT: &[&str] = &["overloaded_error", "rate_limit_exceeded", "server_error"];
 
 /// What coding agents add to those, when they print the error themselves.
-const AGENT_SHUT_OUT: &[&str] =
-    &["invalid api key", "authentication_error", "usage limit", "token has expired"];
+const AGENT_SHUT_OUT: &[&str] = &[
+    "invalid api key",
+    "authentication_error",
+    "usage limit",
+    "token has expired",
+    "permission_error",
+    "401 unauthorized",
+    "403 forbidden",
+    "incorrect api key",
+];
+const AGENT_CUT_OFF: &[&str] = &[
+    "api error: 5",
+    "connection error",
+    "econnrefused",
+    "econnreset",
+    "enotfound",
+    "error sending request",
+    "exceeded retry limit",
+    "fetch failed",
+    "rate_limit_error",
+    "request timed out",
+    "resource_exhausted",
+    "stream disconnected",
+];
 
 /// Whether a coding agent's last words are of its account, and not of its task.
 pub fn tells_of_account(words: &str) -> bool {
     let words = words.to_lowercase();
     [OUT_OF_MONEY, BAD_KEY, AGENT_SHUT_OUT].concat().iter().any(|phrase| words.contains(phrase))
+}
+
+/// Whether they are of its model's server, which is busy or out of reach.
+pub fn tells_of_outage(words: &str) -> bool {
+    let words = words.to_lowercase();
+    [TRANSIENT, AGENT_CUT_OFF].concat().iter().any(|phrase| words.contains(phrase))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -21,7 +21,10 @@ use self::{
     endpoint::{Api, Endpoint},
     recording::{Player, Recorder},
 };
-pub(crate) use self::{dialect::count, failure::tells_of_account};
+pub(crate) use self::{
+    dialect::count,
+    failure::{tells_of_account, tells_of_outage},
+};
 pub use self::{
     greeting::Greeting,
     settings::{DefaultNames, ModelSettings, Prices, ProviderKind},

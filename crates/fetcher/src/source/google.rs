@@ -70,12 +70,19 @@ impl Google {
         match &self.0 {
             Tokens::Given(token) => Ok(token.clone()),
             Tokens::Renewed { credentials, origin } => {
-                let cause = match tokio::time::timeout(PATIENCE, credentials.access_token()).await {
-                    Ok(Ok(access)) => return Ok(access.token.into()),
-                    Ok(Err(error)) => format!("{:#}", anyhow!(error)).replace(REFRAIN, ""),
-                    Err(_) => format!("no answer in {} seconds", PATIENCE.as_secs()),
-                };
-                bail!("cannot get a Google access token through {origin}: {cause}; {WAY_OUT}")
+                let (cause, may_pass) =
+                    match tokio::time::timeout(PATIENCE, credentials.access_token()).await {
+                        Ok(Ok(access)) => return Ok(access.token.into()),
+                        Ok(Err(error)) => {
+                            let may_pass = error.is_transient();
+                            (format!("{:#}", anyhow!(error)).replace(REFRAIN, ""), may_pass)
+                        }
+                        Err(_) => (format!("no answer in {} seconds", PATIENCE.as_secs()), true),
+                    };
+                let first = if may_pass { "check the network and run again, or else " } else { "" };
+                bail!(
+                    "cannot get a Google access token through {origin}: {cause}; {first}{WAY_OUT}"
+                )
             }
         }
     }

@@ -4,6 +4,7 @@
 use std::{fmt, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use crashlane_schema::Halt;
 use jiff::Timestamp;
 use reqwest::{Client, StatusCode, header::HeaderMap, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -114,7 +115,9 @@ impl Api {
                 Ok((status, headers, bytes)) => {
                     let trouble = format!("{name} answered {status}{}", reason(&bytes, token));
                     let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-                    ensure!(may_pass, "{trouble}; {}", (self.advice)(status));
+                    let advised = || format!("{trouble}; {}", (self.advice)(status));
+                    ensure!(!matches!(status.as_u16(), 401 | 403), Halt(advised()));
+                    ensure!(may_pass, advised());
                     (trouble, requested_pause(status, &headers))
                 }
                 Err(error) if error.is_builder() => {
@@ -126,7 +129,10 @@ impl Api {
                 }
             };
             let pause = pause.unwrap_or(FIRST_PAUSE * 3u32.pow(attempt - 1));
-            if attempt == self.attempts || pause > self.longest_pause {
+            if pause > self.longest_pause {
+                let wait = Halt(format!("it asks for a wait of {} s", pause.as_secs()));
+                return Err(anyhow!(Unavailable(trouble)).context(wait));
+            } else if attempt == self.attempts {
                 return Err(Unavailable(trouble).into());
             }
             tokio::time::sleep(pause).await;

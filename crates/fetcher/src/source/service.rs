@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashSet, num::NonZeroUsize};
 
 use anyhow::{Context, Result};
-use crashlane_schema::CrashKind;
+use crashlane_schema::{CrashKind, Halt};
 use jiff::Timestamp;
 
 use super::{IssueRef, http::Unavailable};
@@ -128,8 +128,15 @@ pub async fn read<S: Service>(
         let error = add(service, intake, issue).await.err();
         let is_outage = error.as_ref().is_some_and(anyhow::Error::is::<Unavailable>);
         outages = if is_outage { outages + 1 } else { 0 };
-        if let Some(error) = error {
-            intake.fail(format!("{name} issue {}: {error:#}", scrub::identifier(&issue.id)));
+        let Some(error) = error else { continue };
+        let mut failure = format!("{name} issue {}: {error:#}", scrub::identifier(&issue.id));
+        let left = issues.len() - done - 1;
+        if error.is::<Halt>() && left > 0 {
+            failure += &format!(". Issues left for the next run: {left}");
+        }
+        intake.fail(failure);
+        if error.is::<Halt>() {
+            break;
         }
     }
     Ok(())

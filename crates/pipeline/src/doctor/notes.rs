@@ -122,7 +122,7 @@ pub fn silence(address: &str, limit: Duration) -> anyhow::Error {
 pub fn failure(error: &anyhow::Error, remedy: &str) -> Finding {
     let reach = "Check the service's address, its status page, and this machine's network and \
                  proxy. If it was only slow, run this again: a night waits longer.";
-    let is_down = error.is::<Outage>() || crashlane_pr::is_outage(error);
+    let is_down = crashlane_pr::is_outage(error);
     Finding::of_error(error, if is_down { reach } else { remedy })
 }
 

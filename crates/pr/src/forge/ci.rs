@@ -37,11 +37,16 @@ pub fn overall(jobs: impl IntoIterator<Item = CiState>) -> CiState {
     jobs.into_iter().max_by_key(rank).unwrap_or(CiState::Absent)
 }
 
-/// CI is red whether or not its details can be had.
-pub fn optional<T: Default>(details: Result<T>) -> T {
-    details
-        .inspect_err(|error| tracing::warn!("cannot read why a CI job failed: {error:#}"))
-        .unwrap_or_default()
+/// CI is red whether or not its details can be had. But those that are only out of reach for now
+/// are waited for, since a fix has one repair.
+pub fn optional<T: Default>(details: Result<T>) -> Result<T> {
+    details.or_else(|error| {
+        if super::is_outage(&error) || super::is_shut_out(&error) {
+            return Err(error);
+        }
+        tracing::warn!("cannot read why a CI job failed: {error:#}");
+        Ok(T::default())
+    })
 }
 
 /// The end of a log, without its colours and control characters.

@@ -3,6 +3,7 @@
 use std::{fmt, time::Duration};
 
 use anyhow::{Context, Result};
+use crashlane_checkout::ShutOut;
 use crashlane_schema::Outage;
 use jiff::Timestamp;
 use reqwest::{Client, Response, header::HeaderMap, redirect::Policy};
@@ -86,6 +87,11 @@ impl Refusal {
         Self { forge, status, words, wait, advice: "the next run tries again" }
     }
 
+    /// Whether the repository's plan has no drafts.
+    pub fn is_about_drafts(&self) -> bool {
+        self.words.contains("Draft pull requests")
+    }
+
     /// Names the way out, if the caller knows one. A rate limit has none but waiting.
     pub fn advising(mut self, advice: impl FnOnce(&Self) -> Option<&'static str>) -> Self {
         self.advice = advice(&self).filter(|_| self.wait.is_none()).unwrap_or(self.advice);
@@ -108,14 +114,25 @@ pub fn is_refusal(error: &anyhow::Error, statuses: &[u16]) -> bool {
     refusal.is_some_and(|it| it.wait.is_none() && statuses.contains(&it.status))
 }
 
-/// Whether the forge refused its credential, or has a rate limit that is too long to sit out.
+/// Whether the forge or git refused its credential, or has a rate limit that is too long to sit out.
 pub fn is_shut_out(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Refusal>().is_some_and(|it| it.status == 401 || it.wait.is_some())
+    error.is::<ShutOut>()
+        || error.downcast_ref::<Refusal>().is_some_and(|it| it.status == 401 || it.wait.is_some())
 }
 
-/// Whether the forge's server failed.
+/// Whether a server failed, or could not be reached.
 pub fn is_outage(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Refusal>().is_some_and(|it| it.status >= 500)
+    error.is::<Outage>() || error.downcast_ref::<Refusal>().is_some_and(|it| it.status >= 500)
+}
+
+/// For a request that every fix needs: where one lacks the right or the repository, all do.
+pub fn for_every_fix(error: anyhow::Error) -> anyhow::Error {
+    let has_no_drafts = error.downcast_ref().is_some_and(Refusal::is_about_drafts);
+    if has_no_drafts || is_refusal(&error, &[301, 302, 307, 308, 403, 404, 423]) {
+        ShutOut(format!("{error:#}")).into()
+    } else {
+        error
+    }
 }
 
 /// Sends a request, and repeats it only after a [`Refusal`] for a rate limit, when the forge is

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use crashlane_checkout::Token;
+use crashlane_checkout::{ShutOut, Token};
 use crashlane_schema::CommitId;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -27,7 +27,7 @@ pub use self::{
         try_ticket,
     },
     ci::{Ci, CiFailure},
-    http::{is_outage, is_shut_out},
+    http::{for_every_fix, is_outage, is_shut_out},
 };
 use crate::Description;
 
@@ -79,10 +79,11 @@ fn with_alias(schema: &mut schemars::Schema) {
 impl ForgeSettings {
     /// The token for this forge's API and for git, from the environment. It sends nothing yet.
     pub fn token(&self, env: Env<'_>) -> Result<Token> {
-        match self {
+        let token = match self {
             Self::Github { repo, api_url } => github::token(repo, api_url.as_deref(), env),
             Self::Gitlab { .. } | Self::Gitea { .. } => token_in(self.credential(env), env),
-        }
+        };
+        token.map_err(|lack| ShutOut(format!("{lack:#}")).into())
     }
 
     /// Whether the repository at `location` is on this forge, so that git may send it the token.

@@ -16,10 +16,11 @@ use super::{
 };
 use crate::{
     Item, Queue, Section,
-    text::clip,
+    text::{clip, clip_error},
     wording::{self, count, failed_step, labels, tally},
 };
 
+const LONGEST_ERROR: usize = 400;
 /// Each was told when it was new, so the rest are only counted.
 const MOST_REMINDERS: usize = 10;
 /// Of the crashes that rules alone set aside, the rest get a line each.
@@ -150,6 +151,9 @@ fn entry(item: &Item) -> Value {
     match item.section {
         Section::AutoApproveCandidate => {}
         Section::HumanReviewRequired => add("Why a person: ", &item.reason, 280),
+        Section::Failed => {
+            add("", &clip_error(&item.labelled_reason(), LONGEST_ERROR), LONGEST_ERROR);
+        }
         _ => add("", &item.labelled_reason(), 280),
     }
     if item.lane.is_none() {
@@ -181,7 +185,7 @@ fn problem(failure: &Failure, run: &RunId, queue: &Queue) -> Value {
     } else {
         format!(", in run {run}")
     };
-    let message = format!("{when}: {}", clip(&failure.message, 400));
+    let message = format!("{when}: {}", clip_error(&failure.message, LONGEST_ERROR));
     paragraph(vec![styled("bold", span(&failed_step(failure))), span(&message)])
 }
 

@@ -172,7 +172,7 @@ impl Answer {
 fn advice(refusal: &Refusal) -> Option<&'static str> {
     let says = |words| refusal.words.contains(words);
     Some(match refusal.status {
-        _ if says("Draft pull requests") => {
+        _ if refusal.is_about_drafts() => {
             "crashlane opens only drafts, so use a plan that has them, or remove the forge from \
              crashlane.toml to get local branches"
         }

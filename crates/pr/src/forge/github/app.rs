@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, fs, sync::Mutex, thread};
 
-use anyhow::{Context, Result, anyhow, bail};
-use crashlane_checkout::Token;
+use anyhow::{Context, Result, bail};
+use crashlane_checkout::{ShutOut, Token};
+use crashlane_schema::Outage;
 use jiff::{SignedDuration, Timestamp};
 use octocrab::{EncodingKey, auth::create_jwt, models::AppId};
 use secrecy::SecretString;
@@ -11,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::{Api, Call};
-use crate::forge::{Env, http::Refusal};
+use crate::forge::{Env, http::Refusal, is_outage};
 
 pub const ID: &str = "GITHUB_APP_ID";
 pub const KEY: &str = "GITHUB_APP_PRIVATE_KEY";
@@ -93,11 +94,13 @@ impl App {
         let grant = thread::scope(|scope| scope.spawn(ask).join());
         grant.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|error| {
             // No longer a refusal, which a caller would take for one of its own request.
+            let is_outage = is_outage(&error);
             let error = error.downcast::<Refusal>().map_or_else(
                 |other| format!("{other:#}"),
                 |refusal| refusal.advising(advice).to_string(),
             );
-            anyhow!("cannot sign in to {} as GitHub App {}: {error}", self.repo, self.id)
+            let why = format!("cannot sign in to {} as GitHub App {}: {error}", self.repo, self.id);
+            if is_outage { Outage(why).into() } else { ShutOut(why).into() }
         })
     }
 

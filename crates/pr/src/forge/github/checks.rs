@@ -114,17 +114,17 @@ impl Github {
 
         let mut failures = Vec::new();
         for check in checks.iter().filter(|check| check.is_red()) {
-            failures.push(self.explain(check, failures.len()).await);
+            failures.push(self.explain(check, failures.len()).await?);
         }
         let is_explained =
             |run: &Run| checks.iter().any(|it| it.is_red() && it.suite() == run.suite());
         for workflow in workflows.iter().filter(|run| run.is_red() && !is_explained(run)) {
             let route = self.route(format_args!("actions/runs/{}/jobs", workflow.id));
-            let mut jobs: Vec<Run> = optional(self.api.list(&route, &[], Some("jobs")).await);
+            let mut jobs: Vec<Run> = optional(self.api.list(&route, &[], Some("jobs")).await)?;
             jobs.retain(Run::is_red);
             failures.extend(jobs.is_empty().then(|| workflow.failure("")));
             for job in &jobs {
-                failures.push(self.explain(job, failures.len()).await);
+                failures.push(self.explain(job, failures.len()).await?);
             }
         }
         failures.extend(statuses.iter().filter(|it| it.state() == CiState::Red).map(|status| {
@@ -162,20 +162,20 @@ impl Github {
     }
 
     /// A failed check run or job, with its log or else its summary and annotations.
-    async fn explain(&self, run: &Run, earlier_failures: usize) -> CiFailure {
+    async fn explain(&self, run: &Run, earlier_failures: usize) -> Result<CiFailure> {
         if earlier_failures >= MOST_LOGS {
-            return run.failure("");
+            return Ok(run.failure(""));
         }
         if run.is_job() {
             let route = self.route(format_args!("actions/jobs/{}/logs", run.id));
-            let log = optional(self.api.download(&route).await);
+            let log = optional(self.api.download(&route).await)?;
             if !log.is_empty() {
-                return run.failure(&up_to_last_error(&log));
+                return Ok(run.failure(&up_to_last_error(&log)));
             }
         }
-        let Some(Output { title, summary, text }) = &run.output else { return run.failure("") };
+        let Some(Output { title, summary, text }) = &run.output else { return Ok(run.failure("")) };
         let route = self.route(format_args!("check-runs/{}/annotations", run.id));
-        let notes: Vec<Annotation> = optional(self.api.list(&route, &[], None).await);
+        let notes: Vec<Annotation> = optional(self.api.list(&route, &[], None).await)?;
         let notes = notes
             .into_iter()
             .filter(|note| note.annotation_level.as_deref() == Some("failure"))
@@ -183,7 +183,7 @@ impl Github {
                 Some(format!("{}:{}: {}", note.path, note.start_line, note.message?))
             });
         let parts = [text, title, summary].into_iter().flatten().cloned().chain(notes);
-        run.failure(&parts.collect::<Vec<_>>().join("\n"))
+        Ok(run.failure(&parts.collect::<Vec<_>>().join("\n")))
     }
 }
 

@@ -54,7 +54,7 @@ pub async fn ci(rest: &Rest, head: &CommitId, latest: Option<Pipeline>) -> Resul
     };
     let state = pipeline.as_ref().map_or(CiState::Absent, Pipeline::state);
     let failures = match pipeline {
-        Some(pipeline) if state == CiState::Red => pipeline.failures(rest).await,
+        Some(pipeline) if state == CiState::Red => pipeline.failures(rest).await?,
         _ => Vec::new(),
     };
     Ok(Ci { state, failures })
@@ -81,11 +81,11 @@ impl Pipeline {
         Ok(merge.parent_ids.contains(head))
     }
 
-    async fn failures(self, rest: &Rest) -> Vec<CiFailure> {
+    async fn failures(self, rest: &Rest) -> Result<Vec<CiFailure>> {
         let route = format!("/repository/commits/{}/statuses", self.sha);
         let statuses = rest.all::<Status>(&route, &[("pipeline_id", &self.id.to_string())]).await;
         let failed =
-            optional(statuses).into_iter().filter(|it| it.status == "failed" && !it.allow_failure);
+            optional(statuses)?.into_iter().filter(|it| it.status == "failed" && !it.allow_failure);
         let mut failures = Vec::new();
         for Status { id, name, target_url, description, .. } in failed {
             let mut log = description.unwrap_or_default();
@@ -93,7 +93,7 @@ impl Pipeline {
             let is_job = target_url.as_ref().is_none_or(|url| url.contains("/-/jobs/"));
             if is_job && failures.len() < MOST_LOGS {
                 let trace = unless_refused(rest.tail(&format!("/jobs/{id}/trace")).await, &[404]);
-                log = optional(trace).map_or(log, |trace| up_to_end_of_script(&trace));
+                log = optional(trace)?.map_or(log, |trace| up_to_end_of_script(&trace));
             }
             let url = target_url.unwrap_or_else(|| self.web_url.clone());
             failures.push(CiFailure { name, url: Some(url), log: log_end(&log) });
@@ -102,7 +102,7 @@ impl Pipeline {
             let log = log_end(&self.yaml_errors.unwrap_or_default());
             failures.push(CiFailure { name: "pipeline".into(), url: Some(self.web_url), log });
         }
-        failures
+        Ok(failures)
     }
 }
 
