@@ -72,7 +72,7 @@ fn write(path: &str, text: &str) -> String {
     format!("cat >{path} <<'END'\n{text}END\n")
 }
 
-fn replace(path: &str, old: &str, new: &str) -> String {
+pub fn replace(path: &str, old: &str, new: &str) -> String {
     format!(
         "old='{old}' new='{new}' text=$(cat {path})\necho \"${{text/\"$old\"/\"$new\"}}\" >{path}\n"
     )
@@ -98,7 +98,7 @@ fn giving_up() -> String {
     json!({ "give_up": { "reason": "It needs a device." } }).to_string()
 }
 
-fn claude(subtype: &str, is_error: bool, result: &str) -> String {
+pub fn claude(subtype: &str, is_error: bool, result: &str) -> String {
     let used = json!({ "inputTokens": 10, "outputTokens": 20, "cacheReadInputTokens": 30, "cacheCreationInputTokens": 40, "costUSD": 0.125 });
     let mut line = json!({
         "type": "result", "subtype": subtype, "is_error": is_error, "num_turns": 6,

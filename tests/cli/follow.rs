@@ -16,8 +16,8 @@ use crate::support::{
     shop::{Bug, CART, COUPON_BUG, COUPON_FIX, Shop},
 };
 
-const LAST_PRICE: [&str; 2] = ["prices.get(prices.size())", "prices.get(prices.size() - 1)"];
-const QUANTITY: [&str; 2] = ["Integer.parseInt(typed)", "typed.length()"];
+pub const LAST_PRICE: [&str; 2] = ["prices.get(prices.size())", "prices.get(prices.size() - 1)"];
+pub const QUANTITY: [&str; 2] = ["Integer.parseInt(typed)", "typed.length()"];
 
 /// The shop on GitHub, with a person's clone beside it.
 struct Team {
@@ -84,7 +84,7 @@ impl Team {
     }
 }
 
-fn guess(seen: &Seen) -> Answer {
+pub fn guess(seen: &Seen) -> Answer {
     let [old, new] = match &seen.texts[1] {
         _ if !seen.texts[2].contains("submit_unproven_patch") => return solve(seen),
         crash if crash.contains("ArrayIndexOutOfBounds") => [COUPON_BUG, COUPON_FIX],

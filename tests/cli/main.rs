@@ -13,6 +13,7 @@ mod config_schema;
 mod delegate;
 mod demo;
 mod doctor;
+mod faults;
 mod follow;
 mod github;
 mod gradle;
