@@ -26,6 +26,8 @@ pub struct Intake<'a> {
     pub baseline: Option<(Baseline, Spread)>,
     /// A source takes out those whose silence it cannot vouch for.
     pub watches: Vec<Watch>,
+    /// Whether the source has refused its credential, or asked to be left alone.
+    pub is_halted: bool,
     /// The issues that were read for a watch alone, masked as a crash names them.
     pub side_issues: HashSet<String>,
     /// Why a watched crash could be among what was left unread, although nothing failed.
@@ -47,6 +49,7 @@ impl<'a> Intake<'a> {
             window,
             baseline: None,
             watches: Vec::new(),
+            is_halted: false,
             side_issues: HashSet::new(),
             gap: None,
             is_sample: false,

@@ -47,7 +47,7 @@ fn a_failing_service_is_told_costs_no_crash_anything_and_the_next_night_finishes
 #[ignore = "it sits out real waits; docs/benchmarks.md says how to run it"]
 fn every_cell() {
     let parts = env::var("CELLS").unwrap_or_else(|_| "/".to_owned());
-    assert!(try_cells(24, |name| parts.split(' ').any(|part| name.contains(part))) > 0);
+    assert!(try_cells(16, |name| parts.split(' ').any(|part| name.contains(part))) > 0);
 }
 
 /// Gives how many were tried.

@@ -185,7 +185,8 @@ impl<'a> World<'a> {
             _ => ("openai-compatible", "/v1"),
         };
         // With two places, `till` gets one only if `shop` gives its own up.
-        let top = if service.is_forge() && *moment == Moment::First { 2 } else { 3 };
+        let is_lasting = !matches!(way.trouble, Trouble::Passing(_));
+        let top = if service.is_forge() && *moment == Moment::First && is_lasting { 2 } else { 3 };
         let mut text = format!(
             "top = {top}\n[model]\nprovider = {provider:?}\nname = \"any\"\nbase_url = \"{}{root}\"\n",
             self.model.url()

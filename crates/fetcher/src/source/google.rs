@@ -20,6 +20,8 @@ use super::Env;
 const TOKEN: &str = "GOOGLE_OAUTH_ACCESS_TOKEN";
 /// The library goes on retrying a token server that does not answer.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// After a busy answer, the library repeats it for ten seconds before it asks again.
+const BUSY_SECONDS: u32 = 15;
 /// The library ends each link of an error's chain with this.
 const REFRAIN: &str = " and future attempts will not succeed";
 const WAY_OUT: &str = "set the source's `key_file` or GOOGLE_APPLICATION_CREDENTIALS to valid \
@@ -67,24 +69,30 @@ impl Google {
 
     /// Ask before every request: a token is kept until it is about to expire.
     pub async fn token(&self) -> Result<SecretString> {
-        match &self.0 {
-            Tokens::Given(token) => Ok(token.clone()),
-            Tokens::Renewed { credentials, origin } => {
-                let (cause, may_pass) =
-                    match tokio::time::timeout(PATIENCE, credentials.access_token()).await {
-                        Ok(Ok(access)) => return Ok(access.token.into()),
-                        Ok(Err(error)) => {
-                            let may_pass = error.is_transient();
-                            (format!("{:#}", anyhow!(error)).replace(REFRAIN, ""), may_pass)
-                        }
-                        Err(_) => (format!("no answer in {} seconds", PATIENCE.as_secs()), true),
-                    };
-                let first = if may_pass { "check the network and run again, or else " } else { "" };
-                bail!(
-                    "cannot get a Google access token through {origin}: {cause}; {first}{WAY_OUT}"
-                )
+        let (credentials, origin) = match &self.0 {
+            Tokens::Given(token) => return Ok(token.clone()),
+            Tokens::Renewed { credentials, origin } => (credentials, origin),
+        };
+        let mut waits = 0;
+        let (cause, may_pass) = loop {
+            let error = match tokio::time::timeout(PATIENCE, credentials.access_token()).await {
+                Ok(Ok(access)) => return Ok(access.token.into()),
+                Ok(Err(error)) => error,
+                Err(_) => break (format!("no answer in {} seconds", PATIENCE.as_secs()), true),
+            };
+            let is_transient = error.is_transient();
+            let cause = format!("{:#}", anyhow!(error)).replace(REFRAIN, "");
+            // A machine that has no metadata server should say so at once.
+            let is_busy = is_transient && cause.contains("HTTP status");
+            if !is_busy || waits == BUSY_SECONDS {
+                let is_garbled = cause.contains("error decoding response");
+                break (cause, is_transient || is_garbled);
             }
-        }
+            waits += 1;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        };
+        let first = if may_pass { "check the network and run again, or else " } else { "" };
+        bail!("cannot get a Google access token through {origin}: {cause}; {first}{WAY_OUT}")
     }
 }
 

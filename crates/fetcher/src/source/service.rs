@@ -131,11 +131,12 @@ pub async fn read<S: Service>(
         let Some(error) = error else { continue };
         let mut failure = format!("{name} issue {}: {error:#}", scrub::identifier(&issue.id));
         let left = issues.len() - done - 1;
-        if error.is::<Halt>() && left > 0 {
+        intake.is_halted = error.is::<Halt>();
+        if intake.is_halted && left > 0 {
             failure += &format!(". Issues left for the next run: {left}");
         }
         intake.fail(failure);
-        if error.is::<Halt>() {
+        if intake.is_halted {
             break;
         }
     }

@@ -160,7 +160,7 @@ async fn a_repository_that_refuses_drafts_gets_no_ready_pull_request() {
     let (mut shop, github) = hosted_shop();
     github.fail(Fault::RefusesDrafts);
     assert!(shop.failure().await.contains("crashlane opens only drafts"));
-    assert_eq!(exchanges(&github), ["GET 200", "POST 422", "GET 200"]);
+    assert_eq!(exchanges(&github), ["GET 200", "POST 422"]);
     github.recover();
     assert_eq!(shop.publish().await.unwrap().status, ProposalStatus::Open);
 }

@@ -88,6 +88,9 @@ pub async fn read(
         end: now,
     };
     service::read(&crashlytics, intake, settings.max_issues, only_issue).await?;
+    if intake.is_halted {
+        return Ok(());
+    }
     match crashlytics.spread(&Vec::new()).await {
         Ok(spread) => intake.baseline = (spread.total > 0).then_some((Baseline::Events, spread)),
         Err(error) => intake.fail(format!("cannot read the whole app's spread: {error:#}")),
