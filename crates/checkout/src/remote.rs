@@ -34,7 +34,9 @@ const UNREACHED: &[&str] = &[
     "connection reset",
     "could not resolve host",
     "early eof",
+    "hung up unexpectedly",
     "is this a git repository?",
+    "no dav locking support",
     "rpc failed",
     "ssh: connect to host",
     "unable to access 'http",
@@ -88,12 +90,22 @@ impl Repo {
 
     /// Fetches a branch of `remote`, by default the one its HEAD names, and its tags.
     pub fn fetch_branch(&self, remote: &Remote, branch: Option<&str>) -> Result<Target> {
-        let branch = match branch {
-            Some(branch) => branch.to_owned(),
-            None => self.remote_head(remote)?,
+        let fetch = || -> Result<Target> {
+            let branch = branch.map_or_else(|| self.remote_head(remote), |it| Ok(it.to_owned()))?;
+            let commit = self.fetch(remote, &format!("refs/heads/{branch}"))?;
+            Ok(Target { branch: Some(branch), commit })
         };
-        let commit = self.fetch(remote, &format!("refs/heads/{branch}"))?;
-        Ok(Target { branch: Some(branch), commit })
+        fetch().map_err(|error| {
+            // git takes a proxy's page, or an answer that was cut, for an empty repository.
+            let is_garbled = remote.location.starts_with("http")
+                && !(error.is::<ShutOut>() || error.is::<Outage>())
+                && self.list(remote, "refs/heads/*").is_ok_and(|heads| heads.is_empty());
+            if !is_garbled {
+                return error;
+            }
+            let way_out = "check the network and the app's `repo`";
+            Outage(format!("{} shows no branch at all; {way_out}", remote.name())).into()
+        })
     }
 
     /// Fetches a full ref name or a commit hash, and every tag.

@@ -160,7 +160,7 @@ impl Trial<'_> {
             let key = json!({ "app": item["app"], "crash": item["crash_id"] });
             let attempt = store.effort(&serde_json::from_value(key).unwrap()).unwrap().unfinished;
             let is_blamed = attempt.is_some_and(|it| it.failures > 0);
-            self.require(!is_blamed, format!("blamed: {}", item["title"]));
+            self.require(!is_blamed, format!("blamed: for {}", item["reason"]));
         }
         if !service.is_model() && service != Service::Agent {
             let proposals = store.proposals(Some(&"till".parse().unwrap())).unwrap();
