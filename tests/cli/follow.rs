@@ -284,6 +284,17 @@ fn caps_hold_crashes_back_without_spending_until_there_is_room() {
 }
 
 #[test]
+fn places_that_a_repository_has_no_room_for_go_to_another_app() {
+    let (shop, outlet, model) = (Shop::new(), Shop::new(), FakeModel::start(guess));
+    let other = outlet.app_table("outlet") + "weight = 0.1\n";
+    shop.configure("top = 2\n[app_defaults.pull_requests]\nmax_new = 1", &other);
+    shop.crashes(&[Bug::Coupon, Bug::LastPrice, Bug::Quantity]);
+    let plan = shop.call(&["run", "--dry-run", "--json"]).model(&model).run().expect(0).json();
+    let apps = plan["selected"].as_array().unwrap().iter().map(|key| &key["app"]);
+    assert_eq!(Vec::from_iter(apps), ["shop", "outlet"]);
+}
+
+#[test]
 fn apps_of_one_repository_share_one_pull_request_for_one_bug() {
     let team = Team::new("", FakeModel::start(guess));
     team.configure("", &["free", "paid"]);

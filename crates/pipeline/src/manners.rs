@@ -12,7 +12,7 @@ use crate::{Pipeline, config::App};
 pub(crate) struct Room {
     pub left: usize,
     /// What is said of a crash once none is left.
-    why: String,
+    pub why: String,
 }
 
 impl Pipeline {

@@ -14,6 +14,8 @@ use crate::{
     progress::decided,
 };
 
+const NO_ROOM: &str = "more urgent crashes may fill its repository's caps";
+
 impl Pipeline {
     /// The most urgent unfinished crashes. One that will only be skipped takes no place in the
     /// top five, and nor does one that is parked or whose forge is down or has shut crashlane out.
@@ -22,6 +24,10 @@ impl Pipeline {
         let mut places = self.config.settings.top;
         // For each app at a cap, how many of its crashes are held back.
         let mut held: BTreeMap<_, Option<usize>> = BTreeMap::new();
+        // For each repository, how many more pull requests this run may open.
+        let mut rooms = BTreeMap::new();
+        // Those that would find no room if every try before them gave a fix.
+        let mut spare = Vec::new();
         let forgotten = self.store.forgotten()?;
         for triage in ranked.iter() {
             let pass_over = |why: &str| decided("passed_over", &triage.key(), why);
@@ -56,19 +62,21 @@ impl Pipeline {
             }
             let may_propose = plan.as_ref().is_some_and(|plan| self.may_propose(plan));
             if may_propose && !held.contains_key(&triage.app) {
-                let cap = match self.cap(&run.id, &triage.app).await {
+                let room = match self.room(&run.id, &triage.app).await {
                     // One bad answer should not cost an app its night.
-                    Err(error) if is_outage(&error) => self.cap(&run.id, &triage.app).await,
-                    cap => cap,
+                    Err(error) if is_outage(&error) => self.room(&run.id, &triage.app).await,
+                    room => room,
                 };
-                match cap {
+                match room {
                     Err(error) if self.is_forge_closed(&triage.app, &error) => {
                         self.halt_forge(&triage.app);
                         failures.push(failure(Stage::Pr, Some(&triage.app), None, &error));
                         continue;
                     }
-                    cap => {
-                        let cap = cap.unwrap_or_default();
+                    room => {
+                        let left = room.as_ref().map_or(usize::MAX, |room| room.left);
+                        rooms.entry(self.apps_with(&triage.app)).or_insert(left);
+                        let cap = room.ok().filter(|_| left == 0).map(|room| room.why);
                         cap.iter().for_each(|why| decided("capped", &triage.key(), why));
                         held.insert(&triage.app, cap.map(|_| 0))
                     }
@@ -87,15 +95,31 @@ impl Pipeline {
                 *held += usize::from(!stands);
                 continue;
             }
+            let room = rooms.get_mut(&self.apps_with(&triage.app)).filter(|_| may_propose);
+            if room.as_deref() == Some(&0) && spare.len() >= places {
+                pass_over(NO_ROOM);
+                continue;
+            }
             let will_be_skipped = plan.is_some_and(|plan| match plan.approach {
                 Approach::Skip(_) => true,
                 Approach::Read(_) => !self.can_repro(),
                 _ => false,
             }) || (self.can_repro()
                 && self.is_already_proposed(triage).await.unwrap_or(false));
+            match room.filter(|_| !will_be_skipped) {
+                Some(0) => {
+                    spare.push(triage.key());
+                    continue;
+                }
+                Some(left) => *left -= 1,
+                None => {}
+            }
             places -= usize::from(!will_be_skipped);
             selected.push(triage.key());
         }
+        let unplaced = spare.split_off(places.min(spare.len()));
+        unplaced.iter().for_each(|key| decided("passed_over", key, NO_ROOM));
+        selected.extend(spare);
         Ok(())
     }
 

@@ -59,7 +59,8 @@ fn a_curated_case_must_end_as_expected_or_better() {
             assert_eq!(fails(curated(expected, endings)), is_failure, "{endings}");
         }
     }
-    assert!(!fails(curated(Expected::default(), "PN")));
+    // An emptied file must not switch the gate off.
+    assert!(fails(curated(Expected::default(), "PN")));
     let human = Expected { lane: Some(Lane::HumanReviewRequired), ..Expected::default() };
     assert!(fails(curated(human.clone(), "NP")) && !fails(curated(human, "HN")));
     let bucket = Expected { bucket: Some(Bucket::Regression), ..Expected::default() };
