@@ -59,12 +59,18 @@ fn a_night_replays_exactly_then_with_another_patch_prompt_then_as_curated_cases(
     let before = state(&shop);
     let replay = |args: &[&str]| shop.call(&[&["replay", "--json"], args].concat());
 
+    // Enough of git's answers that any other command would drop them all.
+    let answers = shop.folder().join(".crashlane/repos/shop.git/answers/17");
+    fs::create_dir_all(&answers).unwrap();
+    (0..50).for_each(|name| fs::write(answers.join(name.to_string()), "").unwrap());
+
     // With no key, and neither the branches nor the commits left in the repository.
     let moved = shop.repo.path().with_extension("moved");
     fs::rename(shop.repo.path(), &moved).unwrap();
     let exact = replay(&["--stage", "classify"]).run();
     fs::rename(&moved, shop.repo.path()).unwrap();
     let exact = exact.expect(0).json();
+    assert!(answers.join("0").exists());
     assert_eq!(
         [&exact["cases"][0]["difference"], &exact["cases"][1]["difference"]],
         [&Value::Null; 2]

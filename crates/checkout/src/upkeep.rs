@@ -22,6 +22,15 @@ pub struct Lease {
 impl Repo {
     /// The mirror at `folder`, made if need be, and tidied first if no one else is using it.
     pub fn lease(folder: &Path) -> Result<(Self, Lease)> {
+        Self::lease_as(folder, true)
+    }
+
+    /// As [`Self::lease`], for work that is quick only while git's answers are kept.
+    pub fn lease_untidied(folder: &Path) -> Result<(Self, Lease)> {
+        Self::lease_as(folder, false)
+    }
+
+    fn lease_as(folder: &Path, may_tidy: bool) -> Result<(Self, Lease)> {
         let cannot = || format!("cannot write to {}", folder.display());
         fs::create_dir_all(folder).with_context(cannot)?;
         let lock = File::create(folder.join("in-use")).with_context(cannot)?;
@@ -34,7 +43,7 @@ impl Repo {
         let mirror = Self::init_bare(folder)?;
         if is_alone {
             // Whatever is wrong with the mirror or its disk shows in the work that follows.
-            let _ = mirror.is_untidy().then(|| mirror.tidy());
+            let _ = (may_tidy && mirror.is_untidy()).then(|| mirror.tidy());
             lock.unlock()?;
             lock.lock_shared()?;
         }

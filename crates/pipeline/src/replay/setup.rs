@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use crashlane_agent::provider::Model;
+use crashlane_checkout::Repo;
 use crashlane_schema::{AppName, Stage, digest};
 use serde_json::{Value, json};
 
@@ -100,9 +101,14 @@ impl Replay {
     /// The app may have no table, as after `fix`, or its repository may be gone. Its copy is not.
     fn open_app(&self, name: &AppName) -> Result<()> {
         let (pipeline, config) = (&self.pipeline, &self.pipeline.config);
+        if pipeline.workspaces.borrow().contains_key(name) {
+            return Ok(());
+        }
+        // While this is held, opening the app cannot drop the answers that the last replay left.
+        let copy = crate::workspace::mirror_of(&config.state_folder(), name);
+        let _lease = copy.exists().then(|| Repo::lease_untidied(&copy)).transpose()?;
         if pipeline.workspace(name).is_err() {
             let mut app = config.app_or_unnamed(name)?;
-            let copy = crate::workspace::mirror_of(&config.state_folder(), name);
             if copy.exists() {
                 app.repo = copy.to_string_lossy().into_owned();
             }
