@@ -162,6 +162,7 @@ impl<'a> Classifier<'a> {
             recurrence: failure.as_ref().map_or(0, |(recurrence, _)| *recurrence),
             failed_fix: failure.map(|(_, fix)| fix),
             is_namesake: false,
+            library: None,
             notes: found.notes,
         })
     }

@@ -24,6 +24,14 @@ pub(crate) enum Mode {
     Analyze,
     /// Reproduces each crash, and proposes a fix.
     Fix,
+    /// As `fix`, but a crash in one of the app's `libraries` is fixed there and carried to the app.
+    Cascade,
+}
+
+impl Mode {
+    pub fn changes_code(self) -> bool {
+        self != Self::Analyze
+    }
 }
 
 /// Each text says why nothing more can be done.
@@ -110,7 +118,7 @@ impl Pipeline {
             Err(why) => return Ok(Approach::Skip(why)),
         };
         let language = match (app.mode, Language::of(path)) {
-            (Mode::Fix, Some(language)) => language,
+            (Mode::Fix | Mode::Cascade, Some(language)) => language,
             (Mode::Analyze, _) => {
                 return Ok(Approach::Analyze("The app's mode is `analyze`.".to_owned()));
             }

@@ -32,6 +32,8 @@ pub struct Config {
     pub(crate) folder: PathBuf,
     pub(crate) settings: Settings,
     pub(crate) classes: ClassTable,
+    /// What a library's table starts from: an app's defaults, as they ship.
+    pub(crate) library_defaults: Table,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,6 +63,10 @@ pub(crate) struct Settings {
     #[serde(default)]
     #[schemars(with = "BTreeMap<AppName, App>")]
     apps: BTreeMap<AppName, Table>,
+    /// Each repository that apps name in their `libraries`. It takes nothing from `app_defaults`.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<AppName, App>")]
+    pub libraries: BTreeMap<AppName, Table>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -73,6 +79,10 @@ pub(crate) struct App {
     /// Where a fix that is already on the target is backported to.
     pub release_branch: Option<String>,
     pub mode: Mode,
+    /// In `cascade` mode, every repository that it builds on, directly or not, by its name under
+    /// `libraries`.
+    #[serde(default)]
+    pub libraries: Vec<AppName>,
     /// By default, each report's own.
     pub platform: Option<Platform>,
     /// The app's packages, binaries or Dart packages (`package:shop`). By default, its sources
@@ -173,7 +183,9 @@ impl Config {
     pub fn load_with(folder: &Path, assets: &Assets, overrides: &[Override]) -> Result<Self> {
         let own = read(folder)?;
         let own = overrides.iter().fold(own, |own, over| merge(own, over.0.clone()));
-        let mut settings: Settings = parse(merge(assets.defaults.parse()?, own), "")?;
+        let defaults: Table = assets.defaults.parse()?;
+        let library_defaults = defaults.get("app_defaults").and_then(Value::as_table).cloned();
+        let mut settings: Settings = parse(merge(defaults, own), "")?;
         parse::<App>(settings.app_defaults.clone(), "app_defaults.")?;
 
         let ModelSettings { recordings, record_to, .. } = &mut settings.model;
@@ -188,11 +200,13 @@ impl Config {
         if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
             *program = absolute(folder, Path::new(program)).to_string_lossy().into_owned();
         }
-        Ok(Self {
+        let config = Self {
             folder: folder.to_owned(),
             settings,
             classes: ClassTable::parse(assets.classes)?,
-        })
+            library_defaults: library_defaults.unwrap_or_default(),
+        };
+        config.check_library_names().map(|()| config)
     }
 
     /// The team's own prompts, if it has any.
@@ -212,11 +226,17 @@ impl Config {
         self.settings.apps.keys()
     }
 
+    /// An app or a library.
     pub(crate) fn app(&self, name: &AppName) -> Result<App> {
+        if let Some(table) = self.settings.libraries.get(name) {
+            return self.library(name, table.clone());
+        }
         let Some(table) = self.settings.apps.get(name) else {
             bail!("{FILE} has no [apps.{name}]; run crashlane in the folder whose {FILE} names it");
         };
-        self.resolve(table.clone(), &format!("apps.{name}."))
+        let prefix = format!("apps.{name}.");
+        let app = self.resolve(table.clone(), &prefix)?;
+        self.check_libraries_of(&app, &prefix).map(|()| app)
     }
 
     /// The app of a repository that the configuration does not name.
@@ -226,11 +246,16 @@ impl Config {
 
     /// `fix` stores crashes of apps that have no table.
     pub(crate) fn app_or_unnamed(&self, name: &AppName) -> Result<App> {
-        if self.settings.apps.contains_key(name) { self.app(name) } else { self.unnamed_app() }
+        let is_named = self.settings.apps.contains_key(name) || self.is_library(name);
+        if is_named { self.app(name) } else { self.unnamed_app() }
     }
 
     fn resolve(&self, table: Table, prefix: &str) -> Result<App> {
-        let mut app: App = parse(merge(self.settings.app_defaults.clone(), table), prefix)?;
+        self.resolve_over(self.settings.app_defaults.clone(), table, prefix)
+    }
+
+    pub(crate) fn resolve_over(&self, defaults: Table, table: Table, prefix: &str) -> Result<App> {
+        let mut app: App = parse(merge(defaults, table), prefix)?;
         app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;
         app.thresholds.check().with_context(|| format!("{FILE}: {prefix}thresholds"))?;
         app.lanes.check().with_context(|| format!("{FILE}: {prefix}lanes"))?;
@@ -251,6 +276,16 @@ impl Config {
 }
 
 impl App {
+    pub fn into_library(self, app_prefixes: Vec<String>) -> Self {
+        Self { mode: Mode::Cascade, app_prefixes, ..self }
+    }
+
+    /// The libraries that its crashes may be moved to.
+    #[allow(dead_code)]
+    pub fn cascades_to(&self) -> &[AppName] {
+        if self.mode == Mode::Cascade { &self.libraries } else { &[] }
+    }
+
     /// The repository, if it is on this machine.
     pub fn path(&self) -> Option<&Path> {
         (!is_url(&self.repo)).then(|| Path::new(&self.repo))

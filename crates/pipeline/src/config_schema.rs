@@ -5,7 +5,10 @@ use anyhow::Result;
 use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Map, Value, json};
 
-use crate::config::{FILE, Settings};
+use crate::{
+    config::{FILE, Settings},
+    config_library::SHARED_KEYS,
+};
 
 /// `defaults` is the text of `config/defaults.toml`.
 pub fn config_schema(defaults: &str) -> Result<Value> {
@@ -20,6 +23,7 @@ pub fn config_schema(defaults: &str) -> Result<Value> {
 
     let mut app = schema["properties"]["app_defaults"].take();
     let description = app.as_object_mut().and_then(|app| app.shift_remove("description"));
+    let library = library_of(&app);
     let mut rules = Vec::new();
     for (key, table) in app["properties"].as_object_mut().into_iter().flatten() {
         let Some(whole) = loosen(table) else { continue };
@@ -35,9 +39,23 @@ pub fn config_schema(defaults: &str) -> Result<Value> {
     let apps = &mut schema["properties"]["apps"];
     apps["additionalProperties"] = an_app;
     apps["propertyNames"] = json!({ "pattern": "^[A-Za-z0-9_][A-Za-z0-9_-]{0,99}$" });
+    let names = apps["propertyNames"].clone();
+    let libraries = &mut schema["properties"]["libraries"];
+    libraries["additionalProperties"] = json!({ "$ref": "#/definitions/library" });
+    libraries["propertyNames"] = names;
     schema["allOf"] = rules.into();
-    schema["definitions"] = json!({ "app": app });
+    schema["definitions"] = json!({ "app": app, "library": library });
     Ok(schema)
+}
+
+fn library_of(app: &Value) -> Value {
+    let shared = SHARED_KEYS.map(|key| (key.to_owned(), app["properties"][key].clone()));
+    let mut keys = Value::Object(Map::from_iter(shared));
+    keys["repo"].as_object_mut().and_then(|repo| repo.shift_remove("default"));
+    keys["prefixes"] = app["properties"]["app_prefixes"].clone();
+    keys["prefixes"]["description"] =
+        "The library's packages or binaries. By default, its sources decide.".into();
+    json!({ "type": "object", "properties": keys, "required": ["repo"], "additionalProperties": false })
 }
 
 /// TOML has no null, and Rust's widths of numbers mean nothing to an editor.

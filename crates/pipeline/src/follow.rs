@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tracing::Instrument;
 
-use crate::{Pipeline, Run, approach::Mode, manners::status_of, pipeline::failure, tend::Tender};
+use crate::{Pipeline, Run, manners::status_of, pipeline::failure, tend::Tender};
 
 /// For so long, a person may reopen a closed pull request and have it counted.
 const SECOND_THOUGHTS: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -22,7 +22,7 @@ impl Pipeline {
     pub async fn follow(&self, crashes: &Payload<CrashBatch>) -> Result<()> {
         self.store.save(crashes)?;
         let run = Run::of(crashes);
-        for app in self.config.app_names() {
+        for app in self.config.repository_names() {
             if let Err(error) = self.follow_app(&run, app).await {
                 self.halt_on(app, &error);
                 self.record(&run, &failure(Stage::Follow, Some(app), None, &error))?;
@@ -63,7 +63,7 @@ impl Pipeline {
             let mut story = record.follow_up.clone().unwrap_or_else(new);
             note_fate(&mut story, seen.fate, (seen.ended, &seen.merged_as), run);
             let mut tended = Ok(());
-            let may_act = workspace.app.mode == Mode::Fix;
+            let may_act = workspace.app.mode.changes_code();
             if may_act && seen.fate.is_open() && proposal.status == ProposalStatus::Open {
                 let tender =
                     Tender { pipeline: self, run, to: &to, seen: &seen, story: &mut story };

@@ -16,7 +16,7 @@ pub struct SandboxHost {
 
 impl SandboxHost {
     pub fn new(config: &Config) -> Self {
-        let apps = config.app_names().filter_map(|name| config.app(name).ok());
+        let apps = config.repository_names().filter_map(|name| config.app(name).ok());
         let repositories = apps.filter_map(|app| app.path().map(PathBuf::from));
         let private = repositories.chain([config.folder.clone()]).collect();
         Self { settings: config.settings.sandbox.clone(), private }

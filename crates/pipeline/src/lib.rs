@@ -10,6 +10,7 @@ mod attempt;
 mod backtest;
 pub mod ci;
 mod config;
+mod config_library;
 mod config_schema;
 mod decide;
 mod doctor;

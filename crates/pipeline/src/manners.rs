@@ -135,7 +135,7 @@ impl Pipeline {
             other.repo == own.repo || (own.forge.is_some() && other.forge == own.forge)
         };
         let find = || {
-            let others = self.config.app_names().filter(|other| *other != name);
+            let others = self.config.repository_names().filter(|other| *other != name);
             others.filter(|other| self.config.app(other).is_ok_and(is_with_it)).cloned().collect()
         };
         workspace.neighbours.get_or_init(find).clone()

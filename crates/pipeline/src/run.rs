@@ -17,9 +17,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    AppChoice, Pipeline, Run,
-    approach::Mode,
-    env,
+    AppChoice, Pipeline, Run, env,
     intake::describe,
     issue::{NamedIssue, named_issue},
     local::{choose_app, most_urgent},
@@ -224,7 +222,7 @@ impl Pipeline {
         let release = workspace.release_branch().and_then(|found| found.as_ref().ok());
         let has_base = base == target || release.is_some_and(|it| it.branch.as_ref() == base);
         let is_current = has_base && kept.triage.branch() == triage.branch();
-        Ok((is_current && workspace.app.mode == Mode::Fix).then_some(kept))
+        Ok((is_current && workspace.app.mode.changes_code()).then_some(kept))
     }
 
     /// Enters a proposal that was made elsewhere.

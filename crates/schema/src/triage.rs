@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppName, CommitId, Crash, CrashClass, CrashId, Failure, Owner, Span, TeamGuidance, WeeklyTrend,
+    AppName, CommitId, Crash, CrashClass, CrashId, Failure, LibraryCrash, Owner, Span,
+    TeamGuidance, WeeklyTrend,
 };
 
 /// Every app's crashes in one run, the most urgent first.
@@ -76,6 +77,9 @@ pub struct Triage {
     /// Another app of the same repository has another bug under this id.
     #[serde(default)]
     pub is_namesake: bool,
+    /// Present when `app` is a library, in whose code apps have crashed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<LibraryCrash>,
 }
 
 impl Triage {

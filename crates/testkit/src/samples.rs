@@ -118,6 +118,7 @@ pub fn triage() -> Triage {
         recurrence: 0,
         failed_fix: None,
         is_namesake: false,
+        library: None,
         notes: vec![],
     }
 }

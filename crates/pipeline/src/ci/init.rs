@@ -18,7 +18,6 @@ use super::{
 };
 use crate::{
     Config,
-    approach::Mode,
     config::{App, FILE},
     write_new,
 };
@@ -94,7 +93,7 @@ fn apps_in_ci(config: &Config) -> Result<Vec<App>> {
     let mut apps = Vec::new();
     for name in config.app_names() {
         let app = config.app(name)?;
-        if app.mode == Mode::Fix {
+        if app.mode.changes_code() {
             require_forge(name, &app)?;
         }
         ensure!(
@@ -209,7 +208,7 @@ fn may_need_a_mac(app: &App) -> bool {
         let files = repo.snapshot(&repo.resolve("HEAD").ok()??).ok()?;
         Some(files.paths().ok()?.any(needs_a_mac))
     };
-    app.mode == Mode::Fix
+    app.mode.changes_code()
         && !matches!(app.platform, Some(Platform::Android | Platform::Jvm))
         && has_apple_code().unwrap_or(true)
 }

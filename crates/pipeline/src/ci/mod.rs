@@ -32,7 +32,7 @@ pub use self::{
     state::{restore, seal},
     work::{Worked, work},
 };
-use crate::{Config, approach::Mode, config::App, rework::Need};
+use crate::{Config, config::App, rework::Need};
 pub(crate) use init::examine_pipelines;
 pub(crate) use order::Ending;
 use order::Task;
@@ -100,7 +100,7 @@ impl Runner {
     /// By the code at fault, since an iOS app can crash in Kotlin. An analysis builds nothing.
     pub(crate) fn for_crash(app: &App, triage: &Triage) -> Self {
         let is_apple = triage.focus().is_some_and(|place| needs_a_mac(&place.path));
-        if is_apple && app.mode == Mode::Fix { Self::Macos } else { Self::Linux }
+        if is_apple && app.mode.changes_code() { Self::Macos } else { Self::Linux }
     }
 
     fn order_name(self, number: usize) -> String {
