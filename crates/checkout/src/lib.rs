@@ -5,6 +5,7 @@
 
 mod answers;
 mod bundle;
+mod claims;
 mod copy;
 mod edit;
 mod entries;
@@ -25,6 +26,7 @@ mod token;
 mod upkeep;
 mod write;
 
+pub use claims::Claims;
 pub use edit::{Edit, EditError};
 pub use git::git_version;
 pub use globs::PathGlobs;

@@ -141,14 +141,34 @@ impl Repo {
         branch: &str,
         expected: Option<&CommitId>,
     ) -> Result<()> {
-        ensure!(branch.starts_with("crash-fix/"), "crashlane pushes only crash-fix/* branches");
-        let expected = expected.map_or("", CommitId::as_str);
+        self.push_ref(remote, Some(commit), &own_branch(branch)?, expected)
+            .with_context(|| format!("cannot push {branch} to {}", remote.name()))
+    }
+
+    /// Deletes a `crash-fix/` branch, only if that is still at `expected`.
+    pub fn delete_branch(&self, remote: &Remote, branch: &str, expected: &CommitId) -> Result<()> {
+        self.push_ref(remote, None, &own_branch(branch)?, Some(expected))
+            .with_context(|| format!("cannot delete {branch} from {}", remote.name()))
+    }
+
+    /// For what stays in this repository, as it has no other.
+    pub fn as_remote(&self) -> Remote {
+        Remote { location: self.git_dir().display().to_string(), token: None }
+    }
+
+    pub(crate) fn push_ref(
+        &self,
+        remote: &Remote,
+        commit: Option<&CommitId>,
+        name: &str,
+        expected: Option<&CommitId>,
+    ) -> Result<()> {
+        let [commit, expected] = [commit, expected].map(|it| it.map_or("", CommitId::as_str));
         self.talk_to(remote, "push")?
-            .args(["--quiet", &format!("--force-with-lease=refs/heads/{branch}:{expected}")])
-            .args(["--", &remote.address(), &format!("{commit}:refs/heads/{branch}")])
+            .args(["--quiet", &format!("--force-with-lease={name}:{expected}")])
+            .args(["--", &remote.address(), &format!("{commit}:{name}")])
             .run()
             .map_err(explained)
-            .with_context(|| format!("cannot push {branch} to {}", remote.name()))
     }
 
     /// Signs in to `remote` as a push of `branch` would, and sends nothing.
@@ -172,7 +192,7 @@ impl Repo {
         Ok(branch.to_owned())
     }
 
-    fn list(&self, remote: &Remote, pattern: &str) -> Result<String> {
+    pub(crate) fn list(&self, remote: &Remote, pattern: &str) -> Result<String> {
         self.talk_to(remote, "ls-remote")?
             .args(["--symref", "--", &remote.address(), pattern])
             .text()
@@ -200,6 +220,11 @@ impl Repo {
             .env("CRASHLANE_GIT_USER", name)
             .env("CRASHLANE_GIT_TOKEN", password.expose_secret()))
     }
+}
+
+fn own_branch(branch: &str) -> Result<String> {
+    ensure!(branch.starts_with("crash-fix/"), "crashlane pushes only crash-fix/* branches");
+    Ok(format!("refs/heads/{branch}"))
 }
 
 /// Gives a failure that is the host's or the network's its type and its way out.

@@ -11,6 +11,8 @@ use jiff::Timestamp;
 
 use crate::{Snapshot, git::Git, history::Memory};
 
+const ADDRESS: &str = "crashlane@localhost";
+
 /// Clones share what has been read.
 #[derive(Clone, Debug)]
 pub struct Repo {
@@ -161,15 +163,34 @@ impl Repo {
         message: &str,
         time: Timestamp,
     ) -> Result<CommitId> {
-        let mut git =
-            self.git("commit-tree").args(["--no-gpg-sign", "-p", parent.as_str(), files.id()]);
+        self.commit_tree(files.id(), &[parent], message, time)
+    }
+
+    /// As [`Self::commit`], with any number of parents.
+    pub fn commit_tree(
+        &self,
+        tree: &str,
+        parents: &[&CommitId],
+        message: &str,
+        time: Timestamp,
+    ) -> Result<CommitId> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
+        let mut git = self.git("commit-tree").arg("--no-gpg-sign").args(parents).arg(tree);
         for role in ["AUTHOR", "COMMITTER"] {
             git = git
                 .env(&format!("GIT_{role}_NAME"), "crashlane")
-                .env(&format!("GIT_{role}_EMAIL"), "crashlane@localhost")
+                .env(&format!("GIT_{role}_EMAIL"), ADDRESS)
                 .env(&format!("GIT_{role}_DATE"), format!("@{} +0000", time.as_second()));
         }
         Ok(git.input(message).text()?.parse()?)
+    }
+
+    /// Whether crashlane is its committer, as it no longer is of one that was amended or rebased.
+    pub fn is_by_crashlane(&self, commit: &CommitId) -> Result<bool> {
+        let (object, own) = (self.object(commit.as_str())?, format!("crashlane <{ADDRESS}> "));
+        let text = String::from_utf8_lossy(&object);
+        let committer = text.lines().find_map(|line| line.strip_prefix("committer "));
+        Ok(committer.is_some_and(|committer| committer.starts_with(&own)))
     }
 
     /// Points a full ref name at `commit`.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use crashlane_pr::{is_analysis_branch, is_bump_branch};
 use crashlane_schema::{AppName, CrashId, Proposal, ProposalStatus, RunId, Triage};
 use crashlane_store::ProposalRecord;
 
@@ -40,7 +41,7 @@ impl Pipeline {
         let open = match workspace.destination()?.forge {
             Some(forge) => {
                 let branches = forge.open_branches().await.map_err(crashlane_pr::for_every_fix)?;
-                branches.iter().filter(|it| !crashlane_pr::is_analysis_branch(it)).count()
+                branches.iter().filter(|it| !is_analysis_branch(it) && !is_bump_branch(it)).count()
             }
             None => records.iter().filter(is_open_branch).count(),
         };

@@ -33,7 +33,7 @@ impl<'a> Tender<'a> {
         if self.story.has(EventKind::HandsOff) {
             return Ok(());
         }
-        if stored.body.proposal.as_ref().is_none_or(|it| it.commit != self.seen.head) {
+        if stored.body.proposal.as_ref().is_none_or(|it| it.commit != self.seen.fix) {
             return self.follow_new_head(stored).await;
         }
 
@@ -52,7 +52,7 @@ impl<'a> Tender<'a> {
     /// Either a run was cut short between its push and its record, or a person has been at work.
     async fn follow_new_head(&mut self, stored: &Payload<Proposed>) -> Result<()> {
         let (store, FollowUp { key, branch, .. }) = (&self.pipeline.store, &*self.story);
-        let is_own = store.was_intended(key, branch, &self.seen.head)?;
+        let is_own = store.was_intended(key, branch, &self.seen.fix)?;
         if let Some(pushed) = store.unpublished(key)?.filter(|_| is_own) {
             return self.replace(stored, pushed).await;
         }

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use crashlane_checkout::{Remote, Repo, Snapshot};
-use crashlane_schema::CommitId;
+use crashlane_schema::{CommitId, Triage};
+
+use crate::{cascade::commits::under_bump, is_outage, is_shut_out};
 
 pub struct Branch<'a> {
     pub name: String,
@@ -25,13 +27,43 @@ impl Branch<'_> {
 
     /// Whether `head`, a commit of this branch, has exactly these files.
     pub fn holds(&self, head: &CommitId, files: &Snapshot) -> Result<bool> {
+        Ok(self.fetch(head)? && self.mirror.snapshot(head)?.id() == files.id())
+    }
+
+    /// Whether the mirror now has `head`, a commit of this branch.
+    pub fn fetch(&self, head: &CommitId) -> Result<bool> {
         let is_here = || anyhow::Ok(self.mirror.resolve(head.as_str())?.is_some());
         if let Some(remote) = self.remote
             && !is_here()?
         {
             self.mirror.fetch(remote, &self.full_name())?;
         }
-        Ok(is_here()? && self.mirror.snapshot(head)?.id() == files.id())
+        is_here()
+    }
+
+    /// The commit of `triage`'s fix: `head`, or what lies under the version bump of a library.
+    pub fn fix_at(&self, head: &CommitId, triage: &Triage) -> Result<CommitId> {
+        if triage.library.is_none() {
+            return Ok(head.clone());
+        }
+        if let Some(remote) = self.remote
+            && self.mirror.resolve(head.as_str())?.is_none()
+        {
+            // By its hash, since a merge may have deleted the branch.
+            let fetched = self.mirror.fetch(remote, head.as_str());
+            match fetched.or_else(|_| self.mirror.fetch(remote, &self.full_name())) {
+                Err(error) if is_outage(&error) || is_shut_out(&error) => return Err(error),
+                _ if self.mirror.resolve(head.as_str())?.is_none() => return Ok(head.clone()),
+                _ => {}
+            }
+        }
+        under_bump(self.mirror, head)
+    }
+
+    /// Deletes it, unless it has left `expected` since that was read.
+    pub fn delete(&self, expected: &CommitId) -> Result<()> {
+        let remote = self.remote.cloned().unwrap_or_else(|| self.mirror.as_remote());
+        self.mirror.delete_branch(&remote, &self.name, expected)
     }
 
     /// Moves it to `commit`, unless it has left `expected` since that was read.
@@ -45,7 +77,7 @@ impl Branch<'_> {
         // A connection can drop after the remote has taken the push.
         let has_landed = || self.head().is_ok_and(|head| head.as_ref() == Some(commit));
         match self.mirror.push(remote, commit, &self.name, expected) {
-            Err(error) if !crate::is_shut_out(&error) && has_landed() => Ok(()),
+            Err(error) if !is_shut_out(&error) && has_landed() => Ok(()),
             pushed => pushed,
         }
     }

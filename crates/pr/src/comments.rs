@@ -20,6 +20,16 @@ pub async fn is_posted(forge: &dyn Forge, pull: &PullRequest, comment: &str) -> 
     Ok(is_among(comment, &forge.comments(pull).await?))
 }
 
+/// Whether any comment is a [`notice`] with this lead.
+pub(crate) async fn has_notice(
+    forge: &dyn Forge,
+    pull: &PullRequest,
+    lead: &'static str,
+) -> Result<bool> {
+    let start = notice(lead, "");
+    Ok(forge.comments(pull).await?.iter().any(|body| body.starts_with(&start)))
+}
+
 /// The comment that says what crashlane has done. `detail` may quote CI, a crash or a model.
 pub fn notice(lead: &'static str, detail: &str) -> String {
     format!("**{lead}** {}", prose(detail))

@@ -2,11 +2,12 @@
 //!
 //! It reads a patched crash and the forge's pull requests. It writes commits to crashlane's own
 //! mirror, intents to the store, one `crash-fix/` branch to the app's repository, and either a
-//! draft pull request or a Markdown file. An analysis can become a ticket or a draft too. It has no
-//! way to merge.
+//! draft pull request or a Markdown file. An analysis can become a ticket or a draft too, and a
+//! cascade has a draft in each repository. It has no way to merge.
 
 mod analysis;
 mod branch;
+mod cascade;
 mod comments;
 mod decision;
 mod description;
@@ -18,6 +19,7 @@ mod settings;
 mod wording;
 
 pub use analysis::{is_analysis_branch, publish_analysis};
+pub use cascade::{CascadeDraft, DraftState, bump_branch, is_bump_branch};
 pub use comments::{is_posted, notice, post_once};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use crashlane_checkout::{Repo, Snapshot};
-use crashlane_schema::{CommitId, Fate, Proposal, ProposalStatus, Proposed, Target};
+use crashlane_schema::{CommitId, Fate, Proposal, ProposalStatus, Proposed, Target, Triage};
 use jiff::Timestamp;
 
-use crate::{Destination, PullRequest, PullState, place::Place};
+use crate::{Destination, PullRequest, PullState, cascade::commits::unedited_bump, place::Place};
 
 /// Where the usual CI services keep their configuration.
 const CI_PATHS: &[&str] = &[
@@ -28,6 +28,8 @@ const CI_PATHS: &[&str] = &[
 pub struct Sighting {
     pub fate: Fate,
     pub head: CommitId,
+    /// `head`, without the version bump that a library's branch also holds.
+    pub fix: CommitId,
     pub ended: Option<Timestamp>,
     pub merged_as: Option<CommitId>,
     pub pull: Option<PullRequest>,
@@ -50,9 +52,13 @@ pub async fn observe(
     match (to.forge, &proposal.url, target) {
         (Some(forge), Some(_), _) => {
             let pull = place.pull_request(forge).await?;
-            pull.map(|pull| on_forge(pull, proposal, own.as_ref())).transpose()
+            let Some(pull) = pull else { return Ok(None) };
+            let fix = place.branch.fix_at(&pull.head, &outcome.triage)?;
+            on_forge(pull, fix, proposal, own.as_ref()).map(Some)
         }
-        (None, None, Some(target)) => in_git(&place, proposal, own.as_ref(), target).map(Some),
+        (None, None, Some(target)) => {
+            in_git(&place, (&outcome.triage, proposal), own.as_ref(), target).map(Some)
+        }
         _ => Ok(None),
     }
 }
@@ -68,26 +74,31 @@ pub async fn is_unchanged(branch: &str, seen: &Sighting, to: &Destination<'_>) -
     Ok(head.as_ref() == Some(&seen.head))
 }
 
-fn on_forge(pull: PullRequest, proposal: &Proposal, own: Option<&OwnChange>) -> Result<Sighting> {
+fn on_forge(
+    pull: PullRequest,
+    fix: CommitId,
+    proposal: &Proposal,
+    own: Option<&OwnChange>,
+) -> Result<Sighting> {
     let fate = match pull.state {
         PullState::Draft => Fate::Draft,
         PullState::Ready => Fate::Ready,
         PullState::Closed => Fate::Rejected,
-        PullState::Merged if pull.head == proposal.commit => Fate::Merged,
+        PullState::Merged if fix == proposal.commit => Fate::Merged,
         // Updating or rebasing the branch moves its head, and is no edit.
         PullState::Merged => match own.zip(pull.merged_as.as_ref()) {
-            Some((own, merge)) if own.is_all_of(merge)? => Fate::Merged,
+            Some((own, merge)) if own.is_all_of(merge, &pull.head)? => Fate::Merged,
             _ => Fate::MergedWithEdits,
         },
     };
     let (head, merged_as) = (pull.head.clone(), pull.merged_as.clone());
-    Ok(Sighting { fate, head, ended: pull.ended, merged_as, pull: Some(pull) })
+    Ok(Sighting { fate, head, fix, ended: pull.ended, merged_as, pull: Some(pull) })
 }
 
 /// With no forge, a branch is merged when its change is on the target, and rejected by deleting it.
 fn in_git(
     place: &Place<'_>,
-    proposal: &Proposal,
+    (triage, proposal): (&Triage, &Proposal),
     own: Option<&OwnChange>,
     target: &Target,
 ) -> Result<Sighting> {
@@ -99,7 +110,9 @@ fn in_git(
         )
     };
     let merged_as = is_merged(&proposal.commit)?.then(|| proposal.commit.clone());
-    let is_edited = head.as_ref().is_some_and(|head| *head != proposal.commit);
+    let fix = head.as_ref().map(|head| place.branch.fix_at(head, triage)).transpose()?;
+    let fix = fix.unwrap_or_else(|| proposal.commit.clone());
+    let is_edited = fix != proposal.commit;
     let fate = if is_edited && head.as_ref().map_or(Ok(false), is_merged)? {
         Fate::MergedWithEdits
     } else if merged_as.is_some() || own.map_or(Ok(false), |own| own.is_in(&files))? {
@@ -112,7 +125,7 @@ fn in_git(
         Fate::Draft
     };
     let head = head.unwrap_or_else(|| proposal.commit.clone());
-    Ok(Sighting { fate, head, ended: None, merged_as, pull: None })
+    Ok(Sighting { fate, head, fix, ended: None, merged_as, pull: None })
 }
 
 /// The fix as crashlane left it.
@@ -121,6 +134,7 @@ struct OwnChange {
     before: Snapshot,
     after: Snapshot,
     tests: Vec<String>,
+    is_in_library: bool,
 }
 
 impl OwnChange {
@@ -130,7 +144,13 @@ impl OwnChange {
         let parent = fix.target(triage)?.commit.clone();
         let before = repo.snapshot(&parent).ok()?;
         let tests = fix.files.iter().filter(|file| file.is_test).map(|file| file.path.clone());
-        Some(Self { after: before.apply(&fix.diff).ok()?, before, parent, tests: tests.collect() })
+        Some(Self {
+            after: before.apply(&fix.diff).ok()?,
+            before,
+            parent,
+            tests: tests.collect(),
+            is_in_library: triage.library.is_some(),
+        })
     }
 
     fn on(&self, files: &Snapshot) -> Result<Option<Snapshot>> {
@@ -141,8 +161,8 @@ impl OwnChange {
         Ok(self.on(files)?.is_some_and(|with_it| with_it.id() == files.id()))
     }
 
-    /// Whether `merge` brought this change to its branch, and nothing else.
-    fn is_all_of(&self, merge: &CommitId) -> Result<bool> {
+    /// Whether `merge` brought this change to its branch, any version bump under `head`, and no more.
+    fn is_all_of(&self, merge: &CommitId, head: &CommitId) -> Result<bool> {
         let repo = self.before.repo();
         if repo.resolve(merge.as_str())?.is_none() {
             return Ok(false);
@@ -151,7 +171,14 @@ impl OwnChange {
             return Ok(false);
         };
         let merged = repo.snapshot(merge)?;
-        Ok(self.on(&repo.snapshot(&parent)?)?.is_some_and(|files| files.id() == merged.id()))
+        let mut files = self.on(&repo.snapshot(&parent)?)?;
+        if self.is_in_library
+            && repo.resolve(head.as_str())?.is_some()
+            && let Some((fixed, (before, after))) = files.as_ref().zip(unedited_bump(repo, head)?)
+        {
+            files = fixed.picked(&before, &after, &self.parent)?;
+        }
+        Ok(files.is_some_and(|files| files.id() == merged.id()))
     }
 
     /// Whether `files` hold a test file that this change brought.

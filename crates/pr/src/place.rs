@@ -45,11 +45,31 @@ impl<'a> Place<'a> {
     }
 
     pub fn describe(&self, description: &Description) -> Result<()> {
+        self.write(&description.document())
+    }
+
+    /// The file that stands in for its pull request, if there is one.
+    pub fn file(&self) -> Option<String> {
+        self.description_file.is_file().then(|| self.description_file.display().to_string())
+    }
+
+    /// `edit` gives `None` to leave it as it is.
+    pub fn edit_file(&self, edit: impl FnOnce(&str) -> Option<String>) -> Result<()> {
+        let old = fs::read_to_string(&self.description_file).unwrap_or_default();
+        edit(&old).map_or(Ok(()), |new| self.write(&new))
+    }
+
+    pub fn remove_file(&self) -> Result<()> {
+        let Some(file) = self.file() else { return Ok(()) };
+        fs::remove_file(&file).with_context(|| format!("cannot delete {file}"))
+    }
+
+    fn write(&self, text: &str) -> Result<()> {
         let file = &self.description_file;
         let partial = file.with_extension("partial");
         file.parent()
             .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&partial, description.document()))
+            .and_then(|()| fs::write(&partial, text))
             .and_then(|()| fs::rename(&partial, file))
             .with_context(|| format!("cannot write {}; make its folder writable", file.display()))
     }

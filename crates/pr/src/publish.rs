@@ -39,8 +39,12 @@ pub async fn find_existing(triage: &Triage, to: &Destination<'_>) -> Result<Opti
             Some(forge) => place.pull_request(forge).await?.map(|pull| place.reviewed(pull, false)),
             None => place.branch.head()?.map(|head| place.local(ProposalStatus::Existing, head)),
         };
-        if found.is_some() {
-            return Ok(found);
+        if let Some(found) = found {
+            let commit = place.branch.fix_at(&found.commit, triage)?;
+            return Ok(Some(match to.forge {
+                Some(_) => Proposal { commit, ..found },
+                None => place.local(found.status, commit),
+            }));
         }
     }
     Ok(None)
@@ -70,6 +74,7 @@ pub async fn publish(
     if let Some((forge, _)) = review
         && let Some(pull) = place.pull_request(forge).await?
     {
+        let pull = PullRequest { head: branch.fix_at(&pull.head, triage)?, ..pull };
         let proposal = place.compared(pull.clone(), &files)?;
         // An earlier run may have been cut short just after opening it.
         if proposal.status == ProposalStatus::Open {
@@ -78,6 +83,14 @@ pub async fn publish(
         return Ok(Some(proposal));
     }
     let head = branch.head()?;
+    if let Some(head) = head.as_ref().filter(|_| review.is_none())
+        && let under = branch.fix_at(head, triage)?
+        && under != *head
+    {
+        let is_same = branch.holds(&under, &files)?;
+        let status = if is_same { ProposalStatus::Open } else { ProposalStatus::Existing };
+        return Ok(Some(place.local(status, under)));
+    }
     let commit = match &head {
         None => made,
         Some(head) if branch.holds(head, &files)? => head.clone(),

@@ -7,6 +7,7 @@
 //! views only word it. Each view sends all text through one place that disarms it.
 
 mod backtest;
+mod cascades;
 mod checkup;
 mod comparison;
 mod html;

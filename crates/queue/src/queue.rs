@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use anyhow::{Context, Result};
-use crashlane_schema::{Failure, ProposalStatus, Proposed, RunId, Stage};
+use crashlane_schema::{Cascade, Failure, ProposalStatus, Proposed, RunId, Stage};
 use crashlane_store::{CrashRecord, Store};
 use serde::Serialize;
 
@@ -22,6 +22,9 @@ pub struct Queue {
     pub failures: Vec<Failure>,
     /// What it learnt of earlier proposals, or did to them.
     pub news: Vec<News>,
+    /// Each library's fix that is on its way to the apps, and those that the last run ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cascades: Vec<Cascade>,
     /// By section; within one, the last run's news first, then by priority.
     pub items: Vec<Item>,
     /// Crashes that the last run took up, only to find their fix merged. They are no items.
@@ -48,7 +51,8 @@ impl Queue {
         });
         let news = store.proposals_followed_in(&run)?;
         let news = news.iter().flat_map(|proposal| News::of(proposal, &run)).collect();
-        Ok(Self { last_run: Some(run), failures, news, items, found_merged })
+        let cascades = crate::cascades::load(store, &run)?;
+        Ok(Self { last_run: Some(run), failures, news, cascades, items, found_merged })
     }
 
     /// The sections that hold anything, without their dormant crashes.
@@ -101,7 +105,7 @@ impl Queue {
         } else if unfinished > 0 {
             // A run that was killed, or is still going, leaves neither news nor a failure.
             format!("Nothing new, with {} left unfinished.", count(unfinished, "crash", "crashes"))
-        } else if !self.news.is_empty() {
+        } else if !(self.news.is_empty() && self.cascades.is_empty()) {
             "No new crash, and nothing failed.".to_owned()
         } else {
             "A quiet night: nothing new, and nothing failed.".to_owned()

@@ -7,7 +7,8 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use crashlane_schema::{
-    AppName, CrashKey, Decided, FollowUp, Patched, Payload, Proposed, Reproduced, RunId, Triage,
+    AppName, Cascade, CrashKey, Decided, FollowUp, Patched, Payload, Proposed, Reproduced, RunId,
+    Triage,
 };
 use crashlane_store::{CrashRecord, Store};
 use jiff::Timestamp;
@@ -29,6 +30,9 @@ pub struct Story {
     pub steps: Vec<Step>,
     /// What has become of each of its proposals.
     pub follow_ups: Vec<FollowUp>,
+    /// For a crash in a library, how each fix is carried to the apps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cascades: Vec<Cascade>,
     /// From the last run that saw it.
     pub triage: Triage,
     pub transcript: Vec<Exchange>,
@@ -80,10 +84,20 @@ impl Story {
         let proposals = store.proposals(Some(&key.app))?.into_iter();
         let follow_ups =
             proposals.filter_map(|it| it.follow_up).filter(|it| it.key == key).collect();
+        let cascades = store.cascades()?.into_iter().map(|it| it.body);
+        let cascades = cascades.filter(|it| it.key == key).collect();
         let mut transcriber = Transcriber::default();
         let transcript =
             store.read_journal(&key, |attempt, step| transcriber.read(attempt, step))?;
-        Ok(Self { key, title: triage.crash.title(), steps, follow_ups, triage, transcript })
+        Ok(Self {
+            key,
+            title: triage.crash.title(),
+            steps,
+            follow_ups,
+            cascades,
+            triage,
+            transcript,
+        })
     }
 }
 

@@ -6,6 +6,7 @@
 #[macro_use]
 mod words;
 
+mod cascade;
 mod census;
 mod crash;
 mod digest;
@@ -29,6 +30,7 @@ mod triage;
 mod version;
 mod work;
 
+pub use cascade::*;
 pub use census::*;
 pub use crash::*;
 pub use digest::digest;

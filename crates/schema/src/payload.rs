@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    CrashBatch, CrashKey, Decided, FollowUp, Patched, Proposed, Reproduced, RunId, TriageBatch,
+    Cascade, CrashBatch, CrashKey, Decided, FollowUp, Patched, Proposed, Reproduced, RunId,
+    TriageBatch,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +73,7 @@ bodies! {
     Decided = "decision-v1", |body| Some(body.triage.key());
     Proposed = "proposal-v1", |body| Some(body.triage.key());
     FollowUp = "follow-up-v1", |body| Some(body.key.clone());
+    Cascade = "cascade-v1", |body| Some(body.key.clone());
 }
 
 fn json_schema<B: Body>() -> Value {

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod budget;
+mod cascades;
 mod disk;
 mod efforts;
 mod file;

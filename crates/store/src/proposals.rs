@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use crashlane_schema::{
-    AppName, Body, CrashId, CrashKey, Decided, FollowUp, Payload, ProposalStatus, Proposed, RunId,
+    AppName, Body, Cascade, CrashId, CrashKey, Decided, FollowUp, Payload, ProposalStatus,
+    Proposed, RunId,
 };
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, params};
@@ -88,9 +89,16 @@ impl Store {
             .connection()
             .query_row(
                 "SELECT json FROM payloads
-                 WHERE id = (SELECT max(id) FROM payloads WHERE app = ? AND crash = ? AND schema != ?)
+                 WHERE id = (SELECT max(id) FROM payloads
+                     WHERE app = ? AND crash = ? AND schema NOT IN (?, ?))
                  AND (schema = ? OR json ->> '$.held' IS NOT NULL)",
-                [key.app.as_str(), key.crash.as_str(), FollowUp::SCHEMA, Decided::SCHEMA],
+                [
+                    key.app.as_str(),
+                    key.crash.as_str(),
+                    FollowUp::SCHEMA,
+                    Cascade::SCHEMA,
+                    Decided::SCHEMA,
+                ],
                 |row| row.get(0),
             )
             .optional()?;

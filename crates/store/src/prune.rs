@@ -30,7 +30,10 @@ const TERMS: &str = "WITH
         UNION SELECT follow_up FROM proposals WHERE follow_up IS NOT NULL
         -- It may be a fix that is still to be published.
         UNION SELECT max(id) FROM payloads
-        WHERE crash IS NOT NULL AND schema NOT LIKE 'follow-up-%' GROUP BY app, crash
+        WHERE crash IS NOT NULL AND schema NOT LIKE 'follow-up-%' AND schema NOT LIKE 'cascade-%'
+        GROUP BY app, crash
+        UNION SELECT max(id) FROM payloads WHERE schema LIKE 'cascade-%'
+        GROUP BY app, crash, json ->> '$.branch'
         UNION SELECT id FROM payloads WHERE (app, crash) IN open
         UNION SELECT id FROM payloads WHERE run = (SELECT max(run) FROM payloads)
         UNION SELECT id FROM payloads WHERE schema LIKE 'crash-batch-%'

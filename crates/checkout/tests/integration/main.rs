@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
 mod carry;
+mod claims;
 mod derive;
 mod history;
 mod outline;

@@ -1,18 +1,20 @@
 //! The `crashlane verify` command. It carries all that it needs, in sight of whoever runs it, and
 //! takes nothing from the branch but the change.
 
-use crashlane_schema::{CrashOutline, Fix, Target, Triage, Verdict};
+use crashlane_schema::{CommitId, CrashOutline, Fix, Target, Triage, Verdict};
 use serde_json::{Value, json};
 
 use super::inert::{code, shell_json, shell_word};
 use crate::wording::first_few;
 
-pub fn blocks(triage: &Triage, fix: &Fix) -> Vec<String> {
+pub fn blocks(triage: &Triage, fix: &Fix, commit: &CommitId) -> Vec<String> {
     let (Some(test), Some(crash)) = (&fix.regression_test, CrashOutline::new(triage)) else {
         return Vec::new();
     };
     let scope = &fix.proof.scope;
-    let mut lines = vec![format!("crashlane verify --branch {}", shell_word(&fix.branch(triage)))];
+    // A library's branch also holds its version bump, which the fifth gate forbids a fix.
+    let branch = if triage.library.is_some() { commit.to_string() } else { fix.branch(triage) };
+    let mut lines = vec![format!("crashlane verify --branch {}", shell_word(&branch))];
     // The reviewer's default branch need not be the one that the fix was proven on.
     if let Some(Target { branch, commit }) = fix.target(triage) {
         lines[0] +=

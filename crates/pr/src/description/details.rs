@@ -1,8 +1,8 @@
 //! Below the first screen: what a reviewer needs to check the fix for themselves.
 
 use crashlane_schema::{
-    Decided, Findings, Fix, GateResult, GateStatus, Location, ModelUse, Origin, Proof, Tokens,
-    Triage, grouped,
+    CommitId, Decided, Findings, Fix, GateResult, GateStatus, Location, ModelUse, Origin, Proof,
+    Tokens, Triage, grouped,
 };
 
 use super::{
@@ -17,7 +17,7 @@ const APP_FRAMES: usize = 8;
 const APPLY_REVERT: &str =
     r"perl -pe 's/\xe2\x80\x8b//g' revert.diff | git apply --ignore-whitespace";
 
-pub fn blocks(decided: &Decided, fix: &Fix) -> Vec<String> {
+pub fn blocks(decided: &Decided, fix: &Fix, commit: &CommitId) -> Vec<String> {
     let Decided { triage, repro, patch, decision } = decided;
     let (what, rollback) = match fix.origin {
         Origin::Model => ("Fix, in the model's words", "Rollback, in the model's words"),
@@ -31,7 +31,7 @@ pub fn blocks(decided: &Decided, fix: &Fix) -> Vec<String> {
         (what, change(triage, fix)),
         ("Also worth doubting", vec![bullets(doubts.iter().skip(DOUBTS).map(|it| prose(it)))]),
         ("Check it by hand, in the model's words", vec![bullets(steps)]),
-        ("Reproduce and verify", [vec![tests(fix)], command::blocks(triage, fix)].concat()),
+        ("Reproduce and verify", [vec![tests(fix)], command::blocks(triage, fix, commit)].concat()),
         (rollback, vec![quote(&fix.rollback)]),
         ("Or revert", patch.revert.as_deref().map(revert).unwrap_or_default()),
         ("Suspect commit", suspect_commit(triage)),

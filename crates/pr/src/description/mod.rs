@@ -3,6 +3,7 @@
 //! Every text from a payload passes through [`inert`]. Only checked identifiers and numbers do not.
 
 mod analysis;
+pub(crate) mod cascade;
 mod command;
 mod comments;
 mod details;
@@ -33,7 +34,7 @@ pub struct Description {
 impl Description {
     /// Describes `fix`, which `commit` holds.
     pub fn new(decided: &Decided, fix: &Fix, commit: &CommitId) -> Self {
-        let blocks = [summary::blocks(decided, fix, commit), details::blocks(decided, fix)];
+        let blocks = [summary::blocks(decided, fix, commit), details::blocks(decided, fix, commit)];
         Self {
             title: title(&decided.triage, fix),
             body: fitted(blocks.concat()),

@@ -69,6 +69,7 @@ struct Pull {
     number: u64,
     html_url: String,
     title: String,
+    body: Option<String>,
     state: State,
     #[serde(default)]
     draft: bool,
@@ -189,6 +190,7 @@ impl Gitea {
             number: pull.number,
             url: pull.html_url,
             title: pull.title,
+            body: pull.body.unwrap_or_default(),
             state,
             head,
             ended: pull.merged_at.or(pull.closed_at).filter(|_| has_ended),
@@ -270,6 +272,12 @@ impl Forge for Gitea {
         }
         let title = self.prefixes.title(&current.title, is_draft);
         self.edit(pull, &json!({ "title": title }), is_draft).await
+    }
+
+    async fn close(&self, pull: &PullRequest) -> Result<()> {
+        let (route, fields) = (format!("/pulls/{}", pull.number), json!({ "state": "closed" }));
+        let closed: Result<IgnoredAny> = self.rest.write(Method::PATCH, &route, &fields).await;
+        closed.map(drop).with_context(|| format!("cannot close {}", pull.url))
     }
 
     async fn request_review(&self, pull: &PullRequest, owners: &[String]) -> Result<Vec<String>> {

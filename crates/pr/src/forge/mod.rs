@@ -183,6 +183,9 @@ pub trait Forge: Access {
     /// Marks it ready for review, or makes it a draft again. Doing so twice is harmless.
     async fn set_draft(&self, pull: &PullRequest, is_draft: bool) -> Result<()>;
 
+    /// Closes it unmerged. Doing so twice is harmless.
+    async fn close(&self, pull: &PullRequest) -> Result<()>;
+
     /// `owners` are as CODEOWNERS has them: `@user`, `@org/team`, an address, a GitLab group or
     /// role. One that cannot be asked (unknown, or the author) does not stop the others; it is
     /// returned.
@@ -218,6 +221,7 @@ pub struct PullRequest {
     pub url: String,
     /// As the forge has it, with any prefix that marks a draft.
     pub title: String,
+    pub body: String,
     pub state: PullState,
     /// Still the last head after a merge has deleted the branch.
     pub head: CommitId,

@@ -62,7 +62,14 @@ pub async fn a_pull_request_lives_until_it_is_merged(host: &dyn TestForge) {
 pub async fn a_closed_pull_request_is_never_opened_again(host: &dyn TestForge) {
     let mut shop = Shop::on(host, "closed");
     let proposal = shop.publish().await.unwrap();
-    host.close(only_pull(host, &proposal.branch).number);
+    let (forge, branch) = (shop.forge(), proposal.branch.as_str());
+    let pull = found(forge, branch).await;
+    assert_eq!(pull.body, only_pull(host, branch).body);
+    for _ in 0..2 {
+        forge.close(&pull).await.unwrap();
+        assert_eq!(found(forge, branch).await.state, PullState::Closed);
+    }
+    shop.mirror.delete_branch(shop.remote.as_ref().unwrap(), branch, &proposal.commit).unwrap();
     let pull = ended(&mut shop, host, PullState::Closed, ProposalStatus::Closed).await;
     assert_eq!((pull.head, pull.merged_as), (proposal.commit, None));
 }

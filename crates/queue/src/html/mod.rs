@@ -5,6 +5,7 @@
 //! shows, such as its counts.
 
 mod card;
+mod cascades;
 mod chart;
 mod code;
 mod comparison;
@@ -70,6 +71,7 @@ fn style(more: &str) -> Value {
 fn render(queue: &Queue) -> Result<String, minijinja::Error> {
     let mut templates = templates()?;
     templates.add_template("page.html", include_str!("page.html"))?;
+    templates.add_template("cascades.html", include_str!("cascades.html"))?;
 
     let apps = queue.items.iter().map(|item| &item.app);
     let apps: BTreeSet<_> = apps.chain(queue.news.iter().map(|news| &news.app)).collect();
@@ -89,6 +91,7 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
         failures => failures.collect::<Vec<_>>(),
         views => page.views(),
         news => page.news(),
+        cascades => cascades::section(&queue.cascades),
         most_news => MOST_UNFOLDED_NEWS,
         sections => page.sections(),
     })

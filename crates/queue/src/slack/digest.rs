@@ -83,6 +83,7 @@ fn digest(untold: &Untold, queue: &Queue) -> Option<Thread> {
     let merged =
         untold.found_merged.iter().map(|record| update("Already merged", &record.outcome.body, ""));
     let mut lists = sections(&untold.items);
+    lists.push(super::cascades::list(&untold.cascades));
     lists.push(counted("Problems", problems.collect()));
     lists.push(counted("Earlier proposals", events.chain(merged).collect()));
     lists.push(reminders(&untold.reminders));
@@ -98,6 +99,7 @@ fn news(untold: &Untold) -> Vec<String> {
         (new_in(Section::Waiting), "fix held back", "fixes held back"),
         (failures(untold), "failure", "failures"),
         (updates, "update on an earlier proposal", "updates on earlier proposals"),
+        (untold.changed_cascades, "cascade with news", "cascades with news"),
     ];
     tally(new_in, others)
 }

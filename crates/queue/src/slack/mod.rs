@@ -5,6 +5,7 @@
 
 mod alarm;
 mod blocks;
+mod cascades;
 mod checkup;
 mod digest;
 mod notice;

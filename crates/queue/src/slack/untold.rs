@@ -6,7 +6,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
-use crashlane_schema::{CrashKey, Event, Failure, ProposalStatus, RunId, Stage, digest};
+use crashlane_schema::{
+    Cascade, CrashKey, Event, Failure, Payload, ProposalStatus, RunId, Stage, digest,
+};
 use crashlane_store::{CrashRuns, ProposalRecord, Store};
 use jiff::{SignedDuration, Timestamp};
 
@@ -16,6 +18,8 @@ use crate::{Item, Queue, Section};
 /// How far back a run that was made without Slack's variables is still news.
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
+const MOST_UNCHANGED_CASCADES: usize = 5;
+
 pub(super) struct History {
     announced: BTreeSet<RunId>,
     /// Any run from this one on is news, announced or not.
@@ -24,6 +28,7 @@ pub(super) struct History {
     crashes: HashMap<CrashKey, CrashRuns>,
     proposals: Vec<ProposalRecord>,
     failures: Vec<(RunId, Failure)>,
+    cascades: Vec<Payload<Cascade>>,
 }
 
 impl History {
@@ -35,6 +40,7 @@ impl History {
             crashes: store.crash_runs()?,
             proposals: store.proposals(None)?,
             failures: store.failures_from(&first)?,
+            cascades: store.cascades()?,
             recent: first.max(RunId::starting_at(now.checked_sub(RECENT)?)),
             announced,
         })
@@ -63,6 +69,9 @@ pub(super) struct Untold<'a> {
     pub found_merged: Vec<&'a ProposalRecord>,
     /// Earlier fixes that wait for review. They are repeated each morning.
     pub reminders: Vec<&'a Item>,
+    /// Those that have changed and then, each morning, the others that have an open draft.
+    pub cascades: Vec<&'a Cascade>,
+    pub changed_cascades: usize,
 }
 
 /// Collects the names of the facts that are news.
@@ -167,7 +176,29 @@ impl<'a> Untold<'a> {
         problems.retain(|(_, failure)| {
             told_by_item.get(&(failure.app.as_ref(), failure.crash.as_ref())) != Some(&failure)
         });
-        Self { occasion, facts: facts.new, items, problems, events, found_merged, reminders }
+        let (mut cascades, mut unchanged) = (vec![], vec![]);
+        for Payload { run, body, .. } in
+            history.cascades.iter().filter(|it| is_wanted(&it.body.key))
+        {
+            if facts.is_new(run, format!("cascade {run} {}", digest(body))) {
+                cascades.push(body);
+            } else if body.has_open_step() && occasion == Occasion::Morning {
+                unchanged.push(body);
+            }
+        }
+        let changed_cascades = cascades.len();
+        cascades.extend(unchanged.into_iter().take(MOST_UNCHANGED_CASCADES));
+        Self {
+            occasion,
+            facts: facts.new,
+            cascades,
+            changed_cascades,
+            items,
+            problems,
+            events,
+            found_merged,
+            reminders,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Text for a terminal of up to 100 columns.
 
 mod backtest;
+mod cascades;
 mod checkup;
 mod comparison;
 mod crash;
@@ -46,6 +47,7 @@ pub fn terminal(queue: &Queue, style: Style) -> String {
     }
 
     write_news(&mut screen, &queue.news);
+    cascades::write_cascades(&mut screen, &queue.cascades);
     for (section, items) in queue.sections() {
         let (tone, most) = match section {
             Section::AutoApproveCandidate => (Tone::Good, MOST_ITEMS),

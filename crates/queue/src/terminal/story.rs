@@ -42,6 +42,8 @@ pub fn story_text(story: &Story, style: Style) -> String {
         }
     }
 
+    super::cascades::write_cascades(&mut screen, &story.cascades);
+
     screen.gap();
     match story.transcript.is_empty() {
         true => screen.paragraph(0, Tone::Faint, "The journal has no request or test run for it."),

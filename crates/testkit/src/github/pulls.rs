@@ -123,6 +123,9 @@ impl Hub {
         if let Some(refusal) = bad_text(asked) {
             return refusal;
         }
+        if asked["state"] == "closed" {
+            self.pull(number).end(PullState::Closed);
+        }
         let pull = &mut self.pull(number).shown;
         for (field, old) in [("title", &mut pull.title), ("body", &mut pull.body)] {
             if let Some(new) = asked[field].as_str() {

@@ -5,8 +5,15 @@ use std::{fs, sync::LazyLock};
 use serde_json::Value;
 
 /// The only fields that a client may write. Others can merge, close or retarget.
-const WRITABLE: &[&str] =
-    &["title", "description", "source_branch", "target_branch", "reviewer_ids", "body"];
+const WRITABLE: &[&str] = &[
+    "title",
+    "description",
+    "source_branch",
+    "target_branch",
+    "reviewer_ids",
+    "state_event",
+    "body",
+];
 const JSON_SCHEMA: &str = "/content/application~1json/schema";
 
 static SPEC: LazyLock<Option<Value>> = LazyLock::new(|| {

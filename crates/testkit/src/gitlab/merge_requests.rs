@@ -140,6 +140,9 @@ impl Project {
         if let Some(title) = asked["title"].as_str() {
             self.retitle(iid, title);
         }
+        if asked["state_event"] == "close" {
+            self.mark(iid, PullState::Closed);
+        }
         let most_reviewers = if self.has(Quirk::FreeTier) { 1 } else { usize::MAX };
         let shown = &mut self.requests[iid - 1].shown;
         if let Some(body) = asked["description"].as_str() {
@@ -192,10 +195,15 @@ impl Project {
     }
 
     pub fn end(&mut self, iid: usize, state: PullState) {
+        self.mark(iid, state);
+        let branch = &self.requests[iid - 1].shown.head;
+        self.repo.git(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
+    }
+
+    fn mark(&mut self, iid: usize, state: PullState) {
         let request = &mut self.requests[iid - 1];
         request.diff_head = Some(request.shown.head_commit.clone());
         (request.shown.state, request.ended) = (state, Some(Timestamp::now()));
-        self.repo.git(&["update-ref", "-d", &format!("refs/heads/{}", request.shown.head)]);
     }
 }
 

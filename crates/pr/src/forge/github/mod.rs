@@ -184,6 +184,13 @@ impl Forge for Github {
         changed.with_context(|| format!("cannot mark {} as {state}", pull.url))
     }
 
+    async fn close(&self, pull: &PullRequest) -> Result<()> {
+        let route = self.route(format_args!("pulls/{}", pull.number));
+        let closed =
+            self.api.call::<Pull>(Call::Patch(&json!({ "state": "closed" })), &route).await;
+        closed.map(drop).with_context(|| format!("cannot close {}", pull.url))
+    }
+
     async fn request_review(&self, pull: &PullRequest, owners: &[String]) -> Result<Vec<String>> {
         let mut unasked = Vec::new();
         for owner in owners {

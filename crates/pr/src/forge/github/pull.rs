@@ -14,6 +14,7 @@ pub struct Pull {
     pub node_id: String,
     html_url: String,
     title: String,
+    body: Option<String>,
     state: State,
     #[serde(default)]
     pub draft: bool,
@@ -82,6 +83,7 @@ impl From<Pull> for PullRequest {
             number: pull.number,
             url: pull.html_url,
             title: pull.title,
+            body: pull.body.unwrap_or_default(),
             state,
             head: pull.head.sha,
             ended,

@@ -50,6 +50,7 @@ struct MergeRequest {
     iid: u64,
     web_url: String,
     title: String,
+    description: Option<String>,
     state: State,
     #[serde(default)]
     draft: bool,
@@ -182,6 +183,7 @@ impl Gitlab {
             number: request.iid,
             url: request.web_url,
             title: request.title,
+            body: request.description.unwrap_or_default(),
             state,
             head,
             ended,
@@ -258,6 +260,10 @@ impl Forge for Gitlab {
         }
         let title = self.prefixes.title(&current.title, is_draft);
         self.retitle(pull, &json!({ "title": title }), is_draft).await
+    }
+
+    async fn close(&self, pull: &PullRequest) -> Result<()> {
+        self.edit(pull, &json!({ "state_event": "close" })).await.map(drop)
     }
 
     async fn request_review(&self, pull: &PullRequest, owners: &[String]) -> Result<Vec<String>> {
