@@ -12,6 +12,7 @@ const ORDER: &[&str] = &[
     "trace",
     "store",
     "checkout",
+    "versions",
     "agent",
     "proof",
     "fetcher",

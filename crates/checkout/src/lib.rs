@@ -35,5 +35,6 @@ pub use layout::{file_name, file_stem, is_test_path, is_vendored};
 pub use remote::Remote;
 pub use repo::Repo;
 pub use snapshot::{FileChange, Match, Snapshot};
+pub use text::TextFile;
 pub use token::{ShutOut, Token};
 pub use upkeep::Lease;

@@ -3,11 +3,9 @@
 mod apps;
 mod catalog;
 mod frameworks;
-mod layout;
 mod logic;
 mod module;
 mod project;
-mod script;
 mod sdk;
 mod user_home;
 mod variant;
@@ -15,6 +13,7 @@ mod variant;
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
 use crashlane_schema::TestHome;
+use crashlane_versions::gradle::{layout, script};
 
 pub use self::{
     apps::apps, frameworks::named_in as frameworks_named_in, layout::folders_above,

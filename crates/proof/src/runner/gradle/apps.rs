@@ -9,7 +9,7 @@ use crashlane_schema::Platform;
 use super::{
     frameworks::names_project,
     layout::{BUILD_FILES, Layout, Place, SETTINGS_FILES, build_root, build_script},
-    logic::{Logic, builds_plugins},
+    logic::Logic,
     module::Module,
     script::{self, pattern},
 };
@@ -79,7 +79,7 @@ fn modules(files: &Snapshot, root: &str, scripts: &[&str]) -> Result<(Vec<Module
     }
     let (mut modules, mut plugins) = (Vec::new(), vec![format!("{root}buildSrc/")]);
     for place in places {
-        if builds_plugins(&build_script(files, &place.folder)?) && place.build != root {
+        if script::builds_plugins(&build_script(files, &place.folder)?) && place.build != root {
             plugins.push(place.folder);
         } else {
             let scripts = logic.scripts(files, &place)?;

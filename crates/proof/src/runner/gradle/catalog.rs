@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
+use crashlane_versions::gradle::catalog::{self, accessor};
 use regex::Captures;
-use toml::{Table, Value};
 
 use super::script::pattern;
 
@@ -21,36 +21,13 @@ impl Catalog {
         let mut values = BTreeMap::new();
         for path in paths {
             // Gradle itself reports a catalog that it cannot read.
-            let Ok(table) = files.text(path)?.unwrap_or_default().parse::<Table>() else {
-                continue;
-            };
-            for (section, prefix) in
-                [("libraries", ""), ("plugins", "plugins."), ("bundles", "bundles.")]
-            {
-                for (alias, entry) in
-                    table.get(section).and_then(Value::as_table).into_iter().flatten()
-                {
-                    let field = |name| entry.get(name).and_then(Value::as_str);
-                    let value = match entry {
-                        Value::String(text) if section == "plugins" => {
-                            text.split(':').next().unwrap_or_default().to_owned()
-                        }
-                        Value::String(text) => text.clone(),
-                        Value::Array(aliases) => {
-                            let aliases = aliases.iter().filter_map(Value::as_str);
-                            let libraries =
-                                aliases.filter_map(|alias| values.get(&accessor(alias)));
-                            libraries.cloned().collect::<Vec<String>>().join(" ")
-                        }
-                        _ => {
-                            let parts =
-                                ["id", "module", "group", "name"].into_iter().filter_map(field);
-                            parts.collect::<Vec<_>>().join(":")
-                        }
-                    };
-                    values.insert(format!("{prefix}{}", accessor(alias)), value);
-                }
+            let text = files.text(path)?.unwrap_or_default();
+            let Ok(file) = catalog::Catalog::parse(path, text) else { continue };
+            for (bundle, members) in &file.bundles {
+                let names = members.iter().filter_map(|it| Some(&*file.entries.get(it)?.name));
+                values.insert(bundle.clone(), names.collect::<Vec<_>>().join(" "));
             }
+            values.extend(file.entries.into_iter().map(|(alias, entry)| (alias, entry.name)));
         }
         Ok(Self(values))
     }
@@ -74,8 +51,4 @@ impl Catalog {
         };
         uses.replace_all(text, expand).into_owned()
     }
-}
-
-fn accessor(alias: &str) -> String {
-    alias.replace(['-', '_'], ".")
 }

@@ -9,7 +9,7 @@ use regex::Captures;
 use super::{
     catalog::Catalog,
     layout::{Layout, Place, build_script, folders_above},
-    script::{self, pattern},
+    script::{self, builds_plugins, pattern},
 };
 
 /// The build's own plugins, from `buildSrc` and included builds.
@@ -181,10 +181,6 @@ impl Scripts {
         let word = script::words(expression.trim().trim_end_matches(".name")).last()?;
         Some(self.constants.get(word).map_or(word, String::as_str).to_owned())
     }
-}
-
-pub fn builds_plugins(script: &str) -> bool {
-    pattern!(r"kotlin-dsl|-gradle-plugin|\bgradlePlugin *[{.]").is_match(script)
 }
 
 fn constants(text: &str) -> impl Iterator<Item = (String, String)> {

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
-use regex::{Captures, Regex};
+use regex::{Captures, Match, Regex};
 
 /// A pattern that is compiled once.
+#[macro_export]
 macro_rules! pattern {
     ($text:expr) => {{
         static PATTERN: std::sync::LazyLock<::regex::Regex> =
@@ -14,7 +15,7 @@ macro_rules! pattern {
         &*PATTERN
     }};
 }
-pub(super) use pattern;
+pub use pattern;
 
 static STRING_OR_COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     crate::regex(concat!(
@@ -40,6 +41,39 @@ pub fn plain(text: &str) -> String {
     STRING_OR_COMMENT.replace_all(text, rewrite).into_owned()
 }
 
+/// Byte for byte as long, with comments as spaces and every string as `"___"`.
+pub(crate) fn masked(text: &str, is_kotlin: bool) -> String {
+    mask_with(text, &STRING_OR_COMMENT, |found| {
+        if !(is_kotlin && found.as_str().starts_with("/*")) {
+            return found.end();
+        }
+        // Kotlin's comments nest.
+        let mut depth = 0;
+        let last = pattern!(r"/\*|\*/").find_iter(&text[found.start()..]).find(|mark| {
+            depth += if mark.as_str() == "/*" { 1 } else { -1 };
+            depth == 0
+        });
+        last.map_or(text.len(), |mark| found.start() + mark.end())
+    })
+}
+
+/// As [`masked`], for any language. `end` says where each match of `hidden` really ends.
+pub(crate) fn mask_with(text: &str, hidden: &Regex, end: impl Fn(Match<'_>) -> usize) -> String {
+    let (mut mask, mut at) = (text.as_bytes().to_vec(), 0);
+    while let Some(found) = hidden.find_at(text, at) {
+        at = end(found);
+        let part = &mut mask[found.start()..at];
+        if matches!(part[0], b'"' | b'\'') {
+            part.fill(b'_');
+            (part[0], part[part.len() - 1]) = (b'"', b'"');
+        } else {
+            part.fill(b' ');
+        }
+    }
+    mask.iter_mut().filter(|byte| !byte.is_ascii()).for_each(|byte| *byte = b'_');
+    String::from_utf8(mask).unwrap_or_default()
+}
+
 pub fn strings(text: &str) -> impl Iterator<Item = &str> {
     text.split('"').skip(1).step_by(2)
 }
@@ -49,25 +83,36 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `text` up to the bracket that closes around it, or the first sign outside brackets that `ends`.
-fn until(text: &str, ends: impl Fn(usize, char) -> bool) -> &str {
+pub(crate) fn until(text: &str, ends: impl Fn(usize, char) -> bool) -> &str {
     let mut depth = 0_usize;
     for (at, sign) in text.char_indices() {
         match sign {
+            _ if depth == 0 && ends(at, sign) => return &text[..at],
             '{' | '(' | '[' => depth += 1,
             '}' | ')' | ']' if depth == 0 => return &text[..at],
             '}' | ')' | ']' => depth -= 1,
-            _ if depth == 0 && ends(at, sign) => return &text[..at],
             _ => {}
         }
     }
     text
 }
 
+/// `text` up to the bracket that closes around it.
+pub(crate) fn enclosed(text: &str) -> &str {
+    until(text, |_, _| false)
+}
+
+fn ends_statement(before: &str, sign: char) -> bool {
+    sign == ';' || (sign == '\n' && !before.trim_end_matches([' ', '\t']).ends_with([',', '=']))
+}
+
 fn statement(text: &str) -> &str {
-    until(text, |at, sign| {
-        sign == ';'
-            || (sign == '\n' && !text[..at].trim_end_matches([' ', '\t']).ends_with([',', '=']))
-    })
+    until(text, |at, sign| ends_statement(&text[..at], sign))
+}
+
+/// The first statement, up to any block.
+pub(crate) fn head(text: &str) -> &str {
+    until(text, |at, sign| sign == '{' || ends_statement(&text[..at], sign))
 }
 
 /// Each match of `opening` with what `extent` takes after it. Matches inside that are passed over.
@@ -88,7 +133,7 @@ fn spans<'a>(
 
 /// The insides of the brackets that `opening` ends with.
 pub fn blocks<'a>(text: &'a str, opening: &Regex) -> Vec<(Captures<'a>, &'a str)> {
-    spans(text, opening, |rest| until(rest, |_, _| false))
+    spans(text, opening, enclosed)
 }
 
 /// The rest of each statement in which `opening` stands.
@@ -136,6 +181,10 @@ pub fn folder_in(expression: &str, folder: &str, root: &str) -> Option<String> {
 pub fn applied_paths(text: &str, folder: &str, root: &str) -> Vec<String> {
     let applied = statements(text, pattern!(r"\bapply[ (]*from\b"));
     applied.iter().filter_map(|(_, rest)| path_in(rest, folder, root)).collect()
+}
+
+pub fn builds_plugins(script: &str) -> bool {
+    pattern!(r"kotlin-dsl|-gradle-plugin|\bgradlePlugin *[{.]").is_match(script)
 }
 
 #[cfg(test)]

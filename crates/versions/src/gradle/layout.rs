@@ -15,7 +15,7 @@ pub const BUILD_FILES: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 pub struct Layout {
     places: BTreeMap<String, Place>,
     /// Whether some `include` is computed, so that there are projects which only folders show.
-    is_computed: bool,
+    pub(super) is_computed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -157,10 +157,14 @@ impl Layout {
     }
 }
 
-/// The build script in `folder`, which some builds name after the project.
 pub fn build_script(files: &Snapshot, folder: &str) -> Result<String> {
-    let own = ["gradle", "gradle.kts"].map(|kind| format!("{}.{kind}", last_name(folder)));
-    first_script(files, folder, &[BUILD_FILES[0], BUILD_FILES[1], &own[0], &own[1]])
+    first_script(files, folder, &build_file_names(folder).each_ref().map(String::as_str))
+}
+
+/// Some builds name a project's script after the project.
+pub(super) fn build_file_names(folder: &str) -> [String; 4] {
+    let own = |kind| format!("{}.{kind}", last_name(folder));
+    [BUILD_FILES[0].to_owned(), BUILD_FILES[1].to_owned(), own("gradle"), own("gradle.kts")]
 }
 
 fn first_script(files: &Snapshot, folder: &str, names: &[&str]) -> Result<String> {
