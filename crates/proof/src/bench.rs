@@ -24,6 +24,7 @@ pub struct Bench<'a> {
     limit: Duration,
     site: Option<Site<'a>>,
     runs: u32,
+    options: Vec<String>,
 }
 
 impl<'a> Bench<'a> {
@@ -34,7 +35,12 @@ impl<'a> Bench<'a> {
         files: Snapshot,
         limit: Duration,
     ) -> Self {
-        Self { rig, journal, head, files, limit, site: None, runs: 0 }
+        Self { rig, journal, head, files, limit, site: None, runs: 0, options: Vec::new() }
+    }
+
+    /// With more arguments for the runner. A download gets none of them.
+    pub fn with_options(self, options: Vec<String>) -> Self {
+        Self { options, ..self }
     }
 
     pub async fn run(&mut self, selection: &Selection<'_>) -> Result<TestRun> {
@@ -47,7 +53,8 @@ impl<'a> Bench<'a> {
         selection: &Selection<'_>,
         is_final: impl FnOnce(&TestRun) -> bool,
     ) -> Result<TestRun> {
-        let invocation = self.rig.runner.invocation(selection, &self.files)?;
+        let mut invocation = self.rig.runner.invocation(selection, &self.files)?;
+        invocation.args.extend(self.options.iter().cloned());
         // Numbered, so that a repeat really runs.
         self.runs += 1;
         let request =

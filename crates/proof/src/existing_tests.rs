@@ -40,9 +40,6 @@ pub async fn new_failure(
     mut fixed: Bench<'_>,
     classes: &[(TestId, String)],
 ) -> Result<Option<Refusal>> {
-    let failing = |run: &TestRun| -> BTreeSet<String> {
-        run.cases.iter().filter(|case| case.trace().is_some()).map(Case::label).collect()
-    };
     if classes.is_empty() {
         return Ok(None);
     }
@@ -95,8 +92,12 @@ pub async fn compare(
     Ok(Ok(detail))
 }
 
+pub fn failing(run: &TestRun) -> BTreeSet<String> {
+    run.cases.iter().filter(|case| case.trace().is_some()).map(Case::label).collect()
+}
+
 /// Tests that share a name pass only if all of them do.
-fn passing(run: &TestRun) -> BTreeSet<String> {
+pub fn passing(run: &TestRun) -> BTreeSet<String> {
     let mut all_passed = BTreeMap::new();
     for case in &run.cases {
         *all_passed.entry(case.label()).or_insert(true) &= case.status == CaseStatus::Passed;

@@ -6,6 +6,7 @@
 
 mod audit;
 mod bench;
+mod dependants;
 mod downloads;
 mod errand;
 mod existing_tests;
@@ -35,6 +36,7 @@ mod unproven;
 mod workshop;
 
 pub use audit::audit;
+pub use dependants::{Member, Tested, test_dependants};
 pub use errand::{Errand, OnlineSandbox};
 use outcome::{Outcome, TestRun};
 pub use process::{End, Finished};

@@ -123,7 +123,7 @@ impl Build {
     }
 
     /// `roots`, and every module that they ship.
-    pub(crate) fn needed_by(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+    pub fn needed_by(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
         let (mut found, mut waiting) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(index) = waiting.pop() {
             if found.insert(index) {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use crashlane_checkout::{Repo, Snapshot, file_name, is_test_path, is_vendored};
 use crashlane_schema::version_order;
 
+pub use self::swift::with_local_packages;
 use crate::{
     Artifact, Build, Ecosystem, Form, Module, Span, Version,
     gradle::{layout::folders_above, script::folder_in},

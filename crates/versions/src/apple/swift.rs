@@ -7,7 +7,7 @@ use super::{
     tokens::{argument, enclosed, literal},
 };
 use crate::{
-    Dependency, Form, Module, Role, Version, pattern,
+    Artifact, Dependency, Form, Module, Role, Version, pattern,
     source::{Source, range_in},
 };
 
@@ -20,8 +20,7 @@ pub fn package(source: &Source) -> Manifest {
     let span = |from: &str, to: &str| {
         source.span(range_in(manifest.text(), from).start..range_in(manifest.text(), to).end)
     };
-    for at in (0..tokens.len()).filter(|at| tokens[*at..].starts_with(&[".", "package", "("])) {
-        let call = enclosed(&tokens[at + 2..]);
+    for call in package_calls(&tokens) {
         let text = |value| string(&tokens, value);
         paths.extend(text(argument(call, "path")).map(String::from));
         let (Some(url), Some(last)) = (text(argument(call, "url")), call.last()) else { continue };
@@ -41,6 +40,42 @@ pub fn package(source: &Source) -> Manifest {
         module.dependencies.push(dependency(url, version));
     }
     (module, paths)
+}
+
+/// A manifest that takes each of `packages` from the folder of its name in `folder`.
+/// `None` unless it named one of them.
+pub fn with_local_packages(
+    mut text: String,
+    packages: &[&Artifact],
+    folder: &str,
+) -> Option<String> {
+    let manifest = SourceFile::parse("Package.swift", text.clone())?;
+    let tokens = manifest.tokens(manifest.root());
+    let path = |package: &Artifact| format!("path: \"{folder}{package}\"");
+    let mut named = Vec::new();
+    for call in package_calls(&tokens).into_iter().rev() {
+        let package = string(&tokens, argument(call, "url")).map(package_at);
+        let Some(package) = package.filter(|it| packages.contains(&it)) else { continue };
+        let [first, last] = [call.first()?, call.last()?].map(|it| range_in(manifest.text(), it));
+        let name = argument(call, "name").first().map(|name| format!("name: {name}, "));
+        text.replace_range(first.start..last.end, &(name.unwrap_or_default() + &path(&package)));
+        named.push(package);
+    }
+    for indirect in packages.iter().filter(|it| !named.contains(it)) {
+        text += &format!("\npackage.dependencies.append(.package({}))\n", path(indirect));
+    }
+    (!named.is_empty()).then_some(text)
+}
+
+/// The arguments of each `.package(…)` that is not inside another.
+fn package_calls<'a, 'b>(mut tokens: &'a [&'b str]) -> Vec<&'a [&'b str]> {
+    let mut calls = Vec::new();
+    while let Some(at) = tokens.windows(3).position(|words| words == [".", "package", "("]) {
+        let call = enclosed(&tokens[at + 2..]);
+        tokens = &tokens[at + 3 + call.len()..];
+        calls.push(call);
+    }
+    calls
 }
 
 /// The inside of a literal, or of the one that a constant is set to.
