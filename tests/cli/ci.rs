@@ -507,3 +507,22 @@ fn doctor_finds_a_pipeline_that_the_configuration_has_outgrown() {
     assert_eq!(routed["detail"], ".github/workflows/crashlane.yml lacks CART_HOOK.");
     assert_eq!(check(&config.replace("analyze", "fix"))["status"], "failed");
 }
+
+#[test]
+fn a_cascade_sends_the_worker_the_librarys_code() {
+    let till = TestRepo::default();
+    till.write("src/main/java/till/Screen.java", "package till;\nclass Screen {}\n");
+    let engine = Engine::new(FakeModel::start(solve), Some(till));
+    let (till, url, forge) = (engine.home(), engine.github.clone_url(), engine.github.settings());
+    let app =
+        "mode = 'cascade'\nlibraries = ['cart']\nsource = { kind = 'files', path = 'crashes' }";
+    let library = format!("repo = '{url}'\n{TESTS}\n[libraries.cart.forge]\n{forge}");
+    till.write("crashlane.toml", format!("[apps.till]\n{app}\n[libraries.cart]\n{library}"));
+    till.write("crashes/coupon.txt", Bug::Coupon.report()).commit("Configure crashlane");
+    engine.night(1);
+    let queue = crashlane(engine.restored().path(), &["queue", "--json"]).run().expect(0).json();
+    let fixed = item(&queue, "Cart.discount");
+    assert_eq!((&fixed["app"], &fixed["proven"]), (&json!("cart"), &json!(true)));
+    assert_says(&fixed["url"], "team/shop/pull/");
+    engine.night(0);
+}

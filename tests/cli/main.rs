@@ -20,6 +20,7 @@ mod gradle;
 mod history;
 mod honest_fixes;
 mod init;
+mod libraries;
 mod limits;
 mod maven;
 mod mcp;

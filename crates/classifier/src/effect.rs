@@ -9,8 +9,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use crashlane_schema::{
-    AppCrashes, AppName, Baseline, Census, Crash, CrashId, CrashKind, Effect, EffectKind, FollowUp,
-    Proposed, Release, Sample, version_order,
+    AppCrashes, AppName, Baseline, Census, CommitId, Crash, CrashId, CrashKind, Effect, EffectKind,
+    FollowUp, Proposed, Release, Sample, version_order,
 };
 use jiff::Timestamp;
 
@@ -34,6 +34,8 @@ pub struct Effects<'a> {
     code: &'a Code,
     releases: Releases<'a>,
     now: &'a AppCrashes,
+    /// For a library: the commit of each version that the app is known to ship.
+    in_app: Option<HashMap<String, CommitId>>,
 }
 
 pub struct Measured {
@@ -57,7 +59,22 @@ struct Versions(HashMap<String, Holding>);
 
 impl<'a> Effects<'a> {
     pub fn new(app: &AppName, settings: &Settings, code: &'a Code, now: &'a AppCrashes) -> Self {
-        Self { code, releases: Releases::new(app, settings.tag_pattern.clone(), code), now }
+        Self {
+            code,
+            releases: Releases::new(app, settings.tag_pattern.clone(), code),
+            now,
+            in_app: None,
+        }
+    }
+
+    /// For a library's fix in one app. `now` has the library's versions in place of the app's.
+    pub fn of_library(
+        library: &AppName,
+        code: &'a Code,
+        now: &'a AppCrashes,
+        commits: HashMap<String, CommitId>,
+    ) -> Self {
+        Self { in_app: Some(commits), ..Self::new(library, &Settings::default(), code, now) }
     }
 
     /// None until a release holds the fix. `then` is the reading that led to the proposal, which
@@ -128,7 +145,10 @@ impl<'a> Effects<'a> {
         clues: &Clues<'_>,
         traces: &Traces<'_>,
     ) -> Result<Versions> {
-        names.extend(self.releases.newest_tagged(clues.crash.platform, MOST_TAGS)?);
+        // A library's release reaches nobody until an app has it.
+        if self.in_app.is_none() {
+            names.extend(self.releases.newest_tagged(clues.crash.platform, MOST_TAGS)?);
+        }
         let mut versions = HashMap::new();
         for version in names {
             let release = Release { version, build: None };
@@ -154,7 +174,10 @@ impl<'a> Effects<'a> {
         clues: &Clues<'_>,
         fix: &Traces<'_>,
     ) -> Result<Holding> {
-        let builds = self.releases.candidates(release, clues)?;
+        let builds = match &self.in_app {
+            Some(commits) => Vec::from_iter(commits.get(&release.version).cloned()),
+            None => self.releases.candidates(release, clues)?,
+        };
         let Some((likeliest, others)) = builds.split_first() else { return Ok(Holding::Unknown) };
         if !fix.is_in(likeliest)? {
             return Ok(Holding::No);
@@ -273,6 +296,12 @@ impl Versions {
         if !census.sought.contains(&proposed.id) {
             return Some("The source could not be asked for this crash's own issues.".to_owned());
         }
+        if let Some(other) = app.all().find(|other| is_recounted(other, proposed)) {
+            return Some(format!(
+                "Its events are now counted under {}, as the app's mode or libraries have changed.",
+                other.id
+            ));
+        }
         let unplaced = |crash: &Crash| {
             crash.impact.events.saturating_sub(self.events(crash, |it| it == Holding::No))
         };
@@ -293,6 +322,15 @@ impl Versions {
         let masked = app.all().find(could_be_it)?;
         Some(format!("{} lacks symbols, and could be the same crash.", masked.id))
     }
+}
+
+/// Whether `other` has the events of `proposed`, which was the app's and is now a library's, or the
+/// other way round.
+fn is_recounted(other: &Crash, proposed: &Crash) -> bool {
+    let was = |crash: &Crash, id| crash.library.as_ref().is_some_and(|it| it.own_ids.contains(id));
+    other.id != proposed.id
+        && ((proposed.library.is_none() && was(other, &proposed.id))
+            || (other.library.is_none() && was(proposed, &other.id)))
 }
 
 fn versions_of(app: &AppCrashes) -> impl Iterator<Item = String> {

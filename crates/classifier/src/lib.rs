@@ -52,7 +52,7 @@ pub use crate::{
     earlier_fix::EarlierFix,
     effect::{Effects, Measured},
     priority::rank,
-    release::{TagConvention, tag_convention},
+    release::{TagConvention, shipped_commits, tag_convention},
     rules::{ClassTable, Rules, TEAM_FILES},
     settings::Settings,
 };

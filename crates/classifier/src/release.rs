@@ -17,7 +17,7 @@ use jiff::SignedDuration;
 
 pub use self::convention::{TagConvention, tag_convention};
 use self::{bumps::Bumps, tags::Tags};
-use crate::{Code, cache::remembered};
+use crate::{Code, Settings, cache::remembered};
 
 /// Clocks and time zones can date a crash this much before its commit.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(24);
@@ -75,6 +75,10 @@ impl<'a> Releases<'a> {
             return Ok(
                 match remembered(&mut self.stamps, stamp.clone(), || repo.resolve(stamp.as_str()))?
                 {
+                    Some(commit) if crash.library.is_some() => {
+                        let evidence = "the version in the app's build files";
+                        found(commit.clone(), ShippedBasis::Dependency, evidence, false)
+                    }
                     Some(commit) => {
                         found(commit.clone(), ShippedBasis::Stamp, "the report's stamp", false)
                     }
@@ -86,7 +90,10 @@ impl<'a> Releases<'a> {
             );
         }
         let Some(release) = &crash.release else {
-            return Ok(Err("The report names no release.".to_owned()));
+            return Ok(Err(match crash.library {
+                Some(_) => "The library's version in the app is unknown.".to_owned(),
+                None => "The report names no release.".to_owned(),
+            }));
         };
         let (basis, builds) = match self.builds(release, clues)? {
             Ok(found) => found,
@@ -132,6 +139,10 @@ impl<'a> Releases<'a> {
     /// Only a full count of several events shows that earlier releases did not have the crash.
     pub fn range(&mut self, clues: &Clues<'_>, shipped: &CommitId) -> Result<Option<Range>> {
         let (crash, repo) = (clues.crash, self.code.files.repo());
+        // No app need have shipped a library's earlier release.
+        if crash.library.is_some() {
+            return Ok(None);
+        }
         let mut versions = crash.impact.versions.iter().filter(|share| share.events > 0);
         let counted = versions.clone().map(|share| share.events).fold(0, u64::saturating_add);
         let Some(first) = versions.next().filter(|_| counted >= crash.impact.events.max(2)) else {
@@ -174,6 +185,23 @@ impl<'a> Releases<'a> {
             return self.bumps.first_with(fix, clues);
         }
         self.tags.first_with(&fix.id, release.as_ref(), *platform, has_copy)
+    }
+}
+
+/// The commits that the build with `crash` may have been made from, the likeliest first.
+pub fn shipped_commits(
+    app: &AppName,
+    settings: &Settings,
+    code: &Code,
+    crash: &Crash,
+) -> Result<Vec<CommitId>> {
+    let mut releases = Releases::new(app, settings.tag_pattern.clone(), code);
+    let clues = Clues { crash, paths: Vec::new() };
+    match (releases.shipped(&clues, |_| 0)?, &crash.release) {
+        (Ok(shipped), Some(release)) if shipped.from.approximate => {
+            releases.candidates(release, &clues)
+        }
+        (shipped, _) => Ok(Vec::from_iter(shipped.map(|it| it.commit))),
     }
 }
 

@@ -1,6 +1,6 @@
 //! One occurrence of a crash, from any source. It may still hold personal data.
 
-use crashlane_schema::{CommitId, CrashKind, Frame, Platform, Release, Stack};
+use crashlane_schema::{CommitId, CrashKind, Frame, InLibrary, Platform, Release, Stack};
 use jiff::Timestamp;
 
 #[derive(Clone, Debug)]
@@ -37,10 +37,22 @@ pub struct Details {
     pub lock_holder: Option<Stack>,
     /// Filled in by symbolication: which mapping or dSYM it lacked, one sentence each.
     pub missing_symbols: Vec<String>,
+    /// Filled in where it is the bug of one of the app's libraries.
+    pub library: Option<InLibrary>,
     /// These three pass only where the configuration allows them. Oldest first.
     pub custom_keys: Vec<(String, String)>,
     pub logs: Vec<String>,
     pub breadcrumbs: Vec<String>,
+}
+
+impl Details {
+    /// The commit that the build was made from, by its stamp or a custom key.
+    pub fn revision(&self) -> Option<CommitId> {
+        let mut keys = self.custom_keys.iter();
+        self.revision
+            .clone()
+            .or_else(|| keys.find_map(|(key, value)| crate::stamp::of_key(key, value)))
+    }
 }
 
 impl Event {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crashlane_schema::{Baseline, Crash, CrashKind, release_order};
+use crashlane_schema::{Baseline, Crash, CrashId, CrashKind, release_order};
 
 use crate::{
     Allow,
@@ -27,6 +27,8 @@ pub struct GroupId(usize);
 pub struct Group {
     pub fingerprint: String,
     pub issues: BTreeSet<String>,
+    /// Where it is a library's, the ids that its events would have in the app.
+    pub own_ids: BTreeSet<CrashId>,
     /// The best first. Never empty.
     pub samples: Vec<Event>,
     /// The file that the best came from.
@@ -49,6 +51,7 @@ impl Groups {
             self.groups.push(Group {
                 fingerprint,
                 issues,
+                own_ids: BTreeSet::new(),
                 samples,
                 report: None,
                 was_fatal: false,
@@ -60,6 +63,7 @@ impl Groups {
         group.tally.merge(tally);
         group.was_fatal |= event.kind != CrashKind::Nonfatal;
         group.issues.extend(event.details.issue.clone());
+        group.own_ids.extend(event.details.library.iter().flat_map(|it| it.own_ids.clone()));
 
         if group.samples.first().is_none_or(|best| merit(&event) > merit(best)) {
             group.samples.retain(|sample| !is_alike(sample, &event));

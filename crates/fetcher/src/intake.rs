@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use crashlane_schema::{Baseline, Census, Crash, Failure, Stage};
+use crashlane_schema::{
+    AppName, Baseline, Census, Crash, CrashId, Failure, InLibrary, Stage, digest,
+};
 use jiff::Timestamp;
 
 use crate::{
@@ -11,7 +13,7 @@ use crate::{
     event::Event,
     fingerprint::fingerprint,
     group::{GroupId, Groups, MOST_SAMPLES},
-    ownership::Ownership,
+    ownership::{Owner, Ownership},
     report::runtime,
     scrub,
     symbols::Symbols,
@@ -39,6 +41,8 @@ pub struct Intake<'a> {
     groups: Groups,
     /// Each session's crashes, so that a report saved twice counts once.
     counted: HashSet<(u64, u64)>,
+    /// By each library that cannot be read: why not, and the crashes that may be its.
+    undecided: BTreeMap<AppName, (String, HashSet<String>)>,
     failures: Vec<Failure>,
 }
 
@@ -57,6 +61,7 @@ impl<'a> Intake<'a> {
             ownership: Ownership::new(app),
             groups: Groups::default(),
             counted: HashSet::new(),
+            undecided: BTreeMap::new(),
             failures: Vec::new(),
         }
     }
@@ -143,11 +148,18 @@ impl<'a> Intake<'a> {
         for problem in self.take_symbol_problems() {
             self.fail(problem);
         }
-        Fetched {
-            crashes: self.groups.into_crashes(self.baseline, self.app.allow),
-            failures: self.failures,
-            census: None,
+        let mut waiting = HashSet::new();
+        for (library, (why, crashes)) in std::mem::take(&mut self.undecided) {
+            self.fail(format!(
+                "the library {library} cannot be read, so the crashes that may be in it wait \
+                 ({}); its `prefixes` would tell without its sources: {why}",
+                crashes.len()
+            ));
+            waiting.extend(crashes);
         }
+        let mut crashes = self.groups.into_crashes(self.baseline, self.app.allow);
+        crashes.retain(|crash| !waiting.contains(&crash.fingerprint));
+        Fetched { crashes, failures: self.failures, census: None }
     }
 
     /// The crashes that reach the thresholds, and what all of them show of the app.
@@ -180,6 +192,24 @@ impl<'a> Intake<'a> {
         event.platform = self.app.platform.unwrap_or(event.platform);
         let refusal = self.symbols.apply(event);
         self.ownership.mark(event)?;
+        let own = self.app.libraries.map(|_| fingerprint(event)).unwrap_or_default();
+        match self.ownership.assign(event)? {
+            (Owner::App, _) => {}
+            (Owner::Library(name), caller) => {
+                let own_ids = vec![CrashId::new(&own)];
+                event.details.library = Some(InLibrary { name, own_ids, caller });
+            }
+            // Taken for the app's, it would get a second fix once the library can be read.
+            (Owner::Unknown(library, why), _) => {
+                let apart = digest(&(&library, own));
+                self.undecided
+                    .entry(library)
+                    .or_insert((why, HashSet::new()))
+                    .1
+                    .insert(apart.clone());
+                return Ok(apart);
+            }
+        }
         event.details.missing_symbols = self.symbols.missing(event, refusal);
         Ok(fingerprint(event))
     }

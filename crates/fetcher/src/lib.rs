@@ -31,7 +31,7 @@ use jiff::Timestamp;
 
 use crate::{intake::Intake, settings::TREND_DAYS, source::Unavailable};
 pub use crate::{
-    ownership::{Packages, dart_package},
+    ownership::{Build, Libraries, Packages, dart_package},
     scrub::scrub,
     settings::{Allow, Thresholds},
     source::{Env, IssueRef, Source},
@@ -51,6 +51,8 @@ pub struct App<'a> {
     pub allow: &'a Allow,
     /// Mapping files and dSYMs, or folders of them.
     pub symbols: &'a [PathBuf],
+    /// With these, a crash in one of them is marked as that library's.
+    pub libraries: Option<&'a dyn Libraries>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

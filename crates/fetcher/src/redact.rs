@@ -1,6 +1,8 @@
 //! The one way out of this crate: a crash is built from named fields, each of them masked.
 
-use crashlane_schema::{Baseline, Crash, CrashId, CrashKind, Frame, Release, Sample, Stack};
+use crashlane_schema::{
+    Baseline, Crash, CrashId, CrashKind, Frame, InLibrary, Release, Sample, Stack,
+};
 
 use crate::{Allow, event::Event, group::Group, ownership::is_symbolicated, scrub, tally::Spread};
 
@@ -9,9 +11,10 @@ const TOP_FRAMES: usize = 8;
 const MOST_LOG_LINES: usize = 30;
 
 pub fn crash(group: Group, app: Option<(Baseline, &Spread)>, allow: &Allow) -> Option<Crash> {
-    let Group { fingerprint, issues, mut samples, report, was_fatal, tally } = group;
+    let Group { fingerprint, issues, own_ids, mut samples, report, was_fatal, tally } = group;
     for event in &mut samples {
         event.stacks.iter_mut().chain(&mut event.details.lock_holder).for_each(mask);
+        event.details.library.iter_mut().flat_map(|it| &mut it.caller).for_each(mask_frame);
     }
     let best = samples.first()?;
     let frames = best.telling_stack().map_or(&[][..], |stack| &stack.frames);
@@ -41,16 +44,13 @@ pub fn crash(group: Group, app: Option<(Baseline, &Spread)>, allow: &Allow) -> O
         stacks: best.stacks.clone(),
         lock_holder: best.details.lock_holder.clone(),
         samples: samples.iter().map(|event| sample(event, best, allow)).collect(),
-        revision: best.details.revision.clone().or_else(|| {
-            best.details
-                .custom_keys
-                .iter()
-                .find_map(|(key, value)| crate::stamp::of_key(key, value))
-        }),
+        revision: best.details.revision(),
         release: best.details.release.as_ref().map(release),
         impact: tally.into_impact(app),
         report: report.as_deref().map(scrub::file_name),
         link: best.details.link.clone(),
+        library: (best.details.library.clone())
+            .map(|it| InLibrary { own_ids: Vec::from_iter(own_ids), ..it }),
     })
 }
 
@@ -92,9 +92,11 @@ fn mask(stack: &mut Stack) {
     stack.thread = stack.thread.as_deref().map(scrub::message);
     stack.message = stack.message.as_deref().map(scrub::message);
     stack.exception_type = stack.exception_type.as_deref().map(scrub::exception_type);
-    for frame in &mut stack.frames {
-        for name in [&mut frame.symbol, &mut frame.file, &mut frame.library].into_iter().flatten() {
-            *name = scrub::code(name);
-        }
+    stack.frames.iter_mut().for_each(mask_frame);
+}
+
+fn mask_frame(frame: &mut Frame) {
+    for name in [&mut frame.symbol, &mut frame.file, &mut frame.library].into_iter().flatten() {
+        *name = scrub::code(name);
     }
 }

@@ -281,7 +281,6 @@ impl App {
     }
 
     /// The libraries that its crashes may be moved to.
-    #[allow(dead_code)]
     pub fn cascades_to(&self) -> &[AppName] {
         if self.mode == Mode::Cascade { &self.libraries } else { &[] }
     }

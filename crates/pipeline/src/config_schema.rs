@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     config::{FILE, Settings},
-    config_library::SHARED_KEYS,
+    libraries::SHARED_KEYS,
 };
 
 /// `defaults` is the text of `config/defaults.toml`.

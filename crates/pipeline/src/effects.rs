@@ -68,7 +68,7 @@ impl Pipeline {
                 }
             }
         }
-        Ok(())
+        self.measure_library_effects(crashes)
     }
 
     fn fixes_to_measure(&self, app: &AppCrashes, now: Timestamp) -> Result<Vec<ProposalRecord>> {
@@ -83,11 +83,6 @@ impl Pipeline {
     /// The crashes that the source must be asked about, even if they are closed or small.
     pub(crate) fn watches(&self, app: &AppName, now: Timestamp) -> Result<Vec<Watch>> {
         let records = self.last_proposals(app)?.into_values().filter(|it| is_watched(it, now));
-        let watch = |record: ProposalRecord| {
-            let story = record.follow_up.filter(|story| story.fate.is_merged());
-            let merged = story.map(|story| story.ended.unwrap_or(record.opened));
-            Watch { crash: record.outcome.body.triage.crash, merged }
-        };
         Ok(records.map(watch).collect())
     }
 
@@ -117,10 +112,19 @@ impl Pipeline {
         Ok(fixes)
     }
 
-    fn last_proposals(&self, app: &AppName) -> Result<BTreeMap<CrashId, ProposalRecord>> {
+    pub(crate) fn last_proposals(
+        &self,
+        app: &AppName,
+    ) -> Result<BTreeMap<CrashId, ProposalRecord>> {
         let records = self.store.proposals(Some(app))?.into_iter();
         Ok(records.map(|record| (record.outcome.body.triage.crash.id.clone(), record)).collect())
     }
+}
+
+pub(crate) fn watch(record: ProposalRecord) -> Watch {
+    let story = record.follow_up.filter(|story| story.fate.is_merged());
+    let merged = story.map(|story| story.ended.unwrap_or(record.opened));
+    Watch { crash: record.outcome.body.triage.crash, merged }
 }
 
 pub(crate) fn is_watched(record: &ProposalRecord, now: Timestamp) -> bool {
@@ -131,7 +135,11 @@ pub(crate) fn is_watched(record: &ProposalRecord, now: Timestamp) -> bool {
 }
 
 /// Evidence leaves the window, and sources break. So only stronger evidence replaces a verdict.
-fn updated(mut story: FollowUp, Measured { effect, returned }: Measured, run: &Run) -> FollowUp {
+pub(crate) fn updated(
+    mut story: FollowUp,
+    Measured { effect, returned }: Measured,
+    run: &Run,
+) -> FollowUp {
     let strength = |kind| match kind {
         EffectKind::TooLittleData => 0,
         EffectKind::Gone => 1,

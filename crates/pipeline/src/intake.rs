@@ -12,6 +12,7 @@ use serde_json::{Map, json};
 use crate::{
     Config, Pipeline, Run, Triaged,
     config::{App, FILE},
+    libraries::{set_apart, sightings},
     pipeline::failure,
 };
 
@@ -78,7 +79,9 @@ impl Pipeline {
             .and_then(|workspace| workspace.code().map(drop).map(|()| workspace));
         let workspace = if app.app_prefixes.is_empty() { Some(workspace?) } else { workspace.ok() };
         let code = workspace.as_ref().map(|workspace| workspace.code()).transpose()?;
-        let (described, watches) = (describe(name, &app, code), self.watches(name, now)?);
+        let libraries = self.repositories().of_app(name, &app);
+        let described = libraries.added_to(describe(name, &app, code));
+        let watches = [self.watches(name, now)?, self.library_watches(name, &app, now)?].concat();
         let fetched =
             crashlane_fetcher::fetch(&described, source, &watches, now, &crate::env).await?;
         Ok((app, fetched))
@@ -89,35 +92,28 @@ impl Pipeline {
         let mut batch =
             TriageBatch { crashes: Vec::new(), selected: Vec::new(), failures: Vec::new() };
         let mut settings = Map::new();
+        let mut classify = |name: &AppName, found| {
+            let app =
+                self.workspace(name).map(|it| it.app.clone()).or_else(|_| self.config.app(name));
+            settings
+                .extend(app.ok().map(|app| (name.to_string(), json!(app.classifier_settings()))));
+            self.classify_for(name, found, crashes.time)
+        };
+        let mut in_libraries = Vec::new();
         for AppCrashes { app: name, crashes: found, .. } in &crashes.body.apps {
-            let workspace = self.workspace(name);
-            let mut fail = |error: &anyhow::Error| {
-                // Follow-up has told of it.
-                if !(self.is_halted(name, false) && crashlane_pr::is_shut_out(error)) {
-                    batch.failures.push(failure(Stage::Classify, Some(name), None, error));
-                }
-            };
-            // With its repository out of reach, an app's crashes are still ranked.
-            let workspace = workspace.inspect_err(&mut fail).ok();
-            let code = workspace
-                .as_ref()
-                .and_then(|workspace| workspace.code().inspect_err(&mut fail).ok());
-            let Some(app) = workspace
-                .as_ref()
-                .map(|workspace| workspace.app.clone())
-                .or_else(|| self.config.app(name).ok())
-            else {
-                continue;
-            };
-            settings.insert(name.to_string(), json!(app.classifier_settings()));
             let mut found = found.clone();
-            // Without them, a crash that has returned would be given its old branch.
-            let Ok(fixes) = self.earlier_fixes(name, &mut found).inspect_err(&mut fail) else {
-                continue;
-            };
-            let earlier_fix = |crash: &Crash| fixes.get(&crash.id).cloned();
-            let triaged =
-                classify_app(&self.config, name, &app, code, found, earlier_fix, crashes.time);
+            let theirs = set_apart(&mut found);
+            let mut triaged = classify(name, found);
+            in_libraries.extend(sightings(name, theirs, &mut triaged));
+            batch.crashes.extend(triaged.crashes);
+            batch.failures.extend(triaged.failures);
+        }
+        for (name, mut shared) in self.repositories().gather(in_libraries) {
+            if let Err(error) = self.add_unread_apps(&name, &mut shared, &crashes.body) {
+                batch.failures.push(failure(Stage::Classify, Some(&name), None, &error));
+            }
+            let mut triaged = classify(&name, std::mem::take(&mut shared.crashes));
+            shared.mark(&mut triaged.crashes);
             batch.crashes.extend(triaged.crashes);
             batch.failures.extend(triaged.failures);
         }
@@ -127,6 +123,31 @@ impl Pipeline {
         }
         Run::of(crashes)
             .payload(json!({ "top": self.config.settings.top, "apps": settings }), batch)
+    }
+
+    /// The crashes of one app or library.
+    fn classify_for(&self, name: &AppName, mut found: Vec<Crash>, now: Timestamp) -> Triaged {
+        let mut failures = Vec::new();
+        let mut fail = |error: &anyhow::Error| {
+            // Follow-up has told of it.
+            if !(self.is_halted(name, false) && crashlane_pr::is_shut_out(error)) {
+                failures.push(failure(Stage::Classify, Some(name), None, error));
+            }
+        };
+        // With its repository out of reach, an app's crashes are still ranked.
+        let workspace = self.workspace(name).inspect_err(&mut fail).ok();
+        let code = workspace.as_ref().and_then(|it| it.code().inspect_err(&mut fail).ok());
+        let app =
+            workspace.as_ref().map(|it| it.app.clone()).or_else(|| self.config.app(name).ok());
+        let classified = app.and_then(|app| {
+            // Without them, a crash that has returned would be given its old branch.
+            let fixes = self.earlier_fixes(name, &mut found).inspect_err(&mut fail).ok()?;
+            let earlier_fix = |crash: &Crash| fixes.get(&crash.id).cloned();
+            Some(classify_app(&self.config, name, &app, code, found, earlier_fix, now))
+        });
+        let mut triaged = classified.unwrap_or_default();
+        triaged.failures.splice(..0, failures);
+        triaged
     }
 
     pub(crate) fn keep_crashes(&self, batch: &Payload<CrashBatch>) -> Result<()> {
@@ -154,6 +175,7 @@ pub(crate) fn describe<'a>(
         thresholds: &app.thresholds,
         allow: &app.allow,
         symbols: &app.symbols,
+        libraries: None,
     }
 }
 

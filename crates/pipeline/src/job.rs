@@ -94,7 +94,8 @@ impl Pipeline {
         self.new_since.set(run.time.checked_sub(DAY).ok());
         let NamedIssue { issue, app: name, source } = named;
         let workspace = self.workspace(&name)?;
-        let app = describe(&name, &workspace.app, Some(workspace.code()?));
+        let libraries = self.repositories().of_app(&name, &workspace.app);
+        let app = libraries.added_to(describe(&name, &workspace.app, Some(workspace.code()?)));
         let fetched = match fetch_alerted(&app, &source, &issue, run.time, &env).await? {
             None => return Ok(Handled::NoEvents),
             Some(fetched) if fetched.crashes.is_empty() => return Ok(Handled::BelowThresholds),

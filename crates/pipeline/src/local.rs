@@ -21,10 +21,11 @@ use crate::{
     AppChoice, Config,
     config::{App, FILE, absolute},
     intake::{classify_app, describe},
+    libraries::{Repositories, set_apart, sightings},
     pipeline::private_folders,
 };
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Triaged {
     /// The most urgent first.
     pub crashes: Vec<Triage>,
@@ -60,6 +61,7 @@ pub fn triage(
     choice: &AppChoice,
     now: Timestamp,
 ) -> Result<Triaged> {
+    let choice = &without_library_repo(config, choice);
     let (name, app) = choose_app(config, choice, reports)?;
     let code = match open_code(config, &app, choice) {
         Ok(code) => Some(code),
@@ -67,11 +69,88 @@ pub fn triage(
         Err(_) if choice.repo.is_none() && choice.shipped.is_none() && app.target.is_none() => None,
         Err(error) => return Err(error),
     };
-    let fetched = read_reports(&describe(&name, &app, code.as_ref()), reports);
-    let mut triaged =
-        classify_app(config, &name, &app, code.as_ref(), fetched.crashes, |_| None, now);
+    Ok(triage_in(config, (&name, &app), code.as_ref(), reports, now))
+}
+
+/// The crashes in one app's reports, its libraries' among them.
+fn triage_in(
+    config: &Config,
+    (name, app): (&AppName, &App),
+    code: Option<&Code>,
+    reports: &[PathBuf],
+    now: Timestamp,
+) -> Triaged {
+    let repositories = Repositories::in_place(config, name, code);
+    let mut libraries = repositories.of_app(name, app);
+    let warnings = libraries.drop_unreadable();
+    warnings.iter().for_each(|warning| tracing::warn!("{}", crashlane_queue::printable(warning)));
+    let mut fetched = read_reports(&libraries.added_to(describe(name, app, code)), reports);
+    let theirs = set_apart(&mut fetched.crashes);
+    let mut triaged = classify_app(config, name, app, code, fetched.crashes, |_| None, now);
     triaged.failures.splice(..0, fetched.failures);
-    Ok(triaged)
+    triaged.warnings.extend(warnings);
+    for (name, mut shared) in repositories.gather(sightings(name, theirs, &mut triaged)) {
+        let code = repositories.code(&name);
+        let Ok(library) = config.app(&name) else { continue };
+        let crashes = std::mem::take(&mut shared.crashes);
+        let mut more =
+            classify_app(config, &name, &library, code.as_ref().ok(), crashes, |_| None, now);
+        shared.mark(&mut more.crashes);
+        if let Err(error) = code {
+            let note =
+                crate::without_secrets(&format!("The library {name} cannot be read: {error:#}."));
+            more.crashes.iter_mut().for_each(|triage| triage.notes = vec![note.clone()]);
+        }
+        triaged.crashes.extend(more.crashes);
+        triaged.failures.extend(more.failures);
+        triaged.warnings.extend(more.warnings);
+    }
+    crashlane_classifier::rank(&mut triaged.crashes);
+    triaged
+}
+
+/// A report is an app's, even where `--repo` names the library that it fails in.
+pub(crate) fn without_library_repo(config: &Config, choice: &AppChoice) -> AppChoice {
+    let is_a_library = |repo: &PathBuf| {
+        let repo = absolute(&config.folder, repo);
+        let is_there = |name| config.app(name).is_ok_and(|it| it.path() == Some(&repo));
+        config.library_names().any(is_there) && !config.app_names().any(is_there)
+    };
+    AppChoice { repo: choice.repo.clone().filter(|repo| !is_a_library(repo)), ..choice.clone() }
+}
+
+/// A report of an app in `cascade` mode is read first, to find the repository that the branch is in.
+fn follow_report(
+    config: &Config,
+    subject: Subject,
+    choice: &AppChoice,
+    now: Timestamp,
+) -> Result<(Subject, AppChoice)> {
+    let Subject::Report(report) = &subject else { return Ok((subject, choice.clone())) };
+    let (reports, choice) = ([report.clone()], without_library_repo(config, choice));
+    let (name, mut app) = choose_app(config, &choice, &reports)?;
+    if app.cascades_to().is_empty() {
+        return Ok((subject, choice));
+    }
+    // `--target` may be a branch that only the library has.
+    let code = open_code(config, &app, &choice).or_else(|_| {
+        app.target = config.app_or_unnamed(&name)?.target;
+        open_code(config, &app, &choice)
+    })?;
+    let Triaged { crashes, failures, .. } =
+        triage_in(config, (&name, &app), Some(&code), &reports, now);
+    let triage = most_urgent(&crashes, &failures)?.clone();
+    if triage.library.is_none() {
+        return Ok((Subject::Stored(Box::new(triage)), choice));
+    }
+    ensure!(
+        config.app(&triage.app)?.path().is_some(),
+        "the crash is in the library {}, whose `repo` is a URL; paste its pull request's command \
+         into a clone of it",
+        triage.app
+    );
+    let choice = AppChoice { repo: None, shipped: None, ..choice };
+    Ok((Subject::Stored(Box::new(triage)), choice))
 }
 
 /// Applies the five gates to what merging `branch` into the target would give.
@@ -84,6 +163,7 @@ pub async fn verify(
     now: Timestamp,
 ) -> Result<Verification> {
     refuse_branchs_configuration(config, choice, branch)?;
+    let (subject, ref choice) = follow_report(config, subject, choice, now)?;
     let (reports, choice) = match &subject {
         Subject::Report(path) => (vec![path.clone()], choice.clone()),
         Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)),
@@ -171,7 +251,7 @@ fn refuse_branchs_configuration(config: &Config, choice: &AppChoice, branch: &st
 
 /// `choice`, with the configured `app` if its repository is here, or else the current folder.
 fn in_reviewers_clone(config: &Config, choice: &AppChoice, app: &AppName) -> AppChoice {
-    let name = choice.app.as_ref().or(config.app_names().find(|name| *name == app));
+    let name = choice.app.as_ref().or(config.repository_names().find(|name| *name == app));
     let configured = name.and_then(|name| config.app(name).ok());
     let is_here = configured.is_some_and(|app| app.path().is_some_and(Path::is_dir));
     let repo = choice.repo.clone().or((!is_here).then(|| config.folder.clone()));
@@ -191,7 +271,7 @@ fn as_when_stored(config: &Config, choice: &AppChoice, triage: &Triage) -> AppCh
     let was_named = triage.shipped_from.as_ref().is_some_and(|it| it.basis == ShippedBasis::Named);
     let named = triage.shipped.as_ref().filter(|_| was_named).map(ToString::to_string);
     AppChoice {
-        app: config.app_names().find(|name| **name == triage.app).cloned(),
+        app: config.repository_names().find(|name| **name == triage.app).cloned(),
         shipped: choice.shipped.clone().or(named),
         ..choice.clone()
     }
@@ -233,6 +313,13 @@ pub(crate) fn choose_app(
     choice: &AppChoice,
     reports: &[PathBuf],
 ) -> Result<(AppName, App)> {
+    if let Some(name) = choice.app.as_ref().filter(|name| config.is_library(name)) {
+        // The report's release would be taken for the library's.
+        ensure!(
+            reports.is_empty(),
+            "{name} is a library; give --app the app that the report is from"
+        );
+    }
     let repo = choice.repo.as_ref().map(|repo| absolute(&config.folder, repo));
     let names: Vec<&AppName> =
         choice.app.as_ref().map_or_else(|| config.app_names().collect(), |name| vec![name]);
@@ -281,6 +368,8 @@ pub(crate) fn choose_app(
     app.target = choice.target.clone().or(app.target);
     if !choice.prefixes.is_empty() {
         app.app_prefixes = choice.prefixes.clone();
+        // Whoever names the code to look at keeps the crash there.
+        app.libraries.clear();
     }
     Ok((name, app))
 }

@@ -64,13 +64,13 @@ impl Pipeline {
     /// The proposal that another app of the same repository has for this bug.
     pub(crate) fn shared_proposal(&self, triage: &Triage) -> Result<Option<Proposal>> {
         let neighbours = self.neighbours(&triage.app);
-        if neighbours.is_empty() {
+        if neighbours.is_empty() && triage.library.is_none() {
             return Ok(None);
         }
         let is_for_it = |record: &ProposalRecord| {
             let other = &record.outcome.body.triage;
             let is_merged = record.follow_up.as_ref().is_some_and(|it| it.fate.is_merged());
-            neighbours.contains(&other.app)
+            (neighbours.contains(&other.app) || is_another_way_in(triage, other))
                 && other.recurrence == triage.recurrence
                 && is_same_bug(triage, other)
                 // Once merged, it says nothing of another crash that later falls on that line.
@@ -85,7 +85,10 @@ impl Pipeline {
     /// Whether a worker has been asked to fix this bug for another app of the same repository.
     pub(crate) fn is_promised_elsewhere(&self, triage: &Triage) -> bool {
         let promised = self.promised_in_repository(&triage.app);
-        promised.iter().any(|other| other.app != triage.app && is_same_bug(triage, other))
+        promised.iter().any(|other| {
+            (other.app != triage.app || is_another_way_in(triage, other))
+                && is_same_bug(triage, other)
+        })
     }
 
     fn promised_in_repository(&self, app: &AppName) -> Vec<Triage> {
@@ -145,6 +148,11 @@ impl Pipeline {
 
 pub(crate) fn status_of(record: &ProposalRecord) -> Option<ProposalStatus> {
     record.outcome.body.proposal.as_ref().map(|proposal| proposal.status)
+}
+
+/// Whether both are one library's, by different ways into it.
+fn is_another_way_in(a: &Triage, b: &Triage) -> bool {
+    a.library.is_some() && a.app == b.app && a.crash.id != b.crash.id
 }
 
 /// Apps call shared code in their own ways, so one bug can have several ids.

@@ -27,6 +27,7 @@ use crate::{
     config::{App, FILE},
     env,
     host::SandboxHost,
+    libraries::Known,
     setbacks::Halts,
     workspace::Workspace,
 };
@@ -43,6 +44,8 @@ pub struct Pipeline {
     pub(crate) delegate: Option<Delegate>,
     pub(crate) workshop: Workshop,
     pub(crate) workspaces: RefCell<BTreeMap<AppName, Rc<Workspace>>>,
+    /// Which versions of their libraries the apps have shipped.
+    pub(crate) known: Rc<Known>,
     pub(crate) role: Role,
     pub(crate) has_failed: Cell<bool>,
     pub(crate) halts: RefCell<Halts>,
@@ -96,6 +99,7 @@ impl Pipeline {
             delegate,
             workshop: Workshop::default(),
             workspaces: RefCell::default(),
+            known: Rc::default(),
             role: Role::Alone,
             has_failed: Cell::new(false),
             halts: RefCell::default(),

@@ -100,7 +100,7 @@ pub fn forget(
     config: &Config,
     app: Option<&AppName>,
     name: &str,
-    forget_calls: impl FnOnce(&Path, &AppName, &[String]) -> Result<()>,
+    forget_calls: impl Fn(&Path, &AppName, &[String]) -> Result<()>,
 ) -> Result<Forgotten> {
     let state = config.state_folder();
     ensure!(state.exists(), "crashlane has stored nothing here; run this beside crashlane.toml");
@@ -126,7 +126,7 @@ pub fn forget(
                 "no stored crash has the issue {name:?}; to forget crash {id}, give its whole id"
             );
             // First, as nothing will know its issues afterwards.
-            forget_calls(&state, &triage.app, issues)?;
+            triage.concerns().try_for_each(|app| forget_calls(&state, app, issues))?;
             (triage.key(), Some(triage.crash.title()))
         }
         // An earlier call may have been cut short.

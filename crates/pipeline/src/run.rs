@@ -20,7 +20,7 @@ use crate::{
     AppChoice, Pipeline, Run, env,
     intake::describe,
     issue::{NamedIssue, named_issue},
-    local::{choose_app, most_urgent},
+    local::{choose_app, most_urgent, without_library_repo},
     progress,
     spending::Spending,
 };
@@ -130,11 +130,12 @@ impl Pipeline {
         self.is_by_hand.set(true);
         let choice = AppChoice {
             app: issue.as_ref().map(|issue| issue.app.clone()).or(choice.app.clone()),
-            ..choice.clone()
+            ..without_library_repo(&self.config, choice)
         };
         let (name, app) = choose_app(&self.config, &choice, reports)?;
         let workspace = self.open_workspace(&name, app, choice.shipped)?;
-        let app = describe(&name, &workspace.app, Some(workspace.code()?));
+        let libraries = self.repositories().of_app(&name, &workspace.app);
+        let app = libraries.added_to(describe(&name, &workspace.app, Some(workspace.code()?)));
         let fetched = match issue {
             Some(it) => fetch_issue(&app, &it.source, &it.issue, run.time, &env).await?,
             None => read_reports(&app, reports),

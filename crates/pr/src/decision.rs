@@ -5,8 +5,8 @@
 use anyhow::Result;
 use crashlane_checkout::{PathGlobs, file_name};
 use crashlane_schema::{
-    CautionKind, Decision, Fix, Impact, Lane, Origin, Patched, Proof, Review, Risk, Verdict,
-    grouped,
+    CautionKind, Decision, Fix, Impact, Lane, Origin, Patched, Proof, Review, Risk, Triage,
+    Verdict, grouped,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,8 +51,11 @@ pub fn decide(patched: &Patched, review: Option<Review>, settings: &LaneSettings
         return Decision::new(Lane::HumanReviewRequired, reasons);
     };
     let findings = [
+        Vec::from_iter(cascade(&patched.triage)),
         proof(&fix.proof),
-        vec![risk(fix), revenue(settings)],
+        vec![risk(fix)],
+        // A library has no revenue, and setting one would change nothing.
+        Vec::from_iter(patched.triage.library.is_none().then(|| revenue(settings))),
         versions(&patched.triage.crash.impact),
         reach(fix, settings),
         vec![assent(review.as_ref())],
@@ -70,6 +73,11 @@ pub fn decide(patched: &Patched, review: Option<Review>, settings: &LaneSettings
         (Lane::HumanReviewRequired, missed)
     };
     Decision { lane, reasons, review, runbook: None }
+}
+
+fn cascade(triage: &Triage) -> Option<Finding> {
+    let apps = first_few(triage.library.as_ref()?.names().map(ToString::to_string));
+    Some(Missed(format!("It is a cascade: a new version of {} must reach {apps}.", triage.app)))
 }
 
 /// One condition among the others, so nothing that a review says can make up for any of them.

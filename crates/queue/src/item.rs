@@ -1,9 +1,9 @@
 //! One unresolved crash.
 
 use crashlane_schema::{
-    AppName, Bucket, CiState, ClassName, CommitId, CrashId, Event, Failure, Fate, Findings, Fix,
-    Lane, PatchStatus, Proposed, ReleaseAdvice, ReleaseVerdict, ReproStatus, ReviewFinding, Risk,
-    RunId, Triage, Verdict,
+    AffectedApp, AppName, Bucket, CiState, ClassName, CommitId, CrashId, Event, Failure, Fate,
+    Findings, Fix, Lane, PatchStatus, Proposed, ReleaseAdvice, ReleaseVerdict, ReproStatus,
+    ReviewFinding, Risk, RunId, Triage, Verdict,
 };
 use crashlane_store::CrashRecord;
 use jiff::civil::Date;
@@ -19,6 +19,9 @@ use crate::{
 #[derive(Clone, Debug, Serialize)]
 pub struct Item {
     pub app: AppName,
+    /// Where `app` is a library, the apps that have the crash.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub apps: Vec<AffectedApp>,
     pub crash_id: CrashId,
     pub title: String,
     pub section: Section,
@@ -108,6 +111,7 @@ impl Item {
         let impact = &triage.crash.impact;
         Some(Self {
             app: triage.app.clone(),
+            apps: triage.library.clone().map(|it| it.apps).unwrap_or_default(),
             crash_id: triage.crash.id.clone(),
             title: one_line(&triage.crash.title()),
             section,

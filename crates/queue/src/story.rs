@@ -148,13 +148,13 @@ fn ending(
 
 /// The one crash that `name` is the id, the start of the id, a branch or an issue of.
 pub fn find_crash(store: &Store, app: Option<&AppName>, name: &str) -> Result<CrashRecord> {
-    let on_branch = store.proposals(app)?.into_iter().map(|record| record.outcome.body);
+    let on_branch = store.proposals(None)?.into_iter().map(|record| record.outcome.body);
     let on_branch: HashSet<CrashKey> = on_branch
         .filter(|outcome| outcome.proposal.as_ref().is_some_and(|it| it.branch == name))
         .map(|outcome| outcome.triage.key())
         .collect();
     let mut records = store.crashes()?;
-    records.retain(|record| app.is_none_or(|app| *app == record.triage.app));
+    records.retain(|record| app.is_none_or(|app| record.triage.concerns().any(|it| it == app)));
     let is_named = |CrashRecord { triage, .. }: &CrashRecord| {
         let mut names =
             triage.crash.issues.iter().map(String::as_str).chain([triage.crash.id.as_str()]);

@@ -1,8 +1,8 @@
 //! Phrases that every view shares.
 
 use crashlane_schema::{
-    Crash, EventKind, Failure, Impact, Location, ModelUse, Proof, Proposed, Triage, Verdict,
-    grouped,
+    AppName, Crash, EventKind, Failure, Impact, Location, ModelUse, Proof, Proposed, Suspect,
+    Triage, Verdict, grouped,
 };
 
 use crate::Section;
@@ -64,13 +64,24 @@ pub(crate) fn particulars(crash: &Crash) -> String {
 
 /// Such as `P1 · Null dereference · owner @example/checkout in #checkout`.
 pub(crate) fn labels(triage: &Triage) -> String {
+    let apps = triage.library.as_ref().map(|it| Vec::from_iter(it.names().map(AppName::as_str)));
     let labels = [
+        apps.map(|apps| format!("library crash in {}", apps.join(", "))),
         triage.team.level.as_ref().map(|level| level.name.clone()),
         Some(triage.class.title.clone()),
         triage.team.known.as_ref().map(|_| "known to the team".to_owned()),
         triage.owner.as_ref().map(|owner| format!("owner {owner}")),
     ];
     labels.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+/// Where each app calls the library that crashed, as suspects in those apps.
+pub(crate) fn calls(triage: &Triage) -> impl Iterator<Item = Suspect> {
+    triage.library.iter().flat_map(|library| &library.apps).filter_map(|app| {
+        let mut caller = app.caller.clone()?;
+        caller.location.path = format!("{}: {}", app.app, caller.location.path);
+        Some(caller)
+    })
 }
 
 pub(crate) fn place(location: &Location) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, Census, CommitId, CrashId, Impact};
+use crate::{AppName, Census, CommitId, CrashId, Impact, InLibrary};
 
 /// The one exception whose top frame is chance, so that its cycle stands for it.
 pub const STACK_OVERFLOW: &str = "java.lang.StackOverflowError";
@@ -125,9 +125,38 @@ pub struct Crash {
     pub report: Option<String>,
     /// The crash's page at its source.
     pub link: Option<String>,
+    /// Present when it is the bug of one of the app's libraries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<InLibrary>,
 }
 
 impl Crash {
+    /// One event, of which nothing more is known.
+    pub fn empty(platform: Platform) -> Self {
+        Self {
+            id: CrashId::new(""),
+            issues: Vec::new(),
+            fingerprint: String::new(),
+            platform,
+            kind: CrashKind::Crash,
+            exception_type: None,
+            message: None,
+            symbolicated: true,
+            missing_symbols: Vec::new(),
+            first_app_frame: None,
+            stacks: Vec::new(),
+            top_frames: Vec::new(),
+            lock_holder: None,
+            samples: Vec::new(),
+            revision: None,
+            release: None,
+            impact: Impact { events: 1, ..Impact::default() },
+            report: None,
+            link: None,
+            library: None,
+        }
+    }
+
     /// The innermost stack that passes through the app's code.
     pub fn app_stack(&self) -> Option<&Stack> {
         self.stacks.iter().rfind(|stack| stack.app_frames().next().is_some())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, Crash, CrashId, CrashKind, Cycle, Impact, Platform, Release, Stack, Triage};
+use crate::{AppName, Crash, CrashId, CrashKind, Cycle, Platform, Release, Stack, Triage};
 
 /// App frames kept, and others kept above the first of them.
 const APP_FRAMES: usize = 30;
@@ -40,23 +40,14 @@ impl CrashOutline {
         Crash {
             fingerprint: self.id.to_string(),
             id: self.id,
-            issues: Vec::new(),
-            platform: self.platform,
             kind: self.kind,
             exception_type: self.stack.exception_type.clone(),
             message: self.stack.message.clone(),
-            symbolicated: true,
-            missing_symbols: Vec::new(),
             first_app_frame,
             stacks: vec![self.stack],
-            top_frames: Vec::new(),
             lock_holder: self.lock_holder,
-            samples: Vec::new(),
-            revision: None,
             release: self.release,
-            impact: Impact { events: 1, ..Impact::default() },
-            report: None,
-            link: None,
+            ..Crash::empty(self.platform)
         }
     }
 }

@@ -87,6 +87,11 @@ impl Triage {
         CrashKey { app: self.app.clone(), crash: self.crash.id.clone() }
     }
 
+    /// Its app; or its library, and the apps that have it.
+    pub fn concerns(&self) -> impl Iterator<Item = &AppName> {
+        std::iter::once(&self.app).chain(self.library.iter().flat_map(LibraryCrash::names))
+    }
+
     /// The branch that its fix is proposed on.
     pub fn branch(&self) -> String {
         let mut name = format!("crash-fix/{}", self.crash.id);
@@ -192,6 +197,8 @@ worded_enum! {
         Tag = "tag",
         /// The history of the file that holds the app's version.
         VersionFile = "version_file",
+        /// The version of a library that an app's build files name.
+        Dependency = "dependency",
     }
 }
 

@@ -136,7 +136,13 @@ pub(crate) fn strike(payload: &mut Value, keys: &HashSet<CrashKey>) {
     for app in payload.get_mut("apps").and_then(Value::as_array_mut).into_iter().flatten() {
         let name = app["app"].clone();
         for list in ["/crashes", "/census/set_aside"] {
-            remove(app, list, &|it| is_struck(&name, &it["id"]));
+            remove(app, list, &|it| {
+                let library = &it["library"];
+                let mut own_ids = library["own_ids"].as_array().into_iter().flatten();
+                is_struck(&name, &it["id"])
+                    || is_struck(&library["name"], &it["id"])
+                    || own_ids.any(|id| is_struck(&name, id))
+            });
         }
     }
 }

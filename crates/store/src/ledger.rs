@@ -144,6 +144,15 @@ impl Store {
         Ok(progress.unwrap_or(Progress::Waiting))
     }
 
+    /// From the last run that saw the crash.
+    pub fn last_triage(&self, key: &CrashKey) -> Result<Option<Triage>> {
+        let query = "SELECT triage FROM ledger WHERE app = ? AND crash = ?";
+        let found = self.rows(query, [key.app.as_str(), key.crash.as_str()], |row| {
+            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+        })?;
+        Ok(found.into_iter().next())
+    }
+
     /// The payload that last finished a crash.
     pub fn outcome(&self, key: &CrashKey) -> Result<Option<Payload<Proposed>>> {
         let json: Option<String> = self

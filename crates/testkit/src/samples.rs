@@ -225,6 +225,7 @@ fn crash() -> Crash {
         missing_symbols: vec![],
         top_frames: frames.clone(),
         lock_holder: None,
+        library: None,
         samples: vec![],
         revision: None,
         fingerprint: fingerprint.into(),

@@ -2,6 +2,7 @@
 //!
 //! A frame arrives with `in_app` as its report's hint, and leaves with the verdict.
 
+mod library;
 mod obfuscation;
 mod prefixes;
 mod sources;
@@ -10,7 +11,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{Frame, Stack};
+use crashlane_schema::{AppName, Frame, Stack};
 use crashlane_trace::{
     Language, claims, dart,
     jvm::{self, Symbol},
@@ -21,6 +22,8 @@ use crate::{
     event::Event,
     libraries::{is_known_package, is_sdk, is_well_known},
 };
+use library::Shelves;
+pub use library::{Build, Libraries, Owner};
 pub use obfuscation::*;
 pub use prefixes::{Packages, dart_package};
 use sources::Sources;
@@ -29,16 +32,27 @@ const LANGUAGES: [Language; 5] =
     [Language::Jvm, Language::Apple, Language::Ndk, Language::Dart, Language::JavaScript];
 
 pub struct Ownership<'a> {
+    name: &'a AppName,
     prefixes: &'a [String],
     code: Option<&'a Snapshot>,
-    sources: Option<Sources<'a>>,
+    sources: Option<Sources>,
+    libraries: Option<&'a dyn Libraries>,
+    shelves: Shelves,
     /// Whether the prefixes are known to name something real.
     are_prefixes_sound: bool,
 }
 
 impl<'a> Ownership<'a> {
     pub fn new(app: &App<'a>) -> Self {
-        Self { prefixes: app.prefixes, code: app.code, sources: None, are_prefixes_sound: false }
+        Self {
+            name: app.name,
+            libraries: app.libraries,
+            shelves: Shelves::default(),
+            prefixes: app.prefixes,
+            code: app.code,
+            sources: None,
+            are_prefixes_sound: false,
+        }
     }
 
     /// Sets `in_app` by the best evidence there is: the configuration, the repository, what the
@@ -81,7 +95,7 @@ impl<'a> Ownership<'a> {
         Ok(())
     }
 
-    fn sources(&mut self) -> Result<Option<&mut Sources<'a>>> {
+    fn sources(&mut self) -> Result<Option<&mut Sources>> {
         if let (None, Some(code)) = (&self.sources, self.code) {
             self.sources = Some(Sources::new(code)?);
         }

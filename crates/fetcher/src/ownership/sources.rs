@@ -27,10 +27,10 @@ const BUILD_FILES: [&str; 9] = [
     "*.mk",
 ];
 
-pub(super) struct Sources<'a> {
-    code: &'a Snapshot,
-    by_name: HashMap<&'a str, Vec<&'a str>>,
-    endings: HashSet<&'a str>,
+pub(super) struct Sources {
+    code: Snapshot,
+    by_name: HashMap<String, Vec<String>>,
+    endings: HashSet<String>,
     /// The packages that have a folder with sources in it.
     folders: HashSet<String>,
     dart_packages: HashSet<String>,
@@ -38,12 +38,12 @@ pub(super) struct Sources<'a> {
     packages: HashMap<String, HashSet<String>>,
 }
 
-impl<'a> Sources<'a> {
-    pub fn new(code: &'a Snapshot) -> Result<Self> {
+impl Sources {
+    pub fn new(code: &Snapshot) -> Result<Self> {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut folders = HashSet::new();
         for path in code.paths()?.filter(|path| !is_test_path(path)) {
-            by_name.entry(file_name(path)).or_default().push(path);
+            by_name.entry(file_name(path).to_owned()).or_default().push(path.to_owned());
             let source = path.split_once("/java/").or_else(|| path.split_once("/kotlin/"));
             folders.extend(source.and_then(|(_, path)| Some(path.rsplit_once('/')?.0)));
         }
@@ -52,9 +52,17 @@ impl<'a> Sources<'a> {
             let text = code.text(path)?.unwrap_or_default();
             dart_packages.extend(dart_package(&text).map(String::from));
         }
-        let endings = by_name.keys().filter_map(|name| name.rsplit('.').next()).collect();
+        let endings = by_name.keys().filter_map(|name| name.rsplit('.').next());
+        let endings = HashSet::<&str>::from_iter(endings).into_iter().map(String::from).collect();
         let folders = folders.into_iter().map(|folder| folder.replace('/', ".")).collect();
-        Ok(Self { code, by_name, endings, folders, dart_packages, packages: HashMap::new() })
+        Ok(Self {
+            code: code.clone(),
+            by_name,
+            endings,
+            folders,
+            dart_packages,
+            packages: HashMap::new(),
+        })
     }
 
     /// Whether there is any code in this language.
@@ -66,7 +74,7 @@ impl<'a> Sources<'a> {
             Language::Dart => &["dart"],
             Language::JavaScript => &["jsx", "ts", "tsx"],
         };
-        endings.iter().any(|ending| self.endings.contains(ending))
+        endings.iter().any(|ending| self.endings.contains(*ending))
     }
 
     /// Whether the frame's code is here.
@@ -90,7 +98,7 @@ impl<'a> Sources<'a> {
                 prefix.trim().trim_start_matches("package:").trim_end_matches(['*', '.', '/']);
             let binary = name.strip_suffix(".so").map(|name| name.trim_start_matches("lib"));
             let folder = format!("/{}", name.replace('.', "/"));
-            let is_named = |path: &&str| {
+            let is_named = |path: &String| {
                 let path = format!("/{path}");
                 path.match_indices(&folder)
                     .any(|(at, _)| path[at + folder.len()..].starts_with(['/', '.']))

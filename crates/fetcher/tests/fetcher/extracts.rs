@@ -137,6 +137,7 @@ async fn events_before_the_window_count_towards_the_trend_alone() {
         thresholds: &Thresholds { window_days: Some(2), ..Thresholds::default() },
         allow: &Allow::default(),
         symbols: &[],
+        libraries: None,
     };
     let (source, now) = (Source::Files { path: folder.path().into() }, "2026-03-11T00:00:00Z");
     let crash = only(fetch(&app, &source, &[], now.parse().unwrap(), &|_| None).await.unwrap());

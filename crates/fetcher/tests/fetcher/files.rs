@@ -108,6 +108,7 @@ fn a_file_named_twice_counts_once_and_a_missing_one_fails_alone() {
         thresholds: &Default::default(),
         allow: &Default::default(),
         symbols: &[],
+        libraries: None,
     };
     let fetched =
         read_reports(&app, &["gone.txt", "", "crash.txt"].map(|name| folder.path().join(name)));
@@ -129,6 +130,7 @@ async fn a_source_is_read_relative_to_the_configuration_and_must_exist() {
         thresholds: &Default::default(),
         allow: &Default::default(),
         symbols: &[],
+        libraries: None,
     };
 
     let found =

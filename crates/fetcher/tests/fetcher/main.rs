@@ -56,6 +56,7 @@ fn read_path(path: &Path, prefixes: &[String], code: Option<&Snapshot>) -> Fetch
         thresholds: &Thresholds::default(),
         allow: &Allow::default(),
         symbols: &[],
+        libraries: None,
     };
     read_reports(&app, &[path.to_owned()])
 }

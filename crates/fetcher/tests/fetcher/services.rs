@@ -34,6 +34,7 @@ async fn read_watching(
         thresholds: &thresholds,
         allow: &Allow::default(),
         symbols: &[],
+        libraries: None,
     };
     let is_token = |name: &str| BOTH.iter().any(|service| service.token_variable() == name);
     let (env, now) = (|name: &str| is_token(name).then(|| TOKEN.to_owned()), Timestamp::now());

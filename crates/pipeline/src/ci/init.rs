@@ -84,23 +84,23 @@ impl Engine {
     }
 }
 
-/// Every app, or why a pipeline cannot work on them.
+/// Every app and then every library, or why a pipeline cannot work on them.
 fn apps_in_ci(config: &Config) -> Result<Vec<App>> {
     ensure!(
         config.folder.join(".git").exists(),
         "a pipeline needs {FILE} at the top of a git repository; move it there, and run this again"
     );
     let mut apps = Vec::new();
-    for name in config.app_names() {
-        let app = config.app(name)?;
+    for name in config.repository_names() {
+        let (app, table) = (config.app(name)?, config.table_of(name));
         if app.mode.changes_code() {
-            require_forge(name, &app)?;
+            require_forge(&table, &app)?;
         }
         ensure!(
             app.path().is_none_or(
                 |path| path.starts_with(config.folder.canonicalize().unwrap_or_default())
             ),
-            "{FILE}: apps.{name}.repo is a folder that no job will have; give its clone URL"
+            "{FILE}: {table}.repo is a folder that no job will have; give its clone URL"
         );
         apps.push(app);
     }
@@ -153,7 +153,7 @@ pub fn write_pipeline(config: &Config, engine: Engine) -> Result<Written> {
     let mut steps = vec![format!(
         "Set the variable CRASHLANE_DOWNLOADS to the address that holds release {RELEASE}'s archives, unless your runners have crashlane."
     )];
-    if apps.iter().any(|app| app.source.is_none()) {
+    if apps.iter().take(config.app_names().len()).any(|app| app.source.is_none()) {
         steps.push(format!(
             "Give each app a `source` in {FILE}. Then write the pipeline anew, so that it gets that source's secret."
         ));

@@ -146,7 +146,7 @@ impl Pipeline {
         }
         let may_propose = !matches!(plan.approach, Approach::Analyze(_));
         if may_propose {
-            require_forge(&triage.app, &self.workspace(&triage.app)?.app)?;
+            require_forge(&self.config.table_of(&triage.app), &self.workspace(&triage.app)?.app)?;
         }
         if may_propose && self.is_promised_elsewhere(triage) {
             tracing::info!(
@@ -276,10 +276,10 @@ pub(super) fn own_checkout(config: &Config, app: &App) -> Result<Option<Repo>> {
     Ok((own.git_dir() == apps.git_dir() && !own.is_shallow()?).then_some(own))
 }
 
-pub(super) fn require_forge(name: &AppName, app: &App) -> Result<()> {
+pub(super) fn require_forge(table: &str, app: &App) -> Result<()> {
     ensure!(
         app.forge.is_some(),
-        "{FILE} has no [apps.{name}.forge], so its fixes would be lost with the job's checkout; add one, or set `mode = \"analyze\"`"
+        "{FILE} has no [{table}.forge], so its fixes would be lost with the job's checkout; add one, or set `mode = \"analyze\"`"
     );
     Ok(())
 }

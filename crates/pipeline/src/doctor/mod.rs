@@ -6,13 +6,14 @@
 mod agents;
 mod crashes;
 mod forge;
+mod libraries;
 mod machine;
 mod notes;
 mod rehearsal;
 mod repository;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -55,8 +56,11 @@ pub async fn doctor(
             return Ok(notes.finish(0.0, &[]));
         }
     };
-    let all = Vec::from_iter(config.app_names());
-    let names = options.app.as_ref().map_or(all.clone(), |name| vec![name]);
+    let all = Vec::from_iter(config.repository_names());
+    let mut names = options.app.as_ref().map_or(all.clone(), |name| vec![name]);
+    if let Some(app) = options.app.as_ref().and_then(|name| config.app(name).ok()) {
+        names.extend(all.iter().filter(|name| app.cascades_to().contains(name)));
+    }
     if let Some(name) = names.iter().find(|name| !all.contains(name)) {
         config.app(name)?;
     }
@@ -80,13 +84,16 @@ pub async fn doctor(
     let (mut samples, mut forges) = (Samples::default(), Forges::default());
     let (mut owners, mut channels) = (BTreeSet::new(), BTreeSet::new());
     let mut knows_all_owners = names.len() == all.len();
-    let mut secrets = Vec::new();
+    let (mut secrets, mut fetched) = (Vec::new(), BTreeMap::new());
 
     for name in names {
         let app = match config.app(name) {
             Ok(app) => app,
             Err(error) => {
-                let remedy = format!("Correct [apps.{name}]. Until then, nothing of it is tried.");
+                let remedy = format!(
+                    "Correct [{}]. Until then, nothing of it is tried.",
+                    config.table_of(name)
+                );
                 notes.add(Need::Configuration, Some(name), Finding::of_error(&error, remedy));
                 knows_all_owners = false;
                 continue;
@@ -105,10 +112,17 @@ pub async fn doctor(
         owners.extend(people.owners);
         channels.extend(people.channels);
 
-        let crashing = samples.examine(&subject, code).await;
+        fetched.extend(code.map(|code| (name, code.clone())));
+        let is_library = config.is_library(name);
+        let crashing = if is_library { None } else { samples.examine(&subject, code).await };
         forges.examine(&subject, workspace).await;
-        rehearsal::examine(&subject, code, crashing.as_deref()).await;
+        if is_library && code.is_some_and(libraries::has_no_code) {
+            subject.skip(&[Need::Sandbox, Need::Test], "It has no code to test.");
+        } else {
+            rehearsal::examine(&subject, code, crashing.as_deref()).await;
+        }
     }
+    libraries::examine(&notes, &config, &fetched);
 
     let slack = &config.settings.slack;
     let (usd, routes) = tokio::join!(

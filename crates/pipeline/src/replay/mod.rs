@@ -110,10 +110,10 @@ impl Replay {
             };
             replay.cases.push((source, result.transpose()));
         }
-        for name in replay.pipeline.config.app_names() {
+        for name in replay.pipeline.config.repository_names() {
             let is_replayed = replay.pipeline.workspaces.borrow().contains_key(name);
             ensure!(
-                is_replayed || usual.app_names().any(|known| known == name),
+                is_replayed || usual.repository_names().any(|known| known == name),
                 "--set names an app {name} that does not exist; check its spelling"
             );
         }

@@ -60,12 +60,8 @@ impl Replay {
         let fix = earlier.and_then(|it| EarlierFix::of(&it.outcome.body, it.follow_up.as_ref()));
         classifier.preview(&old.crash, fix);
 
-        let Triage { recurrence, failed_fix, is_namesake, .. } = old.clone();
-        Ok(Triage {
-            recurrence,
-            failed_fix,
-            is_namesake,
-            ..classifier.classify(old.crash.clone())?
-        })
+        let Triage { recurrence, failed_fix, is_namesake, library, .. } = old.clone();
+        let new = classifier.classify(old.crash.clone())?;
+        Ok(Triage { recurrence, failed_fix, is_namesake, library, ..new })
     }
 }

@@ -1,8 +1,8 @@
 //! Below the first screen: what a reviewer needs to check the fix for themselves.
 
 use crashlane_schema::{
-    CommitId, Decided, Findings, Fix, GateResult, GateStatus, Location, ModelUse, Origin, Proof,
-    Tokens, Triage, grouped,
+    AffectedApp, CommitId, Decided, Findings, Fix, GateResult, GateStatus, Location, ModelUse,
+    Origin, Proof, Tokens, Triage, grouped,
 };
 
 use super::{
@@ -75,7 +75,16 @@ pub fn crash(triage: &Triage) -> Vec<String> {
             format!("Its owner is named by {}", first_few(owner.evidence.iter().map(|it| code(it))))
         }),
     ];
-    [vec![bullets(facts.into_iter().flatten())], stack(triage)].concat()
+    let apps = triage.library.iter().flat_map(|library| &library.apps).map(affected);
+    [vec![bullets(facts.into_iter().flatten().chain(apps))], stack(triage)].concat()
+}
+
+fn affected(app: &AffectedApp) -> String {
+    let call = app.caller.as_ref().map(|caller| {
+        format!(". Its call, which may be at fault instead, is in {}", app_frame(&caller.location))
+    });
+    let (shipment, events) = (prose(&one_line(&app.shipment(), 200)), counted(app.events, "event"));
+    format!("{shipment}: {events}{}", call.unwrap_or_default())
 }
 
 fn stack(triage: &Triage) -> Vec<String> {

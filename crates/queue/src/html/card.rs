@@ -10,7 +10,8 @@ use crate::{Item, Section, text::web_link, wording};
 /// An abridged card leaves out long runs of library frames, and the reasoning of its triage.
 pub(super) fn card(item: &Item, view: usize, is_abridged: bool) -> Value {
     let Triage { crash, suspects, suspect_commits, likely_fixed_by, .. } = &item.triage;
-    let suspects = suspects.iter().map(|it| {
+    let calls = Vec::from_iter(wording::calls(&item.triage));
+    let suspects = suspects.iter().chain(&calls).map(|it| {
         let (place, code) = (wording::place(&it.location), it.code.as_deref());
         context! { place, code, reason => it.reason.as_str() }
     });

@@ -106,6 +106,7 @@ impl Sheet<'_> {
                 self.other_suspects(leads);
             }
         }
+        self.apps();
         self.lock_holder();
         self.screen.gap();
         self.class();
@@ -114,6 +115,22 @@ impl Sheet<'_> {
         self.revisions();
         self.notes();
         self.screen.finish()
+    }
+
+    /// Those that have a library's crash, each with its call, which may be at fault instead.
+    fn apps(&mut self) {
+        let Some(library) = &self.triage.library else { return };
+        self.field("Library", self.triage.app.as_str());
+        for app in &library.apps {
+            self.field(
+                "App",
+                &format!("{}: {}", app.shipment(), count(app.events, "event", "events")),
+            );
+            if let Some(Suspect { location, reason, .. }) = &app.caller {
+                self.screen.copyable(0, "Caller", Some(&place(location)));
+                self.evidence(reason);
+            }
+        }
     }
 
     fn field(&mut self, label: &'static str, text: &str) {

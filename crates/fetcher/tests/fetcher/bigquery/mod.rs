@@ -59,6 +59,7 @@ impl Run {
             thresholds: &self.thresholds,
             allow: &self.allow,
             symbols: &[],
+            libraries: None,
         };
         let token = self.token.unwrap_or(TOKEN);
         let env = |name: &str| (name == "GOOGLE_OAUTH_ACCESS_TOKEN").then(|| token.to_owned());

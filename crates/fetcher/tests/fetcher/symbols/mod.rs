@@ -23,6 +23,7 @@ fn read(report: &str, symbols: &[PathBuf]) -> Fetched {
         thresholds: &Thresholds::default(),
         allow: &Allow::default(),
         symbols,
+        libraries: None,
     };
     read_reports(&app, &[folder(&[("report", report)]).path().to_owned()])
 }

@@ -29,9 +29,18 @@ impl Config {
         self.settings.libraries.contains_key(name)
     }
 
+    pub(crate) fn library_names(&self) -> impl Iterator<Item = &AppName> {
+        self.settings.libraries.keys()
+    }
+
     /// The apps, and then the libraries: all that may have proposals.
     pub(crate) fn repository_names(&self) -> impl Iterator<Item = &AppName> {
-        self.app_names().chain(self.settings.libraries.keys())
+        self.app_names().chain(self.library_names())
+    }
+
+    /// The table that configures `name`, such as `apps.shop`.
+    pub(crate) fn table_of(&self, name: &AppName) -> String {
+        format!("{}.{name}", if self.is_library(name) { "libraries" } else { "apps" })
     }
 
     pub(crate) fn library(&self, name: &AppName, mut table: Table) -> Result<App> {
@@ -76,7 +85,7 @@ impl Config {
 
     /// State is kept by name, and some file systems ignore case.
     pub(crate) fn check_library_names(&self) -> Result<()> {
-        for library in self.settings.libraries.keys() {
+        for library in self.library_names() {
             let is_same = |app: &&AppName| app.as_str().eq_ignore_ascii_case(library.as_str());
             if let Some(app) = self.app_names().find(is_same) {
                 bail!(
