@@ -191,7 +191,7 @@ fn text_lines(level: Level, entry: &Fields, layout: Layout) -> Option<String> {
             let indent = if layout == Layout::Brief { "\n  " } else { " ⏎ " };
             let mut body = format!("{label}{}", lines.join(indent));
             let is_told = |name: &str| {
-                HEADING.contains(&name) || matches!(name, "time" | "level" | "message")
+                HEADING.contains(&name) || matches!(name, "time" | "level" | "message" | "place")
             };
             let others = entry.iter().filter(|(name, _)| !is_told(name));
             body.extend(

@@ -4,6 +4,7 @@
 //! `title` say where a run is.
 
 use std::{
+    collections::HashMap,
     io::{self, StderrLock, Write},
     sync::{
         LazyLock, Mutex, MutexGuard, PoisonError,
@@ -28,13 +29,16 @@ const MOST_COLUMNS: usize = 500;
 
 /// Whoever needs both takes standard error's lock first.
 static STATUS: LazyLock<Mutex<Status>> = LazyLock::new(|| {
-    Mutex::new(Status { start: Instant::now(), is_live: false, now: Update::default() })
+    let (now, stages) = Default::default();
+    Mutex::new(Status { start: Instant::now(), is_live: false, now, stages })
 });
 
 struct Status {
     start: Instant,
     is_live: bool,
     now: Update,
+    /// That of each place, since crashes speak in turns.
+    stages: HashMap<Option<String>, String>,
 }
 
 pub fn start_clock() {
@@ -121,7 +125,8 @@ impl Status {
     fn advance(&mut self, Update { place, stage, title, message }: Update) -> Option<String> {
         let is_worded = message.is_some();
         self.now.place = place.or(self.now.place.take());
-        self.now.stage = stage.or(self.now.stage.take());
+        self.stages.extend(stage.map(|stage| (self.now.place.clone(), stage)));
+        self.now.stage = self.stages.get(&self.now.place).cloned().or(self.now.stage.take());
         self.now.message = message;
         match title {
             Some(title) => Some(self.stamped(&title)),

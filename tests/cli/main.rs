@@ -27,6 +27,7 @@ mod mcp;
 mod nightly;
 mod operations;
 mod outcomes;
+mod overlap;
 mod progress;
 mod project;
 mod prompts;

@@ -40,9 +40,9 @@ pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
     ending::watch(&pipeline, &run);
     let asked = Asked { hint: hint.as_deref(), retry: args.retry };
     let fixed = progress::during(pipeline.fix(&run, &args.subject, &app, asked)).await?;
+    let exit_status = pipeline.has_failed().into();
+    let result = RunResult::of(RunKind::Fix, &run, Some(&pipeline.store()), exit_status, None);
     if let Fixed::Before(outcome) = &fixed {
-        let exit_status = pipeline.has_failed().into();
-        let result = RunResult::of(RunKind::Fix, &run, Some(&pipeline.store()), exit_status, None);
         ending::settle(result.with_known(&outcome.body));
         let way_on = match outcome.body.proposal {
             Some(_) => "it is never proposed twice",
@@ -50,6 +50,8 @@ pub async fn cmd_fix(context: Context, args: FixArgs) -> Result<ExitCode> {
         };
         let run = &outcome.run;
         tracing::info!("run {run} already finished this crash, so nothing was repeated; {way_on}");
+    } else {
+        ending::settle(result.with_builds(&pipeline));
     }
     match fixed {
         Fixed::Now(outcome) | Fixed::Before(outcome) => {

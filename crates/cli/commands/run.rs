@@ -44,7 +44,8 @@ pub async fn cmd_run(context: Context, args: &RunArgs) -> Result<ExitCode> {
     progress::during(pipeline.run(&run)).await?;
     let queue = pipeline.queue()?;
     let exit_status = pipeline.has_failed().into();
-    let result = RunResult::of(RunKind::Run, &run, Some(&pipeline.store()), exit_status, None);
+    let result = RunResult::of(RunKind::Run, &run, Some(&pipeline.store()), exit_status, None)
+        .with_builds(&pipeline);
     let ran = Ran { queue: &queue, result: &result };
     context.output.print(&ran, |style| terminal(&queue, style) + &run_table(&queue, style))?;
     ending::settle(result);

@@ -134,7 +134,7 @@ impl Pipeline {
         let (sandbox, private) =
             (&self.config.settings.sandbox, private_folders(&self.config, app));
         let rig = match Rig::find(&app.tests, sandbox, &private, files, path)? {
-            Ok(rig) => rig.sharing(&self.workshop),
+            Ok(rig) => rig.sharing(&self.workshop.for_crash(triage.key())),
             Err(Unavailable(why)) => return Ok(Approach::Read(why)),
         };
         let kind = triage.crash.kind;

@@ -10,13 +10,17 @@ use crashlane_schema::{
     CrashKey, Findings, Obstacle, Patch, Repro, ReproStatus, ReproTest, Reproduced, Stage, Target,
     Triage, digest,
 };
-use crashlane_store::Journal;
+use crashlane_store::{
+    Journal,
+    turn::{self, Need},
+};
 
 use crate::{
     Pipeline, Run,
     approach::{Approach, Plan},
     ci::Role,
     intake::classify_app,
+    manners::Room,
 };
 
 /// What the journal calls an attempt.
@@ -63,16 +67,28 @@ impl Pipeline {
         triage: &Triage,
         approach: &Approach,
     ) -> Result<Option<(Obstacle, String)>> {
-        Ok(match approach {
-            Approach::Skip(_) => None,
-            _ if !self.can_repro() || matches!(self.role, Role::Worker { .. }) => None,
-            _ if self.is_already_proposed(triage).await? => {
+        let is_worker = matches!(self.role, Role::Worker { .. });
+        if matches!(approach, Approach::Skip(_)) || !self.can_repro() || is_worker {
+            return Ok(None);
+        }
+        self.await_same_bug(triage).await;
+        loop {
+            let pause = turn::take(Need::Pause).await;
+            if self.is_already_proposed(triage).await? {
                 let why = "a branch or pull request for this crash already exists";
-                Some((Obstacle::AlreadyProposed, why.to_owned()))
+                return Ok(Some((Obstacle::AlreadyProposed, why.to_owned())));
+            } else if matches!(approach, Approach::Analyze(_)) || self.is_by_hand.get() {
+                return Ok(None);
             }
-            Approach::Analyze(_) => None,
-            _ => self.cap(&run.id, &triage.app).await?.map(|why| (Obstacle::Capped, why)),
-        })
+            let Room { left, why } = self.room(&run.id, &triage.app).await?;
+            let rivals = self.rivals_for_room(triage);
+            if left > rivals || rivals == 0 {
+                return Ok((left == 0).then_some((Obstacle::Capped, why)));
+            }
+            // Whether there is room depends on how they end.
+            drop(pause);
+            drop(turn::take(Need::Front).await);
+        }
     }
 
     /// Repro itself, which asks nothing of the ledger or the forge.
@@ -235,7 +251,7 @@ impl Pipeline {
 
     pub(crate) fn journal_of(&self, run: &Run, key: CrashKey, attempt: String) -> Result<Journal> {
         let budgets = self.budgets(run, &key)?;
-        Ok(self.store.journal(key, attempt).paid_by(run.id.clone(), run.time, budgets))
+        self.store.journal(key, attempt).paid_by(run.id.clone(), run.time, budgets)
     }
 
     pub(crate) fn can_repro(&self) -> bool {

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     fs,
     io::ErrorKind,
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -41,6 +42,8 @@ pub struct Config {
 pub(crate) struct Settings {
     /// How many unfinished crashes one run takes up, across all apps.
     pub top: usize,
+    /// How many of them are at work at a time. Only one builds, and only one asks the model.
+    pub at_once: NonZeroUsize,
     /// A folder of your own prompts.
     pub prompts: Option<PathBuf>,
     /// The provider, the model and its prices. Keys come from the environment.

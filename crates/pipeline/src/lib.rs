@@ -23,6 +23,7 @@ mod job;
 mod libraries;
 mod local;
 mod manners;
+mod overlap;
 mod pipeline;
 mod progress;
 mod propose;

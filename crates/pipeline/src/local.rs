@@ -212,9 +212,11 @@ pub async fn verify(
         Ok(rig) => {
             let rig = if is_trusted { rig } else { rig.distrusting_target() };
             let journal = Store::in_memory()?.journal(triage.key(), String::new());
-            Prover::new(&rig, &journal, triage, &target)?
-                .prove(&Change::between(&target, &merged)?, &test, &[])
-                .await?
+            let change = Change::between(&target, &merged)?;
+            let prover = Prover::new(&rig, &journal, triage, &target)?;
+            let trial = prover.prove(&change, &test, &[]).await?;
+            crate::progress::built(rig.builds());
+            trial
         }
         Err(why) => Trial { proof: crashlane_proof::unavailable(why), output: String::new() },
     };

@@ -156,7 +156,7 @@ fn is_another_way_in(a: &Triage, b: &Triage) -> bool {
 }
 
 /// Apps call shared code in their own ways, so one bug can have several ids.
-fn is_same_bug(a: &Triage, b: &Triage) -> bool {
+pub(crate) fn is_same_bug(a: &Triage, b: &Triage) -> bool {
     let branch = |triage: &Triage| triage.target.as_ref().map(|target| target.branch.clone());
     let is_same_id = a.crash.id == b.crash.id;
     let is_same_place = match (a.focus(), b.focus()) {

@@ -14,9 +14,9 @@ use crashlane_agent::{
     delegate::Delegate,
     provider::{self, Model},
 };
-use crashlane_proof::{Scratch, Workshop};
+use crashlane_proof::{Builds, Scratch, Workshop};
 use crashlane_queue::Queue;
-use crashlane_schema::{AppName, Body, CrashId, Failure, Payload, RunId, Stage};
+use crashlane_schema::{AppName, Body, CrashId, CrashKey, Failure, Payload, RunId, Stage};
 use crashlane_store::{Budget, Store};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -28,6 +28,7 @@ use crate::{
     env,
     host::SandboxHost,
     libraries::Known,
+    overlap::{InHand, apart},
     setbacks::Halts,
     workspace::Workspace,
 };
@@ -49,6 +50,7 @@ pub struct Pipeline {
     pub(crate) role: Role,
     pub(crate) has_failed: Cell<bool>,
     pub(crate) halts: RefCell<Halts>,
+    pub(crate) in_hand: InHand,
     /// A person who asks for one crash is not held to the caps.
     pub(crate) is_by_hand: Cell<bool>,
     /// A stage or a dry run may do without the forge's token; a whole run cannot.
@@ -81,7 +83,7 @@ impl Run {
 impl Pipeline {
     pub fn open(config: Config, assets: &Assets) -> Result<Self> {
         Scratch::sweep();
-        let model = connect(&config)?;
+        let model = connect(&config)?.map(apart);
         let store = Store::open(&config.make_state_folder()?.join(DATABASE))?;
         Ok(Self { model, ..Self::with_store(config, assets, store)? })
     }
@@ -103,6 +105,7 @@ impl Pipeline {
             role: Role::Alone,
             has_failed: Cell::new(false),
             halts: RefCell::default(),
+            in_hand: InHand::default(),
             is_by_hand: Cell::new(false),
             is_whole_run: Cell::new(false),
             new_since: Cell::new(None),
@@ -112,6 +115,11 @@ impl Pipeline {
     /// Whether any file, app or crash has failed in this process.
     pub fn has_failed(&self) -> bool {
         self.has_failed.get()
+    }
+
+    /// What this process has built and run for one crash.
+    pub(crate) fn builds(&self, key: CrashKey) -> Option<Builds> {
+        self.workshop.for_crash(key).builds()
     }
 
     pub fn store(&self) -> Store {

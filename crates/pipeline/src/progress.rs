@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crashlane_proof::Builds;
 use crashlane_schema::{CrashKey, ProposalStatus, Proposed, RunId, Stage, Triage};
 use tracing::Span;
 
@@ -14,6 +15,11 @@ pub(crate) fn stage(stage: Stage) {
 /// The next crash is the `number`th of `total`.
 pub(crate) fn crash(number: usize, total: usize) {
     tracing::info!(place = format!("{number}/{total}"));
+}
+
+/// As [`crash`], for all that is logged inside it, whatever other crashes say meanwhile.
+pub(crate) fn at(number: usize, total: usize) -> Span {
+    tracing::error_span!("place", place = format!("{number}/{total}"))
 }
 
 pub(crate) fn take_up(triage: &Triage) {
@@ -30,6 +36,10 @@ pub(crate) fn about(run: &RunId, CrashKey { app, crash }: &CrashKey) -> Span {
 /// `decision` is one of the words that docs/operations.md lists.
 pub(crate) fn decided(decision: &str, CrashKey { app, crash }: &CrashKey, why: impl Display) {
     tracing::info!(mark = "decision", decision, %app, %crash, "{why}");
+}
+
+pub(crate) fn built(builds: Option<Builds>) {
+    builds.inspect(|builds| tracing::info!("{builds}"));
 }
 
 pub(crate) fn finished(Proposed { triage, repro, patch, proposal, held, .. }: &Proposed) {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
+use crashlane_proof::Builds;
 use crashlane_schema::{
     AppName, CrashId, CrashKey, EventKind, Lane, Payload, ProposalStatus, Proposed, RunId,
 };
@@ -15,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Run, config::make_state_folder};
+use crate::{Pipeline, Run, config::make_state_folder};
 
 pub(crate) const RESULT_FILE: &str = "last-run.json";
 const SCHEMA: &str = "run-result-v1";
@@ -65,6 +66,9 @@ struct HandledCrash {
     lane: Option<Lane>,
     branch: Option<String>,
     url: Option<String>,
+    /// If it needed any, in a `run` or `fix` that came to its end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    builds: Option<Builds>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -122,6 +126,14 @@ impl RunResult {
         self.summarised()
     }
 
+    /// With what `pipeline` built for each crash, which is not stored.
+    pub fn with_builds(mut self, pipeline: &Pipeline) -> Self {
+        for HandledCrash { app, crash, builds, .. } in &mut self.crashes {
+            *builds = pipeline.builds(CrashKey { app: app.clone(), crash: crash.clone() });
+        }
+        self
+    }
+
     /// As published in `schemas/`, with its name.
     pub fn schema() -> (&'static str, Value) {
         let generator = schemars::generate::SchemaSettings::default().for_serialize();
@@ -138,8 +150,8 @@ impl RunResult {
         let mut crashes = BTreeMap::new();
         for (app, crash) in failures.into_iter().filter_map(|it| it.app.zip(it.crash)) {
             let key = CrashKey { app: app.clone(), crash: crash.clone() };
-            let (outcome, lane, branch, url) = (Outcome::Failed, None, None, None);
-            crashes.insert(key, HandledCrash { app, crash, outcome, lane, branch, url });
+            let (outcome, (lane, branch, url, builds)) = (Outcome::Failed, Default::default());
+            crashes.insert(key, HandledCrash { app, crash, outcome, lane, branch, url, builds });
         }
         for outcome in store.payloads::<Proposed>(&self.run)? {
             let handled = HandledCrash::of(&outcome.body);
@@ -213,6 +225,7 @@ impl HandledCrash {
             lane: patch.fix.as_ref().map(|_| decision.lane),
             branch: proposal.as_ref().map(|it| it.branch.clone()),
             url: proposal.as_ref().and_then(|it| it.url.clone()).or(analysis_url.clone()),
+            builds: None,
         }
     }
 }

@@ -62,11 +62,7 @@ impl Pipeline {
         self.follow(&crashes).await?;
         progress::stage(Stage::Classify);
         let batch = self.classify(&crashes).await?;
-        let taken = self.take_up(&batch)?;
-        for (index, triage) in taken.iter().enumerate() {
-            progress::crash(index + 1, taken.len());
-            self.work_on(run, triage, Asked::default()).await?;
-        }
+        self.work_on_all(run, &self.take_up(&batch)?).await?;
         progress::stage(Stage::Queue);
         self.send_queue(run).await
     }

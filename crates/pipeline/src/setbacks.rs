@@ -64,6 +64,18 @@ impl Pipeline {
         Ok(triage)
     }
 
+    /// Whether its last attempt neither ended nor failed.
+    pub(crate) fn was_cut_off(&self, key: &CrashKey) -> Result<bool> {
+        Ok(self.store.effort(key)?.unfinished.is_some_and(|attempt| attempt.is_open))
+    }
+
+    /// Leaves an attempt for another run, so that it does not look like one that a run died on.
+    pub(crate) fn leave_blameless(&self, key: &CrashKey) -> Result<()> {
+        let mut effort = self.store.effort(key)?;
+        effort.unfinished.iter_mut().for_each(|attempt| attempt.is_open = false);
+        self.store.keep_effort(key, &effort)
+    }
+
     /// Makes the next attempt a new one, with a journal and a spending limit of its own.
     pub(crate) fn force_retry(&self, run: &Run, key: &CrashKey) -> Result<()> {
         let mut effort = self.store.effort(key)?;

@@ -8,6 +8,7 @@ use crashlane_schema::{
     Body, CrashKey, Decided, Patched, Payload, Proposed, Reproduced, Stage, Triage, TriageBatch,
     digest,
 };
+use crashlane_store::turn::{self, Need};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -71,6 +72,7 @@ impl Pipeline {
 
     pub async fn propose(&self, input: Payload<Decided>) -> Result<Option<Payload<Proposed>>> {
         self.store.save(&input)?;
+        let _turns = (turn::take(Need::Front).await, turn::take(Need::Pause).await);
         let (run, key) = (Run::of(&input), input.body.triage.key());
         let work = async {
             let app = &self.workspace(&key.app)?.app;
@@ -83,6 +85,7 @@ impl Pipeline {
                 // One transaction, so that a stored proposal is always a finished crash.
                 let outcome = run.payload(settings, body);
                 self.store.finish(&outcome)?;
+                progress::about(&run.id, &key).in_scope(|| progress::built(self.builds(key)));
                 progress::finished(&outcome.body);
                 Ok(Some(outcome))
             }

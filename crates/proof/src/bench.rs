@@ -5,8 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_schema::{CommitId, StepKind};
-use crashlane_store::{DiskFull, Journal};
-use serde_json::json;
+use crashlane_store::{
+    DiskFull, Journal,
+    turn::{self, Need, Stopwatch, Turn},
+};
+use serde_json::{Value, json};
 
 use crate::{
     End, Rig, TestRun,
@@ -23,6 +26,8 @@ pub struct Bench<'a> {
     /// For each run.
     limit: Duration,
     site: Option<Site<'a>>,
+    /// After `site`, so that no other crash builds until that is gone.
+    machine: Option<Turn>,
     runs: u32,
     options: Vec<String>,
 }
@@ -35,7 +40,17 @@ impl<'a> Bench<'a> {
         files: Snapshot,
         limit: Duration,
     ) -> Self {
-        Self { rig, journal, head, files, limit, site: None, runs: 0, options: Vec::new() }
+        Self {
+            rig,
+            journal,
+            head,
+            files,
+            limit,
+            site: None,
+            machine: None,
+            runs: 0,
+            options: Vec::new(),
+        }
     }
 
     /// With more arguments for the runner. A download gets none of them.
@@ -51,21 +66,76 @@ impl<'a> Bench<'a> {
     pub async fn run_until(
         &mut self,
         selection: &Selection<'_>,
-        is_final: impl FnOnce(&TestRun) -> bool,
+        is_final: impl Fn(&TestRun) -> bool,
     ) -> Result<TestRun> {
+        let ((invocation, request), journal) = (self.next_request(selection)?, self.journal);
+        let live = async {
+            if self.files.id() == self.own()?.id() && matches!(selection, Selection::ModulesOf(_)) {
+                self.run_shared(selection, (&invocation, &request), &is_final).await
+            } else {
+                self.run_live(selection, &invocation).await
+            }
+        };
+        journal.step_if(StepKind::Tests, &request, Box::pin(live), &is_final).await
+    }
+
+    /// As [`Self::run`], where `earlier` was a run of this tree that held every test of `selection`.
+    pub async fn reuse(&mut self, selection: &Selection<'_>, earlier: TestRun) -> Result<TestRun> {
+        let (_, request) = self.next_request(selection)?;
+        let live = async {
+            self.rig.workshop.count(|builds| builds.reused += 1);
+            Ok(earlier)
+        };
+        self.journal.step(StepKind::Tests, &request, live).await
+    }
+
+    fn next_request(&mut self, selection: &Selection<'_>) -> Result<(Invocation, Value)> {
         let mut invocation = self.rig.runner.invocation(selection, &self.files)?;
         invocation.args.extend(self.options.iter().cloned());
         // Numbered, so that a repeat really runs.
         self.runs += 1;
         let request =
             json!({ "tree": self.files.id(), "invocation": invocation, "run": self.runs });
-        let journal = self.journal;
-        journal
-            .step_if(StepKind::Tests, &request, self.run_live(selection, &invocation), is_final)
-            .await
+        Ok((invocation, request))
+    }
+
+    /// The unmodified commit's own tests, which are run once for all its crashes.
+    async fn run_shared(
+        &mut self,
+        selection: &Selection<'_>,
+        (tests, request): (&Invocation, &Value),
+        is_final: impl Fn(&TestRun) -> bool,
+    ) -> Result<TestRun> {
+        let (rig, build) = (self.rig, self.rig.build_key(self.head));
+        let key = format!("{build} {:?} {request}", (rig.timeout, &rig.working_copy));
+        // If its build is gone, this is the run that makes it again.
+        let is_built = || !rig.keeps_builds() || rig.workshop.build(&build).is_some();
+        let known = || rig.workshop.baseline(&key).filter(|(run, _)| is_final(run) && is_built());
+        // Whoever has the machine may be making this very run.
+        if known().is_none() {
+            self.take_machine().await;
+        }
+        if let Some((run, time)) = known() {
+            rig.workshop.count(|builds| builds.reused += 1);
+            self.journal.borrow_time(time);
+            return Ok(run);
+        }
+        let watch = Stopwatch::start();
+        let run = self.run_live(selection, tests).await?;
+        if is_final(&run) {
+            rig.workshop.keep_baseline(key, &run, watch.elapsed());
+        }
+        Ok(run)
+    }
+
+    async fn take_machine(&mut self) {
+        if self.machine.is_none() {
+            self.machine = Some(turn::take(Need::Machine).await);
+        }
     }
 
     async fn run_live(&mut self, selection: &Selection<'_>, tests: &Invocation) -> Result<TestRun> {
+        self.take_machine().await;
         if self.site.is_none() && self.is_worth_warming()? {
             let mut own =
                 Self::new(self.rig, self.journal, self.head, self.own()?, self.rig.timeout);

@@ -35,15 +35,20 @@ fn problem(run: &TestRun) -> Option<Broken> {
 }
 
 /// A test in the change's own `classes` that fails twice with it, and did not fail before.
+/// `whole` is an earlier run on `fixed` that held all of them, if there was one.
 pub async fn new_failure(
     before: &TestRun,
-    mut fixed: Bench<'_>,
+    (mut fixed, whole): (Bench<'_>, Option<TestRun>),
     classes: &[(TestId, String)],
 ) -> Result<Option<Refusal>> {
     if classes.is_empty() {
         return Ok(None);
     }
-    let failed = &failing(&fixed.run(&Selection::Tests(classes)).await?) - &failing(before);
+    let first = match whole {
+        Some(run) => fixed.reuse(&Selection::Tests(classes), run).await?,
+        None => fixed.run(&Selection::Tests(classes)).await?,
+    };
+    let failed = &failing(&first) - &failing(before);
     if failed.is_empty() {
         return Ok(None);
     }

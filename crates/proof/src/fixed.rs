@@ -13,13 +13,14 @@ use crate::{
 };
 
 /// `crashed` are the methods of `test` that showed the crash: none of them may be skipped now.
+/// It gives what passing shows, and the last run.
 pub async fn check_fixed(
     bench: &mut Bench<'_>,
     change: &Change,
     test: &TestSource,
     crashed: &[TestId],
     guards: &[TestId],
-) -> Result<Result<String, Refusal>> {
+) -> Result<Result<(String, TestRun), Refusal>> {
     let mut selected = vec![(test.id.clone(), test.path.clone())];
     for guard in guards {
         let asserts = |found: &TestSource| {
@@ -35,16 +36,18 @@ pub async fn check_fixed(
     }
 
     tracing::info!("running the test with the fix");
-    for number in 1..=REPEATS {
+    let mut number = 0;
+    loop {
+        number += 1;
         let run = bench.run(&Selection::Tests(&selected)).await?;
         let mut required = selected.iter().map(|(test, _)| test).chain(crashed);
         if let Some(refusal) = required.find_map(|test| failure(&run, test, number)) {
             return Ok(Err(refusal));
+        } else if number == REPEATS {
+            let passed = format!("With the fix it passed {REPEATS} of {REPEATS} runs");
+            return Ok(Ok((format!("{passed}, and it asserts the result."), run)));
         }
     }
-    Ok(Ok(format!(
-        "With the fix it passed {REPEATS} of {REPEATS} runs, and it asserts the result."
-    )))
 }
 
 /// Why run `number` does not show `test` passing.

@@ -49,7 +49,7 @@ pub use scratch::Scratch;
 pub use settings::{Machine, RunnerKind, SandboxSettings, TestSettings};
 pub use source::{change::Change, tests::test_methods};
 pub use unproven::inspect;
-pub use workshop::Workshop;
+pub use workshop::{Builds, Reserved, Workshop};
 
 fn regex(pattern: &str) -> regex::Regex {
     regex::Regex::new(pattern).expect("built-in patterns are valid")

@@ -215,10 +215,14 @@ impl<'a> Prover<'a> {
             return Ok(Err((Verdict::NotFixed, reason.into())));
         }
         let mut fixed = self.bench(change.after.clone());
-        match check_fixed(&mut fixed, change, source, &reproduction.crashing_tests, guards).await? {
-            Ok(detail) => gates.pass(Gate::Fixed, detail),
+        let crashed = &reproduction.crashing_tests;
+        let (detail, run) = match check_fixed(&mut fixed, change, source, crashed, guards).await? {
+            Ok(passed) => passed,
             Err(refusal) => return Ok(Err((Verdict::NotFixed, refusal))),
-        }
+        };
+        gates.pass(Gate::Fixed, detail);
+        let is_whole = self.rig.runner.filters_classes() && change.has_no_test_beyond(&run);
+        let fixed = (fixed, is_whole.then_some(run));
         let usual = before.as_ref().ok().cloned();
         match self.check_existing_tests(change, &modules, before, fixed).await? {
             Ok(detail) => gates.pass(Gate::NothingBroke, detail),
@@ -284,7 +288,7 @@ impl<'a> Prover<'a> {
         change: &Change,
         modules: &Selection<'_>,
         before: Result<TestRun, Broken>,
-        fixed: Bench<'_>,
+        fixed: (Bench<'_>, Option<TestRun>),
     ) -> Result<Result<String, Refusal>> {
         tracing::info!("running the existing tests with the fix");
         match before {

@@ -7,7 +7,7 @@ use crashlane_checkout::{Snapshot, file_stem, is_test_path, syntax::is_jvm_sourc
 use crashlane_schema::{CommitId, Scope, TestHome};
 
 use crate::{
-    SandboxSettings, TestSettings, Workshop, downloads,
+    Builds, SandboxSettings, TestSettings, Workshop, downloads,
     runner::{self, Runner, Warmth, apple},
     sandbox::Sandbox,
     toolchain::Toolchain,
@@ -72,6 +72,10 @@ impl Rig {
     /// Starts from the builds that other rigs have left in `workshop`, and leaves its own there.
     pub fn sharing(self, workshop: &Workshop) -> Self {
         Self { workshop: workshop.clone(), ..self }
+    }
+
+    pub fn builds(&self) -> Option<Builds> {
+        self.workshop.builds()
     }
 
     /// For a target that anyone could have written. It gets no download, and its build is not

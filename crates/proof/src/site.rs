@@ -135,6 +135,7 @@ impl<'a> Site<'a> {
         rig.toolchain.furnish(&mut walls);
         walls.readable.extend(copy.alternates()?);
         let slowest_run = Some(Duration::ZERO);
+        rig.workshop.count(|builds| builds.checkouts += 1);
         Ok(Self {
             rig,
             files: files.clone(),
@@ -187,6 +188,7 @@ impl<'a> Site<'a> {
     }
 
     fn note(&mut self, end: End, started: Instant) {
+        self.rig.workshop.count(|builds| builds.starts += 1);
         let has_finished = matches!(end, End::Exited(0..));
         self.slowest_run =
             self.slowest_run.filter(|_| has_finished).map(|slowest| slowest.max(started.elapsed()));

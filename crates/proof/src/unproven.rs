@@ -98,6 +98,7 @@ impl Prover<'_> {
             },
             Err(_) => {
                 let run = patched.run(&modules).await?;
+                drop(patched);
                 if run.end != End::Exited(0) {
                     let output = run.words_on(run.cases.iter());
                     return Ok(Err(Refusal { reason: "The build fails.".to_owned(), output }));

@@ -39,7 +39,7 @@ impl Queue {
 
     fn read(store: &Store) -> Result<Self> {
         let Some(run) = store.last_run()? else { return Ok(Self::default()) };
-        let failures = store.failures(&run)?;
+        let mut failures = store.failures(&run)?;
         let records = store.crashes()?;
         let found_merged = records.iter().filter_map(|it| found_merged(it, &run)).collect();
         let mut items: Vec<_> =
@@ -49,6 +49,7 @@ impl Queue {
             let leads = item.is_new() && item.section != Section::Waiting;
             (item.section, Reverse((leads, item.priority, item.events)))
         });
+        in_order_of(&items, &mut failures);
         let news = store.proposals_followed_in(&run)?;
         let news = news.iter().flat_map(|proposal| News::of(proposal, &run)).collect();
         let cascades = crate::cascades::load(store, &run)?;
@@ -129,6 +130,16 @@ impl Queue {
         let recorded = self.items.iter().filter(|item| item.recorded).count();
         let crashes = count(recorded, "crash", "crashes");
         (recorded > 0).then(|| format!("The model's replies for {crashes} were {RECORDED}."))
+    }
+}
+
+/// Crashes that were at work together fail in no fixed order, so theirs take that of the items.
+fn in_order_of(items: &[Item], failures: &mut [Failure]) {
+    let keys = items.iter().map(|item| (&item.app, &item.crash_id));
+    let places: HashMap<_, usize> = keys.zip(0..).collect();
+    let place = |it: &Failure| places.get(&it.app.as_ref().zip(it.crash.as_ref())?).copied();
+    for together in failures.chunk_by_mut(|a, b| place(a).is_some() && place(b).is_some()) {
+        together.sort_by_key(place);
     }
 }
 

@@ -19,17 +19,19 @@ pub struct StoredAttempt {
 }
 
 impl Store {
-    /// The newest first. Those of any schema version are listed, but none that was only held back.
+    /// The newest run's first, as it published them: it may have worked on several at once.
+    /// Those of any schema version are listed, but none that was only held back.
     pub fn finished_attempts(&self) -> Result<Vec<StoredAttempt>> {
         let query = "SELECT found.run, found.app, found.crash, repro, decision FROM (
                 SELECT run, app, crash,
                     min(id) FILTER (WHERE schema LIKE 'repro-v%') AS repro,
-                    min(id) FILTER (WHERE schema LIKE 'decision-v%') AS decision
+                    min(id) FILTER (WHERE schema LIKE 'decision-v%') AS decision,
+                    min(id) FILTER (WHERE schema LIKE 'proposal-v%') AS published
                 FROM payloads WHERE crash IS NOT NULL GROUP BY app, crash, run
             ) found JOIN payloads ON id = decision
             WHERE repro IS NOT NULL
                 AND coalesce(iif(json_valid(json), json ->> '$.repro.obstacle', ''), '') NOT IN (?, ?)
-            ORDER BY found.run DESC, repro";
+            ORDER BY found.run DESC, published NULLS LAST, repro";
         let held_back = [Obstacle::Capped, Obstacle::AlreadyProposed].map(Obstacle::as_str);
         self.rows(query, held_back, |row| {
             let text = |column| anyhow::Ok(row.get_ref(column)?.as_str()?);

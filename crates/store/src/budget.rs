@@ -54,9 +54,12 @@ impl Budget {
     }
 
     /// A reply's length is not known beforehand, so any may cost as much as the dearest so far.
-    pub(crate) fn allow(&self, estimate: f64) -> Result<()> {
+    /// `by_others` is what the run has spent on other crashes since this budget was drawn up.
+    pub(crate) fn allow(&self, estimate: f64, by_others: f64) -> Result<()> {
         let mut account = self.account();
-        account.is_exhausted |= account.spent + estimate.max(account.dearest) >= self.limit;
+        let by_others = if matches!(self.purse, Purse::Run | Purse::Day) { by_others } else { 0.0 };
+        account.is_exhausted |=
+            account.spent + by_others + estimate.max(account.dearest) >= self.limit;
         let setting = match self.purse {
             _ if !account.is_exhausted => return Ok(()),
             Purse::Crash => return Err(CrashLimit(self.limit).into()),

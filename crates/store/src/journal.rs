@@ -8,7 +8,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -17,7 +17,10 @@ use jiff::Timestamp;
 use rusqlite::{OptionalExtension, params};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Budget, Store, Tape};
+use crate::{
+    Budget, Store, Tape,
+    turn::{self, Need, Stopwatch},
+};
 
 #[derive(Clone)]
 pub struct Journal {
@@ -25,17 +28,22 @@ pub struct Journal {
     key: CrashKey,
     attempt: String,
     milliseconds: Arc<AtomicU64>,
+    /// What the step in hand took when it ran for another crash.
+    borrowed: Arc<AtomicU64>,
     tape: Option<Arc<Tape>>,
     budgets: Vec<Budget>,
     /// The run that pays, and its time.
     payer: Option<(RunId, Timestamp)>,
+    /// What it had spent on other crashes when `budgets` were drawn up.
+    on_others: f64,
 }
 
 impl Store {
     /// The journal of one attempt at one crash.
     pub fn journal(&self, key: CrashKey, attempt: String) -> Journal {
-        let (milliseconds, tape, budgets, payer) = Default::default();
-        Journal { store: self.clone(), key, attempt, milliseconds, tape, budgets, payer }
+        let (milliseconds, borrowed, tape, budgets, payer, on_others) = Default::default();
+        let store = self.clone();
+        Journal { store, key, attempt, milliseconds, borrowed, tape, budgets, payer, on_others }
     }
 }
 
@@ -45,8 +53,9 @@ impl Journal {
         Self { tape: Some(Arc::clone(tape)), ..self }
     }
 
-    pub fn paid_by(self, run: RunId, time: Timestamp, budgets: Vec<Budget>) -> Self {
-        Self { payer: Some((run, time)), budgets, ..self }
+    pub fn paid_by(self, run: RunId, time: Timestamp, budgets: Vec<Budget>) -> Result<Self> {
+        let journal = Self { payer: Some((run, time)), budgets, ..self };
+        Ok(Self { on_others: journal.spent_on_others()?, ..journal })
     }
 
     /// Whether any agent's answer is on record.
@@ -106,9 +115,15 @@ impl Journal {
             None => {
                 self.tape.iter().try_for_each(|tape| tape.allow(kind, request))?;
                 self.store.ensure_room("")?;
-                let started = Instant::now();
+                let _turn = match kind {
+                    StepKind::Model => Some(turn::take(Need::Model).await),
+                    _ => None,
+                };
+                let watch = Stopwatch::start();
                 let response = self.unless_full(kind, live.await)?;
-                let milliseconds = u32::try_from(started.elapsed().as_millis()).unwrap_or(u32::MAX);
+                let borrowed = Duration::from_millis(self.borrowed.swap(0, Ordering::Relaxed));
+                let milliseconds =
+                    u32::try_from((watch.elapsed() + borrowed).as_millis()).unwrap_or(u32::MAX);
                 if is_final(&response) && (self.tape.is_none() || kind.is_costly()) {
                     let recorded = self.record(kind, &digest, (request, &response), milliseconds);
                     self.unless_full(kind, recorded)?;
@@ -127,7 +142,21 @@ impl Journal {
 
     /// An error unless a live request of about this cost may be made.
     pub fn afford(&self, usd: f64) -> Result<()> {
-        self.budgets.iter().try_for_each(|budget| budget.allow(usd))
+        let by_others = self.spent_on_others()? - self.on_others;
+        self.budgets.iter().try_for_each(|budget| budget.allow(usd, by_others))
+    }
+
+    fn spent_on_others(&self) -> Result<f64> {
+        let Some((run, time)) = &self.payer else { return Ok(0.0) };
+        let query = "SELECT total(usd) FROM spending WHERE (second, run) = (?, ?) AND (app, crash) != (?, ?)";
+        let CrashKey { app, crash } = &self.key;
+        let values = (time.as_second(), run.as_str(), app.as_str(), crash.as_str());
+        Ok(self.store.connection().query_row(query, values, |row| row.get(0))?)
+    }
+
+    /// The live step in hand takes over a result that took `time`, and is recorded as that long.
+    pub fn borrow_time(&self, time: Duration) {
+        self.borrowed.store(time.as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
     }
 
     /// Notes what a live request has cost. A step that is answered from the journal costs nothing.

@@ -19,6 +19,7 @@ mod proposals;
 mod prune;
 mod tape;
 mod transfer;
+pub mod turn;
 
 use std::{
     path::Path,

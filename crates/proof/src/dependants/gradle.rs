@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use crashlane_checkout::{is_test_path, syntax::is_jvm_source};
+use crashlane_store::turn::{self, Need};
 use crashlane_versions::{Artifact, Build, Ecosystem, Role};
 
 use super::{Member, Stocked, Tested, Yard, not_built};
@@ -170,6 +171,7 @@ impl Shelf {
         let publish = gradle("publishAllPublicationsToCrashlaneRepository", options());
         let (stocked, own) =
             (self.stock(library, &root)?, library.files.repo().snapshot(library.head)?);
+        let _machine = turn::take(Need::Machine).await;
         let attempt = async || -> Result<_> {
             let mut site = Site::open(&rig, library.head, &stocked.files, &[], rig.timeout)?;
             let (end, console) = site.run(&publish).await?;

@@ -8,8 +8,9 @@ mod watchdog;
 use std::{process::Stdio, time::Duration};
 
 use anyhow::Result;
+use crashlane_store::turn::timeout;
 use serde::{Deserialize, Serialize};
-use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
+use tokio::{io::AsyncWriteExt, process::Command};
 
 use family::Family;
 use output::Output;

@@ -3,10 +3,10 @@
 use std::{process::Stdio, time::Duration};
 
 use anyhow::{Context, Result};
+use crashlane_store::turn::timeout;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::{ChildStdin, ChildStdout, Command},
-    time::timeout,
 };
 
 use super::{End, Family, LOG_BYTES, Output};

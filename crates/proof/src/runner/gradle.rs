@@ -78,6 +78,10 @@ impl Runner for Gradle {
         Ok(Invocation { folder: self.project.root.clone(), program, args, reports })
     }
 
+    fn filters_classes(&self) -> bool {
+        true
+    }
+
     fn warmth(&self) -> Warmth {
         Warmth::Daemon
     }

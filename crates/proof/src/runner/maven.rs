@@ -100,6 +100,10 @@ impl Runner for Maven {
         pom::test_home(files, path)
     }
 
+    fn filters_classes(&self) -> bool {
+        true
+    }
+
     fn warmth(&self) -> Warmth {
         Warmth::Outputs
     }

@@ -124,6 +124,11 @@ pub trait Runner: Send + Sync {
         Warmth::Cold
     }
 
+    /// Whether naming every test of a class runs them just as naming the class does.
+    fn filters_classes(&self) -> bool {
+        false
+    }
+
     /// `paths` are the files that have changed, and those whose modules will be tested.
     fn outdated(&self, _files: &Snapshot, _paths: &[&str]) -> Result<Outdated> {
         Ok(Outdated::Nothing)

@@ -12,8 +12,9 @@ use regex::Regex;
 
 use super::{
     is_identifier, is_string, statements,
-    tests::{test_functions, test_methods},
+    tests::{shows_every_test, test_functions, test_methods},
 };
+use crate::{Outcome, TestRun};
 
 pub struct Change {
     pub(crate) before: Snapshot,
@@ -77,6 +78,14 @@ impl Change {
                 .collect()
         };
         Vec::from_iter(self.test_files().flat_map(classes_in).collect::<BTreeSet<_>>())
+    }
+
+    /// Whether its test files surely hold no test but those that passed in `run`.
+    pub(crate) fn has_no_test_beyond(&self, run: &TestRun) -> bool {
+        self.test_files().filter_map(|file| file.new.as_ref()).all(|source| {
+            let has_passed = |(id, _): &(TestId, _)| run.outcome(id) == Outcome::Passed;
+            shows_every_test(source) && test_methods(source).iter().all(has_passed)
+        })
     }
 
     pub(crate) fn test_files(&self) -> impl Iterator<Item = &FileChange> {

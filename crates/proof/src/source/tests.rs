@@ -124,6 +124,22 @@ pub fn test_functions(source: &SourceFile) -> Vec<Function<'_>> {
     source.functions().into_iter().filter(is_test).collect()
 }
 
+/// Whether a runner can find no test in the file but its [`test_methods`], each under its own name:
+/// none is inherited, overloaded, or made by an annotation that crashlane does not know.
+pub fn shows_every_test(source: &SourceFile) -> bool {
+    const PLAIN: &[&str] = &["Test", "Before", "BeforeEach", "After", "AfterEach"];
+    const INDIRECT: &[&str] =
+        &["extends", "implements", "as", "typealias", "@interface", "annotation"];
+    let tokens = source.tokens(source.root());
+    let marks = Vec::from_iter(tokens.windows(2).filter(|it| it[0] == "@").map(|it| it[1]));
+    let names = BTreeSet::from_iter(test_methods(source).into_iter().map(|(id, _)| id));
+    source.language.is_jvm()
+        && marks.iter().all(|mark| PLAIN.contains(mark))
+        && marks.iter().filter(|&&mark| mark == "Test").count() == names.len()
+        && !tokens.iter().any(|token| INDIRECT.contains(token))
+        && source.nodes(|kind| kind == "delegation_specifier").is_empty()
+}
+
 /// XCTest runs the instance methods of a subclass that it can see and that take no arguments.
 fn xctest_would_run(source: &SourceFile, method: Node<'_>) -> bool {
     let mut header = source.tokens(method).into_iter().take_while(|&token| token != "{");
@@ -142,4 +158,29 @@ pub fn id_of(source: &SourceFile, method: &Function<'_>) -> Option<TestId> {
     // Swift spells a nested type with dots where it extends one.
     let class = method.types.join("$").replace('.', "$");
     format!("{package}{class}#{}", method.name).parse().ok().filter(|_| !class.is_empty())
+}
+
+#[cfg(test)]
+mod plain_files {
+    use super::*;
+
+    #[test]
+    fn a_file_shows_every_test_only_if_none_could_come_from_elsewhere() {
+        for (path, text, expected) in [
+            ("T.java", "class T { @Before void up() {} @Test void a() {} void help() {} }", true),
+            ("T.kt", "class T {\n@Test fun a() { val n: Int = 1 }\n}\n", true),
+            ("T.java", "class T extends Base { @Test void a() {} }", false),
+            ("T.java", "class T implements Contract { @Test void a() {} }", false),
+            ("T.java", "@RunWith(Suite.class) class T { @Test void a() {} }", false),
+            ("T.java", "class T { @Test void a() {} @TestFactory Object b() {} }", false),
+            ("T.java", "class T { @Test void a() {} @Test void a(TestInfo it) {} }", false),
+            ("T.java", "@Test class T { public void a() {} }", false),
+            ("T.kt", "class T : Base() {\n@Test fun a() {}\n}\n", false),
+            ("T.kt", "import a.Test as After\nclass T {\n@After fun a() {}\n}\n", false),
+            ("T.swift", "struct T { @Test func a() {} }", false),
+        ] {
+            let source = SourceFile::parse(path, text.to_owned()).unwrap();
+            assert_eq!(shows_every_test(&source), expected, "{text}");
+        }
+    }
 }
