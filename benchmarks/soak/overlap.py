@@ -58,7 +58,9 @@ def night(binary: Path, folder: Path, crashes: int, reply: float, at_once: int) 
     site.export("shop", "night", events)
 
     seconds, checkouts, result = call_and_watch(site)
-    proposed = "SELECT crash, json ->> '$.patch.fix.diff' FROM payloads WHERE schema = 'proposal-v1'"
+    proposed = (
+        "SELECT crash, json ->> '$.patch.fix.diff' FROM payloads WHERE schema = 'proposal-v1'"
+    )
     [fixes] = site.query(f"{proposed} ORDER BY id")
     assert len(fixes) == crashes and all(diff for _, diff in fixes), result
     site.call("replay")

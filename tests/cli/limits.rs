@@ -42,7 +42,7 @@ fn an_empty_account_stops_the_night_at_once_and_the_next_pays_only_for_the_rest(
             false => solve(seen),
         }
     });
-    shop.configure("top = 2", "").crashes(&[Bug::Coupon, Bug::Coupon, Bug::Recursion]);
+    shop.configure("top = 2\nat_once = 1", "").crashes(&[Bug::Coupon, Bug::Coupon, Bug::Recursion]);
     shop.write("crashes/1.txt", &Bug::Coupon.report().replace("length=1", "length=0"));
 
     // However often that happens, the crash is not to blame.

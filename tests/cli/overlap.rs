@@ -60,9 +60,9 @@ fn one_crash_builds_while_another_waits_and_both_share_the_targets_test_run() {
         let mut crashes = queue["result"]["crashes"].as_array().unwrap().iter();
         &crashes.find(|it| it["crash"] == item(&queue, function)["crash_id"]).unwrap()["builds"]
     };
-    assert_eq!(builds("discount"), &json!({ "checkouts": 4, "starts": 9, "reused": 0 }));
-    assert_eq!(builds("lastPrice"), &json!({ "checkouts": 3, "starts": 8, "reused": 1 }));
-    assert_says(&ran.stderr, "[2/2] pr: builds: 3, test starts: 8, runs reused: 1");
+    assert_eq!(builds("discount"), &json!({ "checkouts": 5, "starts": 12, "reused": 0 }));
+    assert_eq!(builds("lastPrice"), &json!({ "checkouts": 4, "starts": 11, "reused": 1 }));
+    assert_says(&ran.stderr, "[2/2] pr: builds: 4, test starts: 11, runs reused: 1");
     let published = "SELECT json ->> '$.triage.crash_site.function' FROM payloads
         WHERE schema = 'proposal-v1' ORDER BY id";
     assert_eq!(stored(shop.folder(), published), ["Cart.discount", "Cart.lastPrice"]);
@@ -78,8 +78,8 @@ fn one_crash_builds_while_another_waits_and_both_share_the_targets_test_run() {
 
 #[test]
 fn the_last_place_and_the_last_money_go_to_the_more_urgent_crash() {
-    // A request is reckoned at a dollar, and a whole fix costs some thirty cents.
-    let money = "[model]\nmax_output_tokens = 1000\n[spending]\nrun = 1.4\n\
+    // A request is reckoned at a dollar, and a whole fix costs under fifty cents.
+    let money = "[model]\nmax_output_tokens = 1000\n[spending]\nrun = 1.5\n\
         [model.prices]\ninput = 0\ncache_read = 0\ncache_write = 0\noutput = 1000\n";
     for (settings, status) in [("[app_defaults.pull_requests]\nmax_new = 1", 0), (money, 1)] {
         let (shop, model) = (shop(settings), FakeModel::start(solve));
@@ -120,6 +120,10 @@ fn after_a_signal_both_crashes_go_on_one_at_a_time_and_pay_for_no_reply_twice() 
     let stalling =
         FakeModel::start(|seen| if is_patching(seen) { Answer::hang() } else { solve(seen) });
     let mut first = shop.call(&["run"]).model(&stalling).start();
+    while stalling.requests().is_empty() {
+        assert_eq!(first.try_wait().unwrap(), None);
+        thread::sleep(Duration::from_millis(20));
+    }
     await_both_reproduced(shop.folder());
     assert!(Command::new("kill").arg(first.id().to_string()).status().unwrap().success());
     assert_eq!(first.wait().unwrap().code(), Some(143));

@@ -91,7 +91,8 @@ fn a_test_run_that_fills_the_disk_ends_the_run_and_is_no_result() {
     let shop = Shop::with(|repo| {
         repo.write("run-tests", "#!/bin/sh\nhead -c 9000000 /dev/zero >big; rm big; exit 1\n");
     });
-    shop.crashes(&[Bug::Coupon, Bug::LastPrice]);
+    // Two are at work at once, and the third is never reached.
+    shop.crashes(&[Bug::Coupon, Bug::LastPrice, Bug::Quantity]);
     let tests = "[apps.shop.tests]\nrunner = \"command\"\ncommand = [\"sh\", \"run-tests\"]\nreports = \"*.xml\"";
     shop.write("crashlane.toml", &(shop.app_table("shop") + tests));
     let (small, model) = (tempfile::tempdir().unwrap(), competent());
@@ -107,7 +108,7 @@ fn a_test_run_that_fills_the_disk_ends_the_run_and_is_no_result() {
         .unwrap();
 
     let log = String::from_utf8(output.stderr).unwrap();
-    assert_eq!((output.status.code(), log.matches("taken_up").count()), (Some(2), 1), "{log}");
+    assert_eq!((output.status.code(), log.matches("taken_up").count()), (Some(2), 2), "{log}");
     assert_says(
         &last_run(&shop)["error"],
         &format!("the disk is full: {}", small.path().display()),
