@@ -29,6 +29,7 @@ impl Pipeline {
             }
         }
         self.follow_shared(&run)?;
+        self.follow_cascades(&run, None).await?;
         self.measure_effects(crashes)
     }
 

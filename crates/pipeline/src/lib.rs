@@ -8,6 +8,7 @@ mod analysis;
 mod approach;
 mod attempt;
 mod backtest;
+mod cascade;
 pub mod ci;
 mod config;
 mod config_schema;

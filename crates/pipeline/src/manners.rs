@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use crashlane_pr::{is_analysis_branch, is_bump_branch};
+use crashlane_pr::is_analysis_branch;
 use crashlane_schema::{AppName, CrashId, Proposal, ProposalStatus, RunId, Triage};
 use crashlane_store::ProposalRecord;
 
@@ -38,14 +38,15 @@ impl Pipeline {
             (record.first_run == *run || is_recent)
                 && status_of(record) == Some(ProposalStatus::Open)
         };
+        let (local_bumps, new_bumps) = self.bumps_in(&self.apps_with(app), run)?;
         let open = match workspace.destination()?.forge {
             Some(forge) => {
                 let branches = forge.open_branches().await.map_err(crashlane_pr::for_every_fix)?;
-                branches.iter().filter(|it| !is_analysis_branch(it) && !is_bump_branch(it)).count()
+                branches.iter().filter(|it| !is_analysis_branch(it)).count()
             }
-            None => records.iter().filter(is_open_branch).count(),
+            None => records.iter().filter(is_open_branch).count() + local_bumps,
         };
-        let new = records.iter().filter(is_new).count();
+        let new = records.iter().filter(is_new).count() + new_bumps;
         let promised = self.promised_in_repository(app).len();
         let (open, new) = (open + promised, new + promised);
         let caps = &workspace.app.pull_requests;
@@ -135,14 +136,18 @@ impl Pipeline {
     fn neighbours(&self, name: &AppName) -> Vec<AppName> {
         let Ok(workspace) = self.workspace(name) else { return Vec::new() };
         let own = &workspace.app;
-        let is_with_it = |other: App| {
-            other.repo == own.repo || (own.forge.is_some() && other.forge == own.forge)
-        };
+        let is_with_it = |other: App| own.shares_repository_with(&other);
         let find = || {
             let others = self.config.repository_names().filter(|other| *other != name);
             others.filter(|other| self.config.app(other).is_ok_and(is_with_it)).cloned().collect()
         };
         workspace.neighbours.get_or_init(find).clone()
+    }
+}
+
+impl App {
+    pub fn shares_repository_with(&self, other: &Self) -> bool {
+        other.repo == self.repo || (self.forge.is_some() && other.forge == self.forge)
     }
 }
 

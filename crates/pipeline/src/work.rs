@@ -87,6 +87,9 @@ impl Pipeline {
                 self.store.finish(&outcome)?;
                 progress::about(&run.id, &key).in_scope(|| progress::built(self.builds(key)));
                 progress::finished(&outcome.body);
+                if outcome.body.triage.library.is_some() {
+                    self.follow_cascades(&run, Some(&key)).await?;
+                }
                 Ok(Some(outcome))
             }
             Err(error) => self.conclude(Stage::Pr, &run, key, Err(error)),

@@ -19,7 +19,7 @@ mod settings;
 mod wording;
 
 pub use analysis::{is_analysis_branch, publish_analysis};
-pub use cascade::{CascadeDraft, DraftState, bump_branch, is_bump_branch};
+pub use cascade::{CascadeDraft, DraftState, bump_branch};
 pub use comments::{is_posted, notice, post_once};
 pub use decision::{LaneSettings, decide};
 pub use description::Description;

@@ -10,6 +10,7 @@ pub(crate) const MEANING: &str = "merge in this order, and publish each before t
 /// Those that wait for someone, and those that `run` ended. The last to change is first.
 pub(crate) fn load(store: &Store, run: &RunId) -> Result<Vec<Cascade>> {
     let stored = store.cascades()?.into_iter().rev();
+    let stored = stored.filter(|it| !run.time().is_some_and(|now| it.is_abandoned(now)));
     Ok(stored.filter(|it| it.run == *run || !it.body.is_finished()).map(|it| it.body).collect())
 }
 

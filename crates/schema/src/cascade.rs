@@ -1,9 +1,12 @@
 //! A library's fix on its way to the apps: one step for each repository.
 
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, CommitId, CrashKey};
+use crate::{AppName, CommitId, CrashKey, Payload, RunId};
+
+const PATIENCE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// Where one cascade stands. It is stored whole whenever something in it changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +20,9 @@ pub struct Cascade {
     pub branch: String,
     /// Whether the library had a fix of its own, so that only bumps were proposed.
     pub already_fixed: bool,
-    /// The commit that brought the fix to the library's target, if that is known.
+    /// The library's files that hold the fix.
+    pub paths: Vec<String>,
+    /// A commit since which the library's target has had the fix, if one is known.
     pub fixed_by: Option<CommitId>,
     /// What the names of the branches that hold only a bump start with.
     pub stem: String,
@@ -37,13 +42,17 @@ pub struct CascadeStep {
     pub after: Vec<AppName>,
     /// Its own version that holds the fix. An app has none.
     pub version: Option<String>,
-    /// Each edit of a build file, in words.
+    /// The commit since which its target has had the fix, or versions that hold it.
+    pub landed: Option<CommitId>,
+    /// Each edit that its target lacks, in words.
     pub changes: Vec<String>,
     /// These four are null if it never had a draft.
     pub branch: Option<String>,
     pub commit: Option<CommitId>,
     pub url: Option<String>,
     pub description_file: Option<String>,
+    /// The run that opened it, if it holds only a bump. It counts against that run's cap.
+    pub opened_in: Option<RunId>,
     /// Against the patched library. Null for the library itself, and until it has been tried.
     pub build: Option<StepBuild>,
 }
@@ -88,7 +97,28 @@ pub struct BumpLeft {
     pub reason: String,
 }
 
+impl Payload<Cascade> {
+    /// Whether it has had no open draft, and no news, for so long that nothing more is expected.
+    pub fn is_abandoned(&self, now: Timestamp) -> bool {
+        !self.body.has_open_step() && now.duration_since(self.time) > PATIENCE
+    }
+}
+
 impl Cascade {
+    pub fn new(key: CrashKey, branch: String) -> Self {
+        Self {
+            key,
+            title: String::new(),
+            stem: branch.clone(),
+            branch,
+            already_fixed: false,
+            paths: Vec::new(),
+            fixed_by: None,
+            steps: Vec::new(),
+            left_to_do: Vec::new(),
+        }
+    }
+
     pub fn step(&self, repository: &AppName) -> Option<&CascadeStep> {
         self.steps.iter().find(|step| step.repository == *repository)
     }
@@ -111,11 +141,13 @@ impl CascadeStep {
             note: None,
             after: Vec::new(),
             version: None,
+            landed: None,
             changes: Vec::new(),
             branch: None,
             commit: None,
             url: None,
             description_file: None,
+            opened_in: None,
             build: None,
         }
     }

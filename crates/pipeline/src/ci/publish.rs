@@ -176,6 +176,11 @@ impl Pipeline {
                 self.record(run, &failure(Stage::Follow, Some(app), None, &error))?;
             }
         }
+        // A library's fix that was refreshed needs its version again.
+        let in_libraries = orders.iter().filter(|order| order.task.triage().library.is_some());
+        for order in in_libraries.filter(|order| order.task.stage() == Stage::Follow) {
+            self.follow_cascades(run, Some(&order.key())).await?;
+        }
         Ok(())
     }
 }

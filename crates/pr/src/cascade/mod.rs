@@ -2,28 +2,22 @@
 
 pub(crate) mod commits;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{Cascade, CascadeStep, CommitId, Target};
+use crashlane_schema::{Cascade, CascadeStep, CommitId, StepState, Target};
 use jiff::Timestamp;
 
 use crate::{
-    Description, Destination, Draft, Forge, PullRequest, PullState,
+    Description, Destination, Draft, PullRequest, PullState,
     comments::{has_notice, notice, post_once},
     description::cascade::{bump_message, with_merge_order},
     place::Place,
 };
 
-const BRANCH_END: &str = "-bump";
 const WITHDRAWN: &str = "Withdrawn by crashlane.";
 
 pub fn bump_branch(stem: &str) -> String {
-    format!("{stem}{BRANCH_END}")
-}
-
-/// Whether `branch` holds only a bump, which takes no fix's place under a cap.
-pub fn is_bump_branch(branch: &str) -> bool {
-    branch.ends_with(BRANCH_END)
+    format!("{stem}-bump")
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,17 +33,25 @@ pub enum DraftState {
     Closed,
 }
 
-pub struct CascadeDraft<'a> {
-    place: Place<'a>,
-    forge: Option<&'a dyn Forge>,
+/// A branch and its pull request, as they were found or last written.
+pub struct CascadeDraft {
+    branch: String,
+    /// Whether it is the library's fix, and not only a bump.
+    is_fix: bool,
     pull: Option<PullRequest>,
     head: Option<CommitId>,
     state: DraftState,
+    /// It stands for this one, unless the fix was merged without a version and this was needed.
+    merged_fix: Option<Box<Self>>,
 }
 
-impl<'a> CascadeDraft<'a> {
+impl CascadeDraft {
+    pub async fn of_fix(branch: &str, target: &Target, to: &Destination<'_>) -> Result<Self> {
+        Ok(Self { is_fix: true, ..Self::of_bump(branch, target, to).await? })
+    }
+
     /// With no forge, a branch that was deleted is `Absent`, however it ended.
-    pub async fn find(branch: &str, target: &Target, to: &Destination<'a>) -> Result<Self> {
+    pub async fn of_bump(branch: &str, target: &Target, to: &Destination<'_>) -> Result<Self> {
         let (place, mut pull) = (Place::new(branch.to_owned(), to), None);
         if let Some(forge) = to.forge {
             pull = place.pull_request(forge).await?;
@@ -82,7 +84,19 @@ impl<'a> CascadeDraft<'a> {
                 }
             }
         };
-        Ok(Self { place, forge: to.forge, pull, head, state })
+        Ok(Self { branch: branch.to_owned(), is_fix: false, pull, head, state, merged_fix: None })
+    }
+
+    pub fn after_fix(self, merged: Self) -> Self {
+        Self { merged_fix: Some(Box::new(merged)), ..self }
+    }
+
+    pub fn branch(&self) -> &str {
+        &self.branch
+    }
+
+    pub fn is_fix(&self) -> bool {
+        self.is_fix
     }
 
     pub fn state(&self) -> &DraftState {
@@ -98,107 +112,143 @@ impl<'a> CascadeDraft<'a> {
         self.pull.is_some() || self.head.is_some()
     }
 
-    /// The commit under any bump.
-    pub fn fix(&self) -> Result<Option<CommitId>> {
-        self.head
-            .as_ref()
-            .map(|head| commits::under_bump(self.place.branch.mirror, head))
-            .transpose()
+    /// Of one whose target needs nothing more: whether it was merged, though its state does not
+    /// say so. `was` is how it was last seen.
+    pub fn was_taken(
+        &self,
+        to: &Destination<'_>,
+        target: &Target,
+        was: Option<StepState>,
+    ) -> Result<bool> {
+        if self.merged_fix.is_some() && !self.was_proposed() {
+            return Ok(true);
+        }
+        Ok(match &self.head {
+            _ if to.forge.is_some() => false,
+            None => was.is_some_and(|was| was.is_open() || was == StepState::Merged),
+            Some(head) => {
+                let files = to.mirror.snapshot(&target.commit)?;
+                to.mirror.merged(&target.commit, head)?.is_some_and(|it| it.id() == files.id())
+            }
+        })
     }
 
     /// Writes into `step` where a person finds it.
-    pub fn locate(&self, step: &mut CascadeStep) {
+    pub fn locate(&self, to: &Destination<'_>, step: &mut CascadeStep) {
         if self.was_proposed() {
-            step.branch = Some(self.place.branch.name.clone());
+            step.branch = Some(self.branch.clone());
             step.commit = self.head.clone().or(self.pull.as_ref().map(|pull| pull.head.clone()));
             step.url = self.pull.as_ref().map(|pull| pull.url.clone());
-            step.description_file = self.place.file().filter(|_| self.forge.is_none());
+            step.description_file = self.place(to).file().filter(|_| to.forge.is_none());
+        } else if let Some(fix) = &self.merged_fix {
+            fix.locate(to, step);
         }
     }
 
-    /// Makes the branch bring `fix`, if any, and the change from the target's files to `bumped`.
+    /// Makes the branch bring its fix, if any, and the change from the target's files to `bumped`.
     /// One that does so already is left where it is, so that CI and reviewers are not restarted.
+    /// False if the fix conflicts with the target.
     pub fn put(
         &mut self,
-        fix: Option<&CommitId>,
+        to: &Destination<'_>,
         (target, bumped): (&Target, &Snapshot),
         step: &CascadeStep,
         now: Timestamp,
-    ) -> Result<()> {
-        let (repo, target) = (self.place.branch.mirror, &target.commit);
-        let (base, files) = (fix.unwrap_or(target), repo.snapshot(target)?);
-        let conflict = "its fix conflicts with the target, so its version cannot be set; rebase it";
-        let merged = repo.merged(target, base)?.context(conflict)?;
+    ) -> Result<bool> {
+        let (repo, target) = (to.mirror, &target.commit);
+        let fix = self.head.as_ref().filter(|_| self.is_fix);
+        let base =
+            fix.map_or_else(|| Ok(target.clone()), |head| commits::under_bump(repo, head))?;
+        let Some(merged) = repo.merged(target, &base)? else { return Ok(false) };
+        let files = repo.snapshot(target)?;
         let edited = files.changes_to(bumped)?;
         let paths = || edited.iter().map(|change| change.path.as_str());
         let wanted = merged.with_paths_from(bumped, paths())?;
         if let Some(head) = &self.head
             && repo.merged(target, head)?.is_some_and(|files| files.id() == wanted.id())
         {
-            return Ok(());
+            return Ok(true);
         }
-        let (mut parent, mut before) = (base.clone(), repo.snapshot(base)?);
+        let (mut parent, mut before) = (base.clone(), repo.snapshot(&base)?);
         if before.with_paths_from(&files, paths())?.id() != before.id() {
-            (parent, before) = (commits::catch_up((base, target), &merged, now)?, merged);
+            (parent, before) = (commits::catch_up((&base, target), &merged, now)?, merged);
         }
         let after = before.with_paths_from(bumped, paths())?;
-        let commit = commits::bump((&parent, &before), &after, &bump_message(step), now)?;
-        self.place.branch.advance(self.head.as_ref(), &commit)?;
+        let commit = match edited.is_empty() {
+            true => parent,
+            false => commits::bump((&parent, &before), &after, &bump_message(step), now)?,
+        };
+        self.place(to).branch.advance(self.head.as_ref(), &commit)?;
         self.head = Some(commit);
-        Ok(())
+        Ok(true)
     }
 
     /// Asks for a review of a branch that holds only a bump, unless that is done.
-    pub async fn open(&mut self, cascade: &Cascade, step: &CascadeStep, to: &Target) -> Result<()> {
-        let description = Description::of_bump(cascade, step);
-        match self.forge {
-            Some(_) if self.open_pull().is_some() => {}
+    pub async fn open(
+        &mut self,
+        to: &Destination<'_>,
+        (cascade, step): (&Cascade, &CascadeStep),
+        target: &Target,
+    ) -> Result<()> {
+        let (place, description) = (self.place(to), Description::of_bump(cascade, step));
+        match to.forge {
+            _ if self.is_fix || self.open_pull().is_some() => {}
             Some(forge) => {
                 let advice = "a pull request needs a branch as its base; make its `target` one";
-                let base = to.branch.as_deref().context(advice)?;
-                let draft =
-                    Draft { branch: &self.place.branch.name, base, description: &description };
-                self.pull = Some(self.place.open(forge, &draft).await?);
+                let base = target.branch.as_deref().context(advice)?;
+                let draft = Draft { branch: &self.branch, base, description: &description };
+                let pull = place.open(forge, &draft).await?;
+                // What is found after a failure may be the one that was withdrawn.
+                ensure!(pull.state == PullState::Draft, "cannot open a draft after {}", pull.url);
+                self.pull = Some(pull);
             }
-            None if self.state == DraftState::Own && self.place.file().is_some() => {}
-            None => self.place.describe(&description)?,
+            None if self.state == DraftState::Own && place.file().is_some() => {}
+            None => place.describe(&description)?,
         }
         self.state = DraftState::Own;
         Ok(())
     }
 
     /// Brings the merge order in its description up to date. The rest may be a person's, and stays.
-    pub async fn link(&self, cascade: &Cascade, step: &CascadeStep) -> Result<()> {
-        let Some(forge) = self.forge else {
-            return self.place.edit_file(|text| with_merge_order(text, cascade, step));
-        };
-        let is_outdated =
-            |pull: &&PullRequest| with_merge_order(&pull.body, cascade, step).is_some();
-        if self.open_pull().filter(is_outdated).is_none() {
+    pub async fn link(
+        &mut self,
+        to: &Destination<'_>,
+        cascade: &Cascade,
+        step: &CascadeStep,
+    ) -> Result<()> {
+        let (place, linked) = (self.place(to), |text: &str| with_merge_order(text, cascade, step));
+        let Some(forge) = to.forge else { return place.edit_file(linked) };
+        if self.open_pull().and_then(|pull| linked(&pull.body)).is_none() {
             return Ok(());
         }
         // Builds take long enough for a person to edit it meanwhile.
-        let Some(pull) = self.place.pull_request(forge).await? else { return Ok(()) };
-        let Some(body) = with_merge_order(&pull.body, cascade, step) else { return Ok(()) };
-        let title = pull.title.clone();
-        forge.describe(&pull, &Description { title, body, comments: Vec::new() }).await
+        self.pull = place.pull_request(forge).await?;
+        let Some(pull) = &mut self.pull else { return Ok(()) };
+        let Some(body) = linked(&pull.body) else { return Ok(()) };
+        let description = Description { title: pull.title.clone(), body, comments: Vec::new() };
+        forge.describe(pull, &description).await?;
+        pull.body = description.body;
+        Ok(())
     }
 
-    /// Closes it with one comment, and deletes its branch.
-    pub async fn withdraw(&mut self, why: &str) -> Result<()> {
-        if let Some((forge, pull)) = self.forge.zip(self.open_pull()) {
+    /// Closes it with one comment, and deletes its branch. False if there was nothing to withdraw.
+    pub async fn withdraw(&mut self, to: &Destination<'_>, why: &str) -> Result<bool> {
+        let (place, open) = (self.place(to), to.forge.zip(self.open_pull()));
+        let stood = open.is_some() || self.head.is_some();
+        if let Some((forge, pull)) = open {
             // First, as the comment is what tells this from a person's refusal.
             post_once(forge, pull, &[notice(WITHDRAWN, why)]).await?;
             forge.close(pull).await?;
         }
         if let Some(head) = &self.head {
-            self.place.branch.delete(head)?;
+            place.branch.delete(head)?;
+            place.remove_file()?;
         }
-        if self.forge.is_none() {
-            self.place.remove_file()?;
-        }
-        self.state = DraftState::Absent;
-        Ok(())
+        Ok(stood)
+    }
+
+    fn place<'a>(&self, to: &Destination<'a>) -> Place<'a> {
+        Place::new(self.branch.clone(), to)
     }
 
     fn open_pull(&self) -> Option<&PullRequest> {

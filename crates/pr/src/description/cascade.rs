@@ -20,7 +20,7 @@ impl Description {
         let verb = if step.repository == cascade.key.app { "Release" } else { "Take" };
         let crash = plain(&cascade.title, TITLE_CHARS);
         let fix = match (cascade.already_fixed, &cascade.fixed_by) {
-            (true, Some(commit)) => format!("It is fixed there already, by {}", commit.short()),
+            (true, Some(commit)) => format!("It is fixed there already, as of {}", commit.short()),
             (true, None) => "It is fixed there already".to_owned(),
             (false, _) => format!("Its fix is the branch {} there", code(&cascade.branch)),
         };
@@ -84,7 +84,7 @@ fn blocks(cascade: &Cascade, own: &CascadeStep) -> Vec<String> {
              cannot build until those that it comes after are published.",
             list(steps),
         ),
-        ("**Bumps left to do, by hand**", list(left)),
+        ("**Bumps left to do**", list(left)),
         (
             "**Versions in this draft**",
             list(own.changes.iter().map(|it| format!("- {}", prose(it)))),

@@ -74,7 +74,8 @@ pub enum Reason {
 /// Plans the release of a fix that changes the files `changed` of the repository named `fixed`.
 ///
 /// `number` gives each new version, as a rule [`next_version`](crate::next_version) of the
-/// current one. It may give the current one for a bump that is already merged, but no lower one.
+/// current one. For a release that is out already, it gives the first version that held the fix:
+/// any from that to the current one will then do, and nothing is lowered.
 pub fn plan(
     repositories: &[Repository],
     fixed: &str,

@@ -103,7 +103,7 @@ impl<'a> Spread<'a> {
                 let (artifact, current) = (&release.artifacts[0], &*release.from);
                 let to = number(&Claim { repository: &name, artifact, current })?;
                 ensure!(
-                    is_number(&to) && version_order(&to) >= version_order(current),
+                    is_number(&to),
                     "{name} is at {current}, so its next version cannot be {to}"
                 );
                 release.to = to;
@@ -189,10 +189,10 @@ impl<'a> Spread<'a> {
             None if edge.version.form == Form::Range => return Err(Reason::Range),
             None => return Err(Reason::Computed),
         };
-        if current > version_order(&release.to) {
+        if current > version_order(&release.to).max(version_order(&release.from)) {
             return Err(Reason::Ahead);
         }
-        if current == version_order(&release.to) {
+        if current >= version_order(&release.to) {
             return Ok(());
         }
         if repository == self.graph.fixed && edge.publisher.0 != repository {

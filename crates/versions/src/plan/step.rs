@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use crashlane_checkout::{Snapshot, TextFile};
+use crashlane_schema::version_order;
 
 use super::{Left, Plan, Reason, graph::Graph, order::Order, spread::Spread};
 use crate::{Artifact, Span, StaleFile, locks};
@@ -49,7 +50,8 @@ impl Step {
     pub fn edits(&self) -> Vec<(&Span, &str)> {
         let own = self.releases.iter().filter_map(|it| Some((it.place.as_ref()?, &*it.to)));
         let all = own.chain(self.bumps.iter().map(|it| (&it.place, &*it.to)));
-        let mut edits: Vec<_> = all.filter(|(place, to)| place.text != *to).collect();
+        let rises = |(place, to): &(&Span, &str)| version_order(&place.text) < version_order(to);
+        let mut edits: Vec<_> = all.filter(rises).collect();
         edits.sort_by_key(|(place, _)| (&place.path, place.range.start));
         edits
     }

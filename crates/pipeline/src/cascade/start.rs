@@ -1,0 +1,151 @@
+//! Which crashes have a cascade: those in a library that has a fix, crashlane's or its own.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use crashlane_checkout::{Repo, is_test_path, syntax::Language};
+use crashlane_schema::{
+    Cascade, CommitId, CrashKey, Fate, FollowUp, Origin, Payload, ProposalStatus, Proposed,
+    ReproStatus,
+};
+use crashlane_versions::{Build, next_version};
+
+use super::numbers::{VersionPlace, released_since};
+use crate::Pipeline;
+
+pub(super) struct Start {
+    key: CrashKey,
+    branch: String,
+    /// `None` once the crash has been taken up anew, and only the cascade is left.
+    outcome: Option<Proposed>,
+    merged_as: Option<CommitId>,
+    pub fate: Option<Fate>,
+}
+
+impl Start {
+    fn of(outcome: Proposed, story: Option<FollowUp>) -> Option<Self> {
+        outcome.triage.library.as_ref()?;
+        let proposal = outcome.proposal.as_ref();
+        let is_shared = proposal.is_some_and(|it| it.status == ProposalStatus::Shared);
+        if is_shared || (proposal.is_none() && !is_already_fixed(&outcome)) {
+            return None;
+        }
+        Some(Self {
+            key: outcome.triage.key(),
+            branch: proposal.map_or_else(|| outcome.triage.branch(), |it| it.branch.clone()),
+            fate: story.as_ref().map(|story| story.fate),
+            merged_as: story.and_then(|story| story.merged_as),
+            outcome: Some(outcome),
+        })
+    }
+
+    pub fn key(&self) -> CrashKey {
+        self.key.clone()
+    }
+
+    pub fn is_of(&self, cascade: &Cascade) -> bool {
+        (&self.key, &self.branch) == (&cascade.key, &cascade.branch)
+    }
+}
+
+fn is_already_fixed(Proposed { repro, patch, proposal, .. }: &Proposed) -> bool {
+    let is_backport = patch.fix.as_ref().is_some_and(|fix| fix.origin != Origin::Model);
+    repro.status == ReproStatus::AlreadyFixed && (proposal.is_none() || is_backport)
+}
+
+impl Pipeline {
+    /// Oldest first, so that the earlier fix takes the lower number.
+    pub(super) fn cascade_starts(&self, stored: &[Payload<Cascade>]) -> Result<Vec<Start>> {
+        let mut starts = Vec::new();
+        for library in self.config.settings.libraries.keys() {
+            let proposals = self.store.proposals(Some(library))?.into_iter();
+            starts.extend(proposals.filter_map(|it| Start::of(it.outcome.body, it.follow_up)));
+        }
+        let outcomes = self.store.crashes()?.into_iter().filter_map(|it| Some(it.outcome?.body));
+        starts.extend(outcomes.filter_map(|outcome| Start::of(outcome, None)));
+        starts.extend(stored.iter().map(|it| Start {
+            key: it.body.key.clone(),
+            branch: it.body.branch.clone(),
+            outcome: None,
+            merged_as: None,
+            fate: None,
+        }));
+        let mut seen = BTreeSet::new();
+        starts.retain(|it| {
+            self.config.is_library(&it.key.app) && seen.insert((it.key(), it.branch.clone()))
+        });
+        Ok(starts)
+    }
+
+    /// The cascade as it was last stored, or else one with no step yet.
+    pub(super) fn begin_cascade(&self, start: Start, last: Option<Cascade>) -> Result<Cascade> {
+        let Start { key, branch, outcome, merged_as, .. } = start;
+        let workspace = self.workspace(&key.app)?;
+        let (repo, remote) = workspace.origin();
+        let mut cascade = last.unwrap_or_else(|| Cascade::new(key, branch));
+        cascade.fixed_by = cascade.fixed_by.or(merged_as);
+        let Some(outcome) = outcome else { return Ok(cascade) };
+        let is_new = cascade.paths.is_empty();
+        if is_new || outcome.patch.fix.is_some() {
+            cascade.paths = fixed_paths(&outcome, repo)?;
+        }
+        if !is_new {
+            return Ok(cascade);
+        }
+        cascade.title = outcome.triage.crash.title();
+        if is_already_fixed(&outcome) {
+            let target = workspace.head_of(&workspace.code()?.target)?.commit;
+            let commit = outcome.repro.already_fixed.and_then(|it| it.commit);
+            let commit = commit.or(outcome.triage.target.map(|it| it.commit));
+            let commit = commit.unwrap_or_else(|| target.clone());
+            workspace.files_at(&commit)?;
+            let release = release_name(repo, &remote.name(), &cascade.paths, (&commit, &target))?;
+            cascade.stem = release.map_or(cascade.stem, |name| format!("crash-fix/{name}"));
+            (cascade.already_fixed, cascade.fixed_by) = (true, Some(commit));
+        }
+        Ok(cascade)
+    }
+}
+
+/// The code that the fix changes. After a lost database, only its commit can tell.
+fn fixed_paths(
+    Proposed { triage, patch, proposal, .. }: &Proposed,
+    repo: &Repo,
+) -> Result<Vec<String>> {
+    let files = patch.fix.iter().flat_map(|fix| &fix.files).filter(|file| !file.is_test);
+    let mut paths = Vec::from_iter(files.map(|file| file.path.clone()));
+    if let Some(proposal) = proposal.as_ref().filter(|_| paths.is_empty())
+        && let Some(parent) = repo.resolve(&format!("{}^", proposal.commit))?
+    {
+        let changes = repo.snapshot(&parent)?.changes_to(&repo.snapshot(&proposal.commit)?)?;
+        let is_code = |path: &String| Language::of(path).is_some() && !is_test_path(path);
+        paths.extend(changes.into_iter().map(|change| change.path).filter(is_code));
+    }
+    if paths.is_empty() {
+        paths.extend(triage.focus().map(|place| place.path.clone()));
+    }
+    Ok(paths)
+}
+
+/// Such as `core-1.4.1`: the release that holds `fix` or will, whichever crash asks.
+fn release_name(
+    repo: &Repo,
+    url: &str,
+    paths: &[String],
+    (fix, target): (&CommitId, &CommitId),
+) -> Result<Option<String>> {
+    let build = Build::read(&repo.snapshot(target)?, url)?;
+    let mut modules =
+        paths.iter().flat_map(|path| build.holding(path)).map(|it| &build.modules[it]);
+    let Some((artifact, version)) =
+        modules.find_map(|it| it.artifacts.first().zip(it.version.as_ref()))
+    else {
+        return Ok(None);
+    };
+    let path = version.number().map(|_| version.span.path.as_str());
+    let released = released_since(&VersionPlace { repo, url, artifact, path }, fix, target)?;
+    let number = released.or_else(|| next_version(version.number()?));
+    let name = artifact.name.rsplit(':').next().unwrap_or_default();
+    let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    Ok(number.map(|number| format!("{name}-{number}")))
+}
