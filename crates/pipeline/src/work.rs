@@ -88,7 +88,7 @@ impl Pipeline {
                 progress::about(&run.id, &key).in_scope(|| progress::built(self.builds(key)));
                 progress::finished(&outcome.body);
                 if outcome.body.triage.library.is_some() {
-                    self.follow_cascades(&run, Some(&key)).await?;
+                    self.follow_cascades(&run, Some(&outcome.body.triage.key())).await?;
                 }
                 Ok(Some(outcome))
             }
