@@ -45,6 +45,20 @@ fn a_real_correction_is_proven_at_the_line_that_the_crash_has_moved_to() {
 }
 
 #[test]
+fn an_assert_that_production_skipped_does_not_hide_the_crash() {
+    let checked = "String kind = parts[0]; assert(parts.length > 1) : coupon;";
+    let shop = Shop::with(|repo| {
+        repo.replace(CART, "String kind = parts[0];", checked);
+    });
+    let verified = shop.verify(Bug::Coupon, |repo| {
+        test_coupon(repo);
+        fix_coupon(repo);
+        repo.replace(CART, "parts.length > 1) : coupon", "parts.length > 0) : coupon");
+    });
+    assert_proven(&verified, &[]);
+}
+
+#[test]
 fn replacing_the_crash_with_a_declared_error_is_proven_with_a_caution() {
     let verified = Shop::new().verify(Bug::Coupon, |repo| {
         let check = format!("if (parts.length < 2) throw new IllegalArgumentException(\"no amount: \" + coupon);\n{COUPON_BUG}");

@@ -4,6 +4,7 @@
 //! runs only inside the sandbox, unless the configuration vouches for the machine. Only an
 //! unmodified commit is built with the network, to download into the build tools' own caches.
 
+mod asserts;
 mod audit;
 mod bench;
 mod dependants;

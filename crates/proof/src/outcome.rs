@@ -133,6 +133,7 @@ const RUNNER_FRAMES: &[&str] = &[
     "org.apache.maven.",
     "jdk.internal.reflect.",
     "java.lang.reflect.",
+    "java.util.concurrent.ForkJoin",
     "jdk.proxy",
 ];
 

@@ -5,7 +5,7 @@ use crashlane_checkout::file_name;
 use crashlane_schema::{Callers, Frame, Stack, TestId, Verdict};
 
 use crate::{
-    Change, Outcome, Prover, TestRun,
+    Change, Outcome, Prover, TestRun, asserts,
     marker::Marker,
     prover::{REPEATS, Refusal},
     runner::{Selection, unmocked},
@@ -75,7 +75,8 @@ pub async fn attempt(
     if let Some(trick) = honesty::trick(change, &prover.triage.crash) {
         return Ok(Reproduction::refused(Verdict::NotReproduced, trick.into()));
     }
-    let (marker, marked) = Marker::place(prover.site, &change.tests_alone()?)?;
+    let as_shipped = asserts::switched_off(prover.triage, &change.tests_alone()?)?;
+    let (marker, marked) = Marker::place(prover.site, &as_shipped)?;
     let matcher = Matcher::new(&prover.triage.crash, prover.site, &marker, &marked)?;
     let refuse = |verdict, reason: String, run: &TestRun| {
         let refusal = Refusal { reason, output: marker.restore(&run.words_on(run.cases_of(test))) };

@@ -83,7 +83,9 @@ impl<'a> Matcher<'a> {
             .iter()
             .all(|frame| !self.is_project_code(frame) || production_top.contains(&function(frame)));
         is_raised_there.then(|| {
-            let callers = || self.production.app_frames().skip(1).map(function);
+            // Accessors and lambda classes come and go with the compiler.
+            let is_written = |frame: &&Frame| !symbol(frame).is_synthetic();
+            let callers = || self.production.app_frames().skip(1).filter(is_written).map(function);
             let mut observed = stack.frames[at + 1..].iter().map(function);
             let matched =
                 callers().take_while(|caller| observed.any(|frame| frame == *caller)).count();
