@@ -25,7 +25,7 @@ fn read_the_cart(_: &Seen) -> Answer {
 }
 
 #[test]
-fn repro_and_patch_open_with_the_same_evidence_and_patch_reads_it_from_cache() {
+fn patch_goes_on_from_repros_conversation_and_reads_it_from_cache() {
     let (shop, model) = (Shop::new(), competent());
     let call = shop.write("report.txt", &Bug::Coupon.report()).call(&[
         "fix",
@@ -43,8 +43,8 @@ fn repro_and_patch_open_with_the_same_evidence_and_patch_reads_it_from_cache() {
 
     let [repro, patch, _review] = &model.requests()[..] else { panic!("{outcome:#}") };
     assert_eq!(
-        (&repro.texts[..2], &repro.body["tools"]),
-        (&patch.texts[..2], &patch.body["tools"])
+        (&repro.texts[..3], &repro.body["tools"]),
+        (&patch.texts[..3], &patch.body["tools"])
     );
     assert!(outcome["patch"]["model"]["tokens"]["cache_read"].as_u64().unwrap() > 0);
     assert!(!repro.texts[1].contains("ops@"));
@@ -53,7 +53,49 @@ fn repro_and_patch_open_with_the_same_evidence_and_patch_reads_it_from_cache() {
         (&fix["regression_test"], &fix["guard_tests"]),
         (&json!("shop.CrashTest#crashes"), &json!(["shop.CrashTest#guards"]))
     );
-    insta::assert_snapshot!([&repro.texts[..], &patch.texts[2..]].concat().join("\n--------\n"));
+    insta::assert_snapshot!([&repro.texts[..], &patch.texts[3..]].concat().join("\n--------\n"));
+}
+
+#[test]
+fn bare_methods_and_an_edit_with_no_path_make_a_proven_fix() {
+    let model = scripted(|seen| match is_patching(seen) {
+        false => {
+            let test = "@Test public void crashes() {\n    assertEquals(0, new Cart().checkout(\"WELCOME\"));\n}";
+            Answer::call("submit_test", json!({ "hypothesis": "No dash.", "content": test }))
+        }
+        true => {
+            let edits = json!([
+                { "old": "parts[1].length()", "new": "Arrays.stream(parts).skip(1).mapToInt(String::length).sum()", "imports": ["java.util.Arrays"] },
+                { "function": "discount", "old": "return ", "new": "return  " },
+            ]);
+            let guard = "@Test public void guards() {\n    assertTrue(new Cart().discount(\"A-BC\") == 2);\n}";
+            let patch = json!({
+                "edits": edits, "guard": guard,
+                "summary": "Allow no dash", "risk": "low", "risk_reason": "", "rollback": "",
+            });
+            Answer::call("submit_patch", patch)
+        }
+    });
+
+    let outcome = outcome(&Shop::new(), &model);
+
+    let fix = &outcome["patch"]["fix"];
+    assert_eq!(fix["proof"]["verdict"], "proven", "{:#}", outcome["patch"]);
+    assert_eq!(fix["guard_tests"], json!(["shop.CartDiscountCrashTest#guards"]));
+    assert_says(&fix["diff"], "+        return  kind.isEmpty()");
+}
+
+#[test]
+fn a_patch_by_another_model_starts_afresh_and_is_shown_the_test() {
+    let (shop, model) = (Shop::new(), competent());
+    outcome(&shop, &model);
+
+    let replay = shop.call(&["replay", "--stage", "patch", "--model", "another"]);
+    replay.model(&model).run().expect(0);
+
+    let patch = model.requests().into_iter().rfind(is_patching).unwrap();
+    assert_eq!((&patch.body["model"], patch.texts.len()), (&json!("another"), 3));
+    assert_says(&patch.texts[2], "+public class CrashTest");
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn with_sentence(shop: &Shop, sentence: &str) {
 
 /// It gives up when it is told to be careful.
 fn timid() -> FakeModel {
-    scripted(|seen| match seen.texts[2].contains("Be careful") {
+    scripted(|seen| match seen.texts[2..].iter().any(|text| text.contains("Be careful")) {
         true => give_up("architectural", "Better not."),
         false => solve(seen),
     })

@@ -13,9 +13,21 @@ pub struct Conversation {
     pub system: String,
     pub tools: Vec<Tool>,
     pub turns: Vec<Turn>,
+    /// How many of its replies were given to the agent that it goes on from.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub inherited: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Conversation {
+    /// How many replies it holds, inherited ones included.
+    pub(crate) fn replies(&self) -> usize {
+        self.turns.iter().filter(|turn| matches!(turn, Turn::Assistant(_))).count()
+    }
+
     /// What its next request may take, with nothing cached and a reply of the usual length.
     pub(crate) fn likely_tokens(&self) -> Tokens {
         let bytes = serde_json::to_vec(self).map_or(0, |json| json.len());
@@ -32,7 +44,7 @@ pub struct Tool {
     pub parameters: Value,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Turn {
     /// The user message that ends the prefix which every agent on this crash shares.
@@ -44,7 +56,7 @@ pub enum Turn {
     ToolResults(Vec<ToolResult>),
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     pub text: String,

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use crashlane_checkout::Snapshot;
-use crashlane_schema::{ModelUse, Outage, StepKind, Tokens};
+use crashlane_schema::{ModelUse, Outage, StepKind, Tokens, Transcript, digest};
 use crashlane_store::Journal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::{
     Briefing, Ending, Feedback, Prompts, Task,
     conversation::{Conversation, Reply, Stop, ToolCall, ToolResult, Turn},
+    lookup::lookup,
     provider::{ContextFull, Model},
     tools,
 };
@@ -75,16 +76,25 @@ impl Session<'_> {
         briefing: &Briefing<'_>,
         task: &mut T,
     ) -> Result<(Ending<T::Accepted>, ModelUse)> {
-        let conversation = Conversation {
+        let mut conversation = Conversation {
             subject: format!("{}/{}", briefing.key.app, briefing.key.crash),
             agent: T::NAME.to_owned(),
             system: self.prompts.render(T::SYSTEM_PROMPT, &json!({}))?,
             tools: self.prompts.tools_for::<T>(),
-            turns: vec![
-                Turn::Evidence(self.prompts.render("evidence.md", briefing)?),
-                Turn::User(self.prompts.fill(&task.variables())?),
-            ],
+            turns: vec![Turn::Evidence(self.prompts.render("evidence.md", briefing)?)],
+            inherited: 0,
         };
+        if let Some((earlier, answer)) = task.go_on_from(&self.opening(&conversation)) {
+            for turn in &earlier.turns {
+                let turn = Turn::deserialize(turn).context("the payload's transcript is damaged");
+                conversation.turns.push(turn?);
+            }
+            let (call_id, text) = (earlier.call_id.clone(), answer.to_owned());
+            let result = ToolResult { call_id, text, is_error: false };
+            conversation.turns.push(Turn::ToolResults(vec![result]));
+            conversation.inherited = conversation.replies();
+        }
+        conversation.turns.push(Turn::User(self.prompts.fill(&task.variables())?));
         let mut meter =
             Meter { started: self.journal.elapsed(), requests: 0, tokens: Tokens::default() };
         let ending = self.converse(conversation, task, &mut meter).await?;
@@ -98,6 +108,11 @@ impl Session<'_> {
             seconds: (self.journal.elapsed() - meter.started).as_secs_f64(),
         };
         Ok((ending, bill))
+    }
+
+    /// A reply is valid, and cached, only after the words that it was given to, by its own model.
+    fn opening(&self, Conversation { system, tools, turns, .. }: &Conversation) -> String {
+        digest(&(&self.model.name, self.model.recorded, system, tools, turns.first()))
     }
 
     async fn converse<T: Task>(
@@ -123,7 +138,17 @@ impl Session<'_> {
                     _ => Step::Answer(self.say(&Feedback::CutShort)?),
                 };
                 let said = match step {
-                    Step::End(ending) => return Ok(ending),
+                    Step::End(ending) => {
+                        if let (Ending::Accepted(_), [_]) = (&ending, &reply.calls[..]) {
+                            conversation.turns.push(Turn::Assistant(reply.raw));
+                            task.keep(Transcript {
+                                opening: self.opening(&conversation),
+                                turns: conversation.turns[1..].iter().map(|it| json!(it)).collect(),
+                                call_id: call.id.clone(),
+                            });
+                        }
+                        return Ok(ending);
+                    }
                     Step::Answer(said) => said,
                 };
                 is_malformed &= said.is_malformed;
@@ -217,7 +242,9 @@ impl Session<'_> {
 
     async fn call<T: Task>(&self, call: &ToolCall, task: &mut T) -> Result<Step<T::Accepted>> {
         let feedback = match call.name.as_str() {
-            "read_file" | "search" => return self.look(call, task.files()).await.map(Step::Answer),
+            "read_file" | "search" | "lookup" => {
+                return self.look(call, task.files()).await.map(Step::Answer);
+            }
             "give_up" => match tools::arguments(&call.arguments) {
                 Ok(give_up) => return Ok(Step::End(Ending::GaveUp(give_up))),
                 Err(feedback) => feedback,
@@ -233,13 +260,19 @@ impl Session<'_> {
 
     async fn look(&self, call: &ToolCall, files: &Snapshot) -> Result<Said> {
         let live = async {
-            let feedback = match call.name.as_str() {
-                "search" => {
-                    tools::arguments(&call.arguments).map(|search| Ok(tools::search(files, search)))
-                }
-                _ => tools::arguments(&call.arguments).map(|read| tools::read(files, read)),
+            let json = &call.arguments;
+            let parts = match call.name.as_str() {
+                "search" => tools::arguments(json).map(|it| Ok(vec![tools::search(files, it)])),
+                "lookup" => tools::arguments(json).map(|it| lookup(files, it)),
+                _ => tools::arguments(json).map(|it| Ok(vec![tools::read(files, it)?])),
             };
-            self.say(&feedback.unwrap_or_else(Ok)?)
+            let parts = parts.unwrap_or_else(|mistake| Ok(vec![mistake]))?;
+            let texts = parts.iter().map(|part| self.prompts.render("feedback.md", part));
+            Ok(Said {
+                text: texts.collect::<Result<Vec<_>>>()?.join("\n"),
+                is_error: parts.iter().all(Feedback::is_error),
+                is_malformed: parts.iter().any(Feedback::is_malformed),
+            })
         };
         let request = json!({ "tree": files.id(), "tool": call.name, "arguments": call.arguments });
         self.journal.step(StepKind::Tool, &request, live).await

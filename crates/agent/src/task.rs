@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use crashlane_checkout::{EditError, Snapshot};
-use crashlane_schema::{Findings, Obstacle};
+use crashlane_schema::{Findings, Obstacle, Transcript};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{Feedback, variables::Variables};
@@ -26,6 +26,15 @@ pub trait Task {
 
     /// The code that it starts from, and that its tools see.
     fn files(&self) -> &Snapshot;
+
+    /// The conversation to go on from, if it has one with this `opening`, and the answer to that
+    /// one's last call. It is asked before [`Self::variables`].
+    fn go_on_from(&mut self, _opening: &str) -> Option<(&Transcript, &str)> {
+        None
+    }
+
+    /// Is given its own conversation once a submission is accepted.
+    fn keep(&mut self, _transcript: Transcript) {}
 
     fn write(&self, code: Self::Code) -> Result<Result<Snapshot, EditError>>;
 

@@ -7,6 +7,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::feedback::{Feedback, FileMatches};
 
 const MAX_LINES: usize = 300;
+/// A read of no more lines than this leaves nothing out.
+const CLOSE_READING_LINES: usize = 60;
+const COMMENT_LINES: usize = 2;
 const MAX_LINE_BYTES: usize = 400;
 const MAX_MATCHES: usize = 40;
 const MAX_MATCHES_PER_FILE: u32 = 15;
@@ -37,6 +40,15 @@ pub fn read(files: &Snapshot, Read { path, first_line, last_line }: Read) -> Res
             path,
         });
     };
+    Ok(part_of(path, &text, first_line, last_line))
+}
+
+pub fn part_of(
+    path: String,
+    text: &str,
+    first_line: Option<usize>,
+    last_line: Option<usize>,
+) -> Feedback {
     let line_count = text.lines().count();
     let first_line = first_line.unwrap_or(1).min(line_count).max(1);
     let last_line = last_line
@@ -44,7 +56,32 @@ pub fn read(files: &Snapshot, Read { path, first_line, last_line }: Read) -> Res
         .clamp(first_line, first_line + MAX_LINES - 1)
         .min(line_count);
     let lines: Vec<&str> = text.lines().take(last_line).skip(first_line - 1).map(clip).collect();
-    Ok(Feedback::File { path, first_line, last_line, line_count, text: lines.join("\n") })
+    let text = match lines.len() {
+        ..=CLOSE_READING_LINES => lines.join("\n"),
+        _ => without_long_comments(&lines, first_line),
+    };
+    Feedback::File { path, first_line, last_line, line_count, text }
+}
+
+/// Licences and documentation can be half of a file. Each keeps its opening, and its line numbers
+/// stand for the rest.
+fn without_long_comments(lines: &[&str], mut number: usize) -> String {
+    let is_prose = |line: &str| {
+        let line = line.trim();
+        // The lines of a product that is wrapped before each `*` end in code.
+        let is_starred = line.starts_with("* ") && !line.contains("*/") && !line.ends_with(';');
+        line == "*" || line.starts_with("///") || is_starred
+    };
+    let mut kept = Vec::new();
+    for run in lines.chunk_by(|a, b| is_prose(a) && is_prose(b)) {
+        let shown = if run.len() > COMMENT_LINES + 1 { COMMENT_LINES } else { run.len() };
+        kept.extend(run[..shown].iter().map(|line| (*line).to_owned()));
+        if shown < run.len() {
+            kept.push(format!("[{}-{} …]", number + shown, number + run.len() - 1));
+        }
+        number += run.len();
+    }
+    kept.join("\n")
 }
 
 pub fn search(files: &Snapshot, Search { pattern, path }: Search) -> Feedback {
@@ -71,6 +108,23 @@ pub fn search(files: &Snapshot, Search { pattern, path }: Search) -> Feedback {
     Feedback::Matches { files: files.collect(), left_out: found.len() - shown.len() }
 }
 
-fn clip(line: &str) -> &str {
+pub fn clip(line: &str) -> &str {
     &line[..line.floor_char_boundary(MAX_LINE_BYTES)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_read_cuts_long_comments_and_a_close_one_does_not() {
+        let doc = format!("/**\n{} */\n", " * Words.\n".repeat(6));
+        let file = doc.clone() + &"int a;\n".repeat(CLOSE_READING_LINES);
+        let read = |last_line| match part_of(String::new(), &file, None, last_line) {
+            Feedback::File { text, .. } => text,
+            other => panic!("{other:?}"),
+        };
+        assert!(read(None).starts_with("/**\n * Words.\n * Words.\n[4-7 …]\n */\nint a;"));
+        assert_eq!(read(Some(8)), doc.trim_end());
+    }
 }

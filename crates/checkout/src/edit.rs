@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::{
     Snapshot,
-    syntax::Language,
+    syntax::{Language, SourceFile},
     text::{TextFile, plain},
 };
 
@@ -77,7 +77,9 @@ impl Snapshot {
                 }
                 (_, None) => Ok(self.like_neighbours(&path, &edit.new)?),
                 (None, Some(_)) => Err(EditError::NoSuchFile { path: path.clone() }),
-                (Some(bytes), Some(old)) => replace_once(&path, &bytes, old, &edit.new),
+                (Some(bytes), Some(old)) => rewrite(&path, &bytes, |shown| {
+                    Ok((only_place(&path, shown, old, |_| true)?, plain(&edit.new)))
+                }),
             };
             match bytes {
                 Ok(bytes) => files.insert(path, bytes),
@@ -89,16 +91,58 @@ impl Snapshot {
 
     /// Adds `text` on a new line at the end of an existing file, in its encoding and line endings.
     pub fn appended(&self, path: &str, text: &str) -> Result<Result<Self, EditError>> {
+        self.rewritten(path, |shown| {
+            let opening = if shown.is_empty() || shown.ends_with('\n') { "" } else { "\n" };
+            Ok((shown.len()..shown.len(), format!("{opening}{}", plain(text))))
+        })
+    }
+
+    /// Replaces the one occurrence of `old`, or of several, the one that ends in `function`.
+    pub fn edited_within(
+        &self,
+        path: &str,
+        function: &str,
+        (old, new): (&str, &str),
+    ) -> Result<Result<Self, EditError>> {
+        let name = function.split('(').next().and_then(|it| it.rsplit('.').next());
+        self.rewritten(path, |shown| {
+            let source = SourceFile::parse(path, shown.to_owned());
+            let functions = source.iter().flat_map(SourceFile::functions);
+            let functions = functions.filter(|it| Some(it.name) == name).map(|it| it.lines);
+            let functions = Vec::from_iter(functions);
+            let breaks = Vec::from_iter(memchr::memchr_iter(b'\n', shown.as_bytes()));
+            let is_within = |end: usize| {
+                let line = 1 + breaks.partition_point(|&at| at + 1 < end) as u32;
+                functions.iter().any(|lines| lines.contains(&line))
+            };
+            Ok((only_place(path, shown, old, is_within)?, plain(new)))
+        })
+    }
+
+    /// Adds text to a source file. `place` sees the file, and answers with an offset and the text.
+    pub fn inserted(
+        &self,
+        path: &str,
+        place: impl FnOnce(&SourceFile) -> Option<(usize, String)>,
+    ) -> Result<Result<Self, EditError>> {
+        self.rewritten(path, |shown| {
+            let placed = SourceFile::parse(path, shown.to_owned()).as_ref().and_then(place);
+            let (at, text) = placed.ok_or_else(|| EditError::NotFound { path: path.to_owned() })?;
+            Ok((at..at, plain(&text)))
+        })
+    }
+
+    fn rewritten(
+        &self,
+        path: &str,
+        choose: impl FnOnce(&str) -> Result<(Range<usize>, String), EditError>,
+    ) -> Result<Result<Self, EditError>> {
         let path = path.strip_prefix("./").unwrap_or(path).to_owned();
         if !self.is_writable(&path)? {
             return Ok(Err(EditError::BadPath { path }));
         }
         let Some(bytes) = self.read(&path)? else { return Ok(Err(EditError::NoSuchFile { path })) };
-        let at_end = |shown: &str| {
-            let opening = if shown.is_empty() || shown.ends_with('\n') { "" } else { "\n" };
-            Ok((shown.len()..shown.len(), format!("{opening}{}", plain(text))))
-        };
-        match rewrite(&path, &bytes, at_end) {
+        match rewrite(&path, &bytes, choose) {
             Ok(bytes) => self.with_files(&BTreeMap::from([(path, bytes)])).map(Ok),
             Err(error) => Ok(Err(error)),
         }
@@ -148,20 +192,24 @@ fn is_inside(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
 }
 
-fn replace_once(path: &str, bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, EditError> {
+/// Where `old` stands in `shown`. Of several places, only those count whose end `is_meant`.
+fn only_place(
+    path: &str,
+    shown: &str,
+    old: &str,
+    is_meant: impl Fn(usize) -> bool,
+) -> Result<Range<usize>, EditError> {
     let old = plain(old);
-    rewrite(path, bytes, |shown| {
-        let finder = memchr::memmem::Finder::new(&old);
-        let find_from = |from: usize| Some(from + finder.find(shown.as_bytes().get(from..)?)?);
-        let starts: Vec<usize> =
-            std::iter::successors(find_from(0), |start| find_from(start + 1)).collect();
-        let path = path.to_owned();
-        match starts[..] {
-            [] => Err(EditError::NotFound { path }),
-            [start] => Ok((start..start + old.len(), plain(new))),
-            _ => Err(EditError::Ambiguous { path, count: starts.len() }),
-        }
-    })
+    let finder = memchr::memmem::Finder::new(&old);
+    let find_from = |from: usize| Some(from + finder.find(shown.as_bytes().get(from..)?)?);
+    let all = Vec::from_iter(std::iter::successors(find_from(0), |start| find_from(start + 1)));
+    let meant = Vec::from_iter(all.iter().filter(|&start| is_meant(start + old.len())));
+    let path = path.to_owned();
+    match (&all[..], &meant[..]) {
+        ([], _) => Err(EditError::NotFound { path }),
+        ([start], _) | (_, &[start]) => Ok(*start..start + old.len()),
+        _ => Err(EditError::Ambiguous { path, count: all.len() }),
+    }
 }
 
 /// `choose` sees the file's text, and answers with a part of it and what goes there instead.

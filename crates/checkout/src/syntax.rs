@@ -238,6 +238,28 @@ impl SourceFile {
         functions
     }
 
+    /// Every field and property outside a function, with its name.
+    pub fn fields(&self) -> Vec<(&str, Node<'_>)> {
+        let members = walk(self.root(), |node| !is_function(node));
+        let is_field =
+            |node: &Node<'_>| matches!(node.kind(), "field_declaration" | "property_declaration");
+        let name = |node| match Node::kind(&node) {
+            "variable_declarator" | "variable_declaration" => self.name_of(node),
+            "pattern" => Some(self.text_of(node)),
+            _ => None,
+        };
+        let named = |field| Some((descendants(field).find_map(name)?, field));
+        members.filter(is_field).filter_map(named).collect()
+    }
+
+    /// The line that names a declaration, below its annotations.
+    pub fn line_of_name(&self, declaration: Node<'_>) -> u32 {
+        let is_preface = |node: &Node<'_>| node.kind() == "modifiers" || is_comment(*node);
+        let name = declaration.child_by_field_name("name");
+        let name = name.or_else(|| children(declaration).find(|node| !is_preface(node)));
+        *lines(name.unwrap_or(declaration)).start()
+    }
+
     /// The innermost function that holds `line`.
     pub fn function_at(&self, line: u32) -> Option<Function<'_>> {
         let holds_line = move |node| lines(node).contains(&line);

@@ -1,15 +1,19 @@
 //! A fix for a crash that a test reproduces. It must pass all five gates.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use crashlane_agent::{
-    Agent, Briefing, Feedback, Task,
+    Agent, Briefing, Feedback, Scaffold, Task,
     variables::{self, Variables},
+    with_imports,
 };
-use crashlane_checkout::{EditError, Snapshot};
+use crashlane_checkout::{Edit, EditError, Snapshot};
 use crashlane_proof::{Change, Prover, Refusal, Trial};
-use crashlane_schema::{Evidence, Fix, Obstacle, Origin, Patch, Repro, ReproTest, TestId};
+use crashlane_schema::{
+    Evidence, Fix, Obstacle, Origin, Patch, Repro, ReproTest, TestId, Transcript,
+};
+use serde::Deserialize;
 
-use crate::{Claims, Edits, LastRefusal, patched};
+use crate::{Claims, LastRefusal, patched};
 
 /// Has the agent fix the crash that `test` reproduces.
 pub async fn patch(
@@ -18,12 +22,9 @@ pub async fn patch(
     repro: &Repro,
     (test, evidence): (&ReproTest, &Evidence),
 ) -> Result<Patch> {
-    let mut task = WriteFix {
-        judge: Judge { prover, test: &test.id, last_refusal: LastRefusal::default() },
-        with_test: prover.target.apply(&test.diff)?,
-        test,
-        hypothesis: repro.findings.hypothesis.as_deref().unwrap_or_default(),
-    };
+    let with_test = prover.target.apply(&test.diff)?;
+    let judge = Judge::new(prover, &test.id, &with_test, evidence)?;
+    let mut task = WriteFix { judge, with_test, test, repro, is_continued: false };
     let outcome = agent.run(&Briefing::new(prover.triage, evidence), &mut task).await?;
     Ok(task.judge.last_refusal.conclude(outcome, Obstacle::Architectural))
 }
@@ -32,14 +33,15 @@ struct WriteFix<'a> {
     judge: Judge<'a>,
     with_test: Snapshot,
     test: &'a ReproTest,
-    hypothesis: &'a str,
+    repro: &'a Repro,
+    is_continued: bool,
 }
 
 impl Task for WriteFix<'_> {
     const NAME: &'static str = "patch";
     const SUBMIT_TOOL: &'static str = "submit_patch";
     const SHARED_TOOL: Option<&'static str> = Some("submit_test");
-    type Code = Edits;
+    type Code = Submission;
     type Account = Claims;
     type Accepted = Patch;
 
@@ -49,7 +51,8 @@ impl Task for WriteFix<'_> {
             self.test.diff.find("+++ ").map_or(self.test.diff.as_str(), |at| &self.test.diff[at..]);
         variables::Patch {
             test: variables::NewTest { id: &self.test.id, diff },
-            hypothesis: self.hypothesis,
+            hypothesis: self.repro.findings.hypothesis.as_deref().unwrap_or_default(),
+            is_continued: self.is_continued,
             is_stall: self.judge.prover.triage.crash.kind.is_stall(),
         }
     }
@@ -58,8 +61,14 @@ impl Task for WriteFix<'_> {
         &self.with_test
     }
 
-    fn write(&self, edits: Edits) -> Result<Result<Snapshot, EditError>> {
-        self.judge.write(&self.with_test, edits)
+    fn go_on_from(&mut self, opening: &str) -> Option<(&Transcript, &str)> {
+        let transcript = self.repro.transcript.as_ref().filter(|it| it.opening == opening)?;
+        self.is_continued = true;
+        Some((transcript, &self.repro.reason))
+    }
+
+    fn write(&self, code: Submission) -> Result<Result<Snapshot, EditError>> {
+        self.judge.write(&self.with_test, code)
     }
 
     async fn judge(&mut self, files: Snapshot, claims: Claims) -> Result<Result<Patch, Feedback>> {
@@ -67,21 +76,74 @@ impl Task for WriteFix<'_> {
     }
 }
 
+/// The arguments of `submit_patch` that change files.
+#[derive(Deserialize)]
+pub(crate) struct Submission {
+    edits: Vec<AppEdit>,
+    guard: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct AppEdit {
+    /// By default, the file that fails.
+    path: Option<String>,
+    /// Chooses among several occurrences of `old`.
+    function: Option<String>,
+    old: Option<String>,
+    new: String,
+    #[serde(default)]
+    imports: Vec<String>,
+}
+
 /// Takes a patch only if it passes all five gates with `test`, and has a guard.
 pub(crate) struct Judge<'a> {
-    pub prover: &'a Prover<'a>,
-    pub test: &'a TestId,
+    prover: &'a Prover<'a>,
+    test: &'a TestId,
+    test_path: String,
+    evidence: &'a Evidence,
     pub last_refusal: LastRefusal,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    /// `with_test` has the test in place.
+    pub fn new(
+        prover: &'a Prover<'a>,
+        test: &'a TestId,
+        with_test: &Snapshot,
+        evidence: &'a Evidence,
+    ) -> Result<Self> {
+        let change = Change::between(prover.target, with_test)?;
+        let test_path = change.path_of(test).with_context(|| format!("no file declares {test}"))?;
+        let test_path = test_path.to_owned();
+        Ok(Self { prover, test, test_path, evidence, last_refusal: LastRefusal::default() })
+    }
+
     pub fn write(
         &self,
         files: &Snapshot,
-        Edits { edits }: Edits,
+        Submission { edits, guard }: Submission,
     ) -> Result<Result<Snapshot, EditError>> {
         let is_ours = |path: &str| self.prover.target.has_entry(path).is_ok_and(|exists| !exists);
-        files.edited(&edits, is_ours)
+        let site = self.prover.triage.focus().map_or("", |site| &site.path);
+        let mut files = files.clone();
+        for AppEdit { path, function, old, new, imports } in edits {
+            let path = path.unwrap_or_else(|| site.to_owned());
+            let edited = match (function, old.filter(|old| !old.is_empty())) {
+                (Some(function), Some(old)) => {
+                    files.edited_within(&path, &function, (&old, &new))?
+                }
+                (_, old) => files.edited(&[Edit { path: path.clone(), old, new }], is_ours)?,
+            };
+            match edited
+                .map_or_else(|error| Ok(Err(error)), |it| with_imports(it, &path, &imports))?
+            {
+                Ok(edited) => files = edited,
+                refused => return Ok(refused),
+            }
+        }
+        let Some(code) = guard.filter(|code| !code.trim().is_empty()) else { return Ok(Ok(files)) };
+        let method = self.test.method().unwrap_or_default();
+        Scaffold::new(&files, self.evidence)?.beside(&self.test_path, method, &code)
     }
 
     pub async fn prove(

@@ -10,7 +10,10 @@ use crashlane_checkout::{EditError, Snapshot};
 use crashlane_proof::Prover;
 use crashlane_schema::{Evidence, Fix, Obstacle, Patch, TestId};
 
-use crate::{Claims, Edits, LastRefusal, proven::Judge};
+use crate::{
+    Claims,
+    proven::{Judge, Submission},
+};
 
 /// The result must pass all five gates again, with `test` as its regression test.
 pub async fn repair(
@@ -20,8 +23,9 @@ pub async fn repair(
     evidence: &Evidence,
     jobs: &[FailedJob],
 ) -> Result<Patch> {
-    let judge = Judge { prover, test, last_refusal: LastRefusal::default() };
-    let mut task = Repair { judge, with_fix: prover.target.apply(&fix.diff)?, fix, jobs };
+    let with_fix = prover.target.apply(&fix.diff)?;
+    let judge = Judge::new(prover, test, &with_fix, evidence)?;
+    let mut task = Repair { judge, with_fix, fix, jobs };
     let outcome = agent.run(&Briefing::new(prover.triage, evidence), &mut task).await?;
     Ok(task.judge.last_refusal.conclude(outcome, Obstacle::LowConfidence))
 }
@@ -36,7 +40,7 @@ struct Repair<'a> {
 impl Task for Repair<'_> {
     const NAME: &'static str = "repair";
     const SUBMIT_TOOL: &'static str = "submit_patch";
-    type Code = Edits;
+    type Code = Submission;
     type Account = Claims;
     type Accepted = Patch;
 
@@ -48,8 +52,8 @@ impl Task for Repair<'_> {
         &self.with_fix
     }
 
-    fn write(&self, edits: Edits) -> Result<Result<Snapshot, EditError>> {
-        self.judge.write(&self.with_fix, edits)
+    fn write(&self, code: Submission) -> Result<Result<Snapshot, EditError>> {
+        self.judge.write(&self.with_fix, code)
     }
 
     async fn judge(&mut self, files: Snapshot, claims: Claims) -> Result<Result<Patch, Feedback>> {

@@ -8,6 +8,8 @@ mod analysis;
 mod evidence;
 mod nearest_test;
 mod reproduce;
+mod slice;
+mod trail;
 
 pub use analysis::analyze;
 use crashlane_schema::{Bucket, Findings, Location, Repro, ReproStatus, Triage};
@@ -42,6 +44,7 @@ pub fn skipped(reason: impl Into<String>, findings: Findings, basis: String) -> 
         already_fixed: None,
         evidence: None,
         model: None,
+        transcript: None,
         basis,
     }
 }

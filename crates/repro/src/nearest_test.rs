@@ -1,5 +1,10 @@
 //! Finds the existing test that shows how this code is tested, and where a new one belongs.
 
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
 use anyhow::Result;
 use crashlane_checkout::{
     Snapshot, file_stem, is_test_path,
@@ -12,6 +17,7 @@ use crate::evidence::excerpt;
 
 const MAX_CANDIDATES: usize = 20;
 const MAX_EXAMPLE_LINES: usize = 25;
+const MAX_HELPER_LINES: usize = 8;
 /// Their tests need a device, or drive the app from another process.
 const NOT_UNIT_TESTS: &[&str] =
     &["/androidTest", "/androidInstrumentedTest/", "/androidDeviceTest/", "UITests/"];
@@ -48,13 +54,22 @@ pub fn find(
     candidates
         .sort_by_cached_key(|path| (!is_at_home(path), is_foreign(path), distance(path, frames)));
 
-    let mut nearest = None;
+    // The best shows how to enter the code from as far out as production did.
+    let mut best: Option<(Option<usize>, Excerpt)> = None;
     for path in candidates.iter().take(MAX_CANDIDATES) {
-        nearest = files.source(path)?.and_then(|source| sample(path, &source, frames));
-        if nearest.is_some() {
+        let named_after = named_after(path, frames).filter(|_| home.is_none() || is_at_home(path));
+        if best.is_some() && named_after.is_none() {
             break;
         }
+        let Some((entered, found)) = files.source(path)?.and_then(|it| sample(path, &it, frames))
+        else {
+            continue;
+        };
+        if best.as_ref().is_none_or(|(outermost, _)| entered > *outermost) {
+            best = Some((entered, found));
+        }
     }
+    let nearest = best.map(|(_, sample)| sample);
     let sampled = nearest.as_ref().map(|sample| sample.path.as_str());
     let neighbour = sampled.filter(|path| home.is_none() || is_at_home(path));
     let path = match (home, neighbour) {
@@ -99,30 +114,63 @@ fn distance(path: &str, frames: &[&Location]) -> (bool, usize, usize, usize) {
     let module = |path: &str| path.find("src/").unwrap_or(0);
     let site = frames[0].path.as_str();
     let is_elsewhere = path[..module(path)] != site[..module(site)];
-    let subject = file_stem(path)
-        .trim_start_matches("Test")
-        .trim_end_matches("Tests")
-        .trim_end_matches("Test");
-    let named_after = frames.iter().position(|frame| file_stem(&frame.path) == subject);
     let foreign_folders =
         site.split('/').filter(|name| !path.split('/').any(|other| other == *name)).count();
-    (is_elsewhere, named_after.unwrap_or(usize::MAX), foreign_folders, path.len())
+    (is_elsewhere, named_after(path, frames).unwrap_or(usize::MAX), foreign_folders, path.len())
 }
 
-/// One short test that enters the code as the crash did, with its package, imports and class.
-fn sample(path: &str, source: &SourceFile, frames: &[&Location]) -> Option<Excerpt> {
-    let entry_points: Vec<&str> =
-        frames.iter().filter_map(|frame| frame.function.as_deref()?.rsplit('.').next()).collect();
+/// The first frame whose file the test is named after.
+fn named_after(path: &str, frames: &[&Location]) -> Option<usize> {
+    let name = file_stem(path).trim_start_matches("Test");
+    let subject = name.trim_end_matches("Tests").trim_end_matches("Test");
+    frames.iter().position(|frame| file_stem(&frame.path) == subject)
+}
+
+/// One short test that enters the code as the crash did, with its package, imports and class,
+/// after the index of the outermost frame whose function it calls.
+fn sample(
+    path: &str,
+    source: &SourceFile,
+    frames: &[&Location],
+) -> Option<(Option<usize>, Excerpt)> {
+    let functions = source.functions().into_iter().map(|function| (function.name, function.node));
+    let types = source.nodes(|kind| kind == "class_declaration").into_iter().skip(1);
+    let types = types.filter_map(|node| Some((source.name_of(node)?, node)));
+    let members = BTreeMap::from_iter(functions.chain(source.fields()).chain(types));
+    let helpers = |test: &Function<'_>| {
+        let tokens = source.tokens(test.node);
+        let names = tokens.windows(2).filter(|it| it[0] != "." && it[1] != test.name);
+        let names = BTreeSet::from_iter(names.map(|it| it[1]));
+        Vec::from_iter(names.into_iter().filter_map(|name| members.get(name).copied()))
+    };
+    let entered = |test: &Function<'_>| {
+        let nodes = helpers(test).into_iter().chain([test.node]);
+        let tokens = BTreeSet::from_iter(nodes.flat_map(|node| source.tokens(node)));
+        let is_entered = |frame: &&Location| {
+            let mut names = frame.function.iter().flat_map(|name| name.rsplit('.'));
+            let is_called = names.next().is_some_and(|function| tokens.contains(function));
+            is_called
+                && (names.any(|it| tokens.contains(it)) || tokens.contains(file_stem(&frame.path)))
+        };
+        frames.iter().rposition(is_entered)
+    };
     let rank = |test: &Function<'_>| {
-        let length = test.lines.clone().count();
-        let is_unrelated =
-            !source.tokens(test.node).iter().any(|token| entry_points.contains(token));
-        (length > MAX_EXAMPLE_LINES, is_unrelated, length)
+        let nodes = helpers(test).into_iter().chain([test.node]);
+        let length: usize = nodes.map(|node| lines(node).count()).sum();
+        // One that expects a failure shows nothing of how a result is read.
+        let text = source.text_of(test.node);
+        let is_odd = ["expected", "Throw", "catch"].iter().any(|word| text.contains(word));
+        (length > MAX_EXAMPLE_LINES, Reverse(entered(test)), is_odd, length)
     };
     let example = test_methods(source).into_iter().map(|(_, test)| test).min_by_key(rank)?;
 
     // A class's opening names its runner, such as Robolectric's, or its base class.
     let (mut wanted, mut used) = (Vec::new(), source.tokens(example.node));
+    for helper in helpers(&example).into_iter().filter(|&it| lines(it).count() <= MAX_HELPER_LINES)
+    {
+        used.extend(source.tokens(helper));
+        wanted.push(lines(helper));
+    }
     for owner in ancestors(example.node).filter(|&node| is_type(node)) {
         let body = descendants(owner).find(|node| node.kind().ends_with("_body"));
         let opening = *lines(owner).start()
@@ -156,7 +204,7 @@ fn sample(path: &str, source: &SourceFile, frames: &[&Location]) -> Option<Excer
     wanted.extend(headers.map(|node| *lines(node).start()).map(|line| line..=line));
     let (first, last) = example.lines.clone().into_inner();
     wanted.push(first..=last.min(first + MAX_EXAMPLE_LINES as u32));
-    Some(excerpt(path, source.text(), wanted))
+    Some((entered(&example), excerpt(path, source.text(), wanted)))
 }
 
 /// Named after the failing function, so that two fixes in one class do not collide.

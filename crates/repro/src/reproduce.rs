@@ -2,13 +2,14 @@
 
 use anyhow::{Result, bail};
 use crashlane_agent::{
-    Agent, Briefing, Diagnosis, Ending, Feedback, Task,
+    Agent, Briefing, Diagnosis, Ending, Feedback, Scaffold, Task,
     variables::{self, Variables},
 };
 use crashlane_checkout::{Edit, EditError, Snapshot};
 use crashlane_proof::{Broken, Change, Prover, Reproduction};
 use crashlane_schema::{
-    AlreadyFixed, Evidence, Findings, Obstacle, Repro, ReproStatus, ReproTest, TestId, Verdict,
+    AlreadyFixed, Evidence, Findings, Obstacle, Repro, ReproStatus, ReproTest, TestId, Transcript,
+    Verdict,
 };
 use serde::Deserialize;
 
@@ -37,8 +38,10 @@ pub async fn reproduce(
         );
     }
 
-    let mut task = WriteTest { prover, shipped, evidence: &evidence, closest: None };
+    let mut task =
+        WriteTest { prover, shipped, evidence: &evidence, closest: None, transcript: None };
     let (ending, bill) = agent.run(&Briefing::new(prover.triage, &evidence), &mut task).await?;
+    let transcript = task.transcript.take();
     let (best, stop, last_word) = match ending {
         Ending::Accepted(attempt) => (Some(attempt), None, Findings::default()),
         Ending::GaveUp(give_up) => {
@@ -64,6 +67,7 @@ pub async fn reproduce(
         repro.status = status;
         repro.findings = findings.updated_by(&repro.findings);
         repro.test = (status != ReproStatus::NotReproduced).then_some(test);
+        repro.transcript = transcript.filter(|_| already_fixed.is_none());
         repro.already_fixed = already_fixed;
     }
     Ok(repro)
@@ -75,11 +79,12 @@ struct WriteTest<'a> {
     evidence: &'a Evidence,
     /// The last flaky attempt, or else the last that was refused.
     closest: Option<Attempt>,
+    transcript: Option<Transcript>,
 }
 
 #[derive(Deserialize)]
 struct TestFile {
-    path: String,
+    path: Option<String>,
     content: String,
 }
 
@@ -112,11 +117,16 @@ impl Task for WriteTest<'_> {
         self.prover.target
     }
 
+    fn keep(&mut self, transcript: Transcript) {
+        self.transcript = Some(transcript);
+    }
+
     fn write(&self, TestFile { path, content }: TestFile) -> Result<Result<Snapshot, EditError>> {
-        let new = format!("{}\n", content.trim_end());
+        let path = path.or_else(|| self.evidence.new_test_path.clone()).unwrap_or_default();
         if self.appends_to(&path) {
-            return self.files().appended(&path, &format!("\n{new}"));
+            return self.files().appended(&path, &format!("\n{}\n", content.trim_end()));
         }
+        let new = Scaffold::new(self.files(), self.evidence)?.file(&path, &content)?;
         self.files().edited(&[Edit { path, old: None, new }], |_| false)
     }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Travels from Repro to Patch, so that both open with the same words and share a cache.
+/// Travels from Repro to Patch, so that both open with the same words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     /// The failing function first, then its callers and what it calls.

@@ -32,6 +32,9 @@ pub struct Repro {
     pub already_fixed: Option<AlreadyFixed>,
     pub evidence: Option<Evidence>,
     pub model: Option<ModelUse>,
+    /// The conversation that ended in the test, which Patch goes on from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<Transcript>,
     /// A hash of what this attempt depended on. The crash is tried again when it changes.
     pub basis: String,
 }
@@ -46,6 +49,16 @@ worded_enum! {
         NotReproduced = "not_reproduced",
         Skipped = "skipped",
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Transcript {
+    /// A hash of the model's name, the system prompt, the tools and the evidence.
+    pub opening: String,
+    /// What followed the evidence, with each reply in its provider's own form.
+    pub turns: Vec<serde_json::Value>,
+    /// The last reply's one call, which is still to be answered.
+    pub call_id: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

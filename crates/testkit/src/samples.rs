@@ -137,6 +137,7 @@ pub fn patched() -> Patched {
             ..Findings::default()
         },
         already_fixed: None,
+        transcript: None,
         test: Some(ReproTest { id: REGRESSION_TEST.parse().unwrap(), diff: TEST_DIFF.into() }),
         evidence: None,
         model: Some(model_use(Tokens {

@@ -27,7 +27,7 @@ pub fn is_reviewing(seen: &Seen) -> bool {
 }
 
 pub fn is_patching(seen: &Seen) -> bool {
-    seen.texts[2].contains("submit_patch")
+    seen.texts[2..].iter().any(|text| text.contains("all submit_patch"))
 }
 
 pub fn is_cautious(seen: &Seen) -> bool {

@@ -14,7 +14,7 @@ use crate::{Briefing, Ending, Feedback, Limits, Prompts, Task, tools, variables:
 
 const GIVE_UP: &str = "give_up";
 /// The submit tools' arguments that the agent's files stand for.
-const CODE_ARGUMENTS: &[&str] = &["path", "content", "edits"];
+const CODE_ARGUMENTS: &[&str] = &["path", "content", "edits", "guard"];
 const USUAL_TRY_USD: f64 = 1.0;
 /// Of a refused change, when it is shown to the next try.
 const MOST_DIFF_BYTES: usize = 16_000;

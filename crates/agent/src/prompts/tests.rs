@@ -78,7 +78,7 @@ fn other_mistakes_are_named() {
     let without_old = edited("tools.json", "\"old\":", "\"before\":");
     for (file, text, said) in [
         ("patch.md", "\n{% if is_stall }", "patch.md:2: syntax error"),
-        ("patch.md", "{{ evidence }}", "use one of hypothesis, is_stall, test"),
+        ("patch.md", "{{ evidence }}", "use one of hypothesis, is_continued, is_stall, test"),
         ("patch.md", "{{ test['idd'] }}", "`test` has no field `idd`"),
         ("patch.md", "{{ hypothesis.upper() }}", "has no method `upper`"),
         ("patch.md", "{{ 1 if hypothesis is nome }}", "there is no test `nome`"),
@@ -135,7 +135,7 @@ fn a_slip_that_stops_nothing_is_a_warning() {
         ("feedback.md", "{{ 1 if kind == 'refsued' }}", "did you mean `refused`?"),
         ("tools.json", &edited("tools.json", "\"checks\":", "\"thoughts\":"), "`thoughts`"),
         ("tools.json", &edited("tools.json", "\"high\"]", "\"grave\"]"), "submit_patch.risk"),
-        ("tools.json", &edited("tools.json", "[\"path\"]", "[\"pth\"]"), "requires `pth`"),
+        ("tools.json", &edited("tools.json", "[\"path\",", "[\"pth\","), "requires `pth`"),
         ("tools.json", &edited("tools.json", "integer", "string"), "read_file.first_line"),
         ("system.md", "\n", "it is empty"),
     ] {

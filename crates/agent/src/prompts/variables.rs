@@ -62,6 +62,8 @@ pub struct Repro<'a> {
 pub struct Patch<'a> {
     pub test: NewTest<'a>,
     pub hypothesis: &'a str,
+    /// Whether the model wrote the test in this same conversation, and so has seen both.
+    pub is_continued: bool,
     pub is_stall: bool,
 }
 

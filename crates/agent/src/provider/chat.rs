@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Provider,
-    dialect::{Options, SILENCE, call_id, count, openai_tokens, reply_number, view},
+    dialect::{Options, SILENCE, call_id, count, openai_tokens, view},
     endpoint::{Api, Endpoint},
     failure::Failure,
     responses,
@@ -80,7 +80,7 @@ impl Chat {
         if let Some(effort) = &self.options.effort {
             request["reasoning_effort"] = json!(effort);
         }
-        self.endpoint.ask(&request, |body| parse(&body, reply_number(conversation))).await
+        self.endpoint.ask(&request, |body| parse(&body, conversation.replies())).await
     }
 }
 

@@ -5,8 +5,6 @@ use crashlane_schema::Tokens;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::conversation::{Conversation, Turn};
-
 /// Goes back in place of a turn that said nothing, which providers send but do not accept.
 pub const SILENCE: &str = "…";
 
@@ -22,11 +20,6 @@ pub fn view<'a, T: Deserialize<'a>>(json: &'a Value) -> Result<T> {
     // serde would otherwise fill a struct's fields from an array.
     ensure!(json.is_object(), "expected a JSON object");
     Ok(serde_path_to_error::deserialize(json)?)
-}
-
-/// The number of the reply that a conversation is waiting for, from 0.
-pub fn reply_number(conversation: &Conversation) -> usize {
-    conversation.turns.iter().filter(|turn| matches!(turn, Turn::Assistant(_))).count()
 }
 
 /// For a call that came without an id. Unique within a conversation.

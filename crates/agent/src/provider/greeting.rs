@@ -31,6 +31,7 @@ impl Model {
             system: "This is a test of the connection. Answer with a tool call alone.".to_owned(),
             tools: vec![Tool { name: TOOL.to_owned(), description, parameters }],
             turns: vec![Turn::User(format!("Call the tool `{TOOL}` with the word \"yes\"."))],
+            inherited: 0,
         };
         let reply = self.provider.reply(&conversation).await?;
         let has_called = reply.calls.iter().any(|call| call.name == TOOL);

@@ -12,7 +12,7 @@ use tokio::fs;
 
 use super::{
     Provider,
-    dialect::{call_id, reply_number, view},
+    dialect::{call_id, view},
 };
 use crate::conversation::{Conversation, Reply, Stop, ToolCall};
 
@@ -111,6 +111,11 @@ impl RecordedReply {
         let Self { text, stop, tokens, .. } = self;
         Ok(Reply { raw, text, calls: calls.collect(), stop, tokens })
     }
+}
+
+/// Which of its own agent's replies a conversation is waiting for, from 0.
+fn reply_number(conversation: &Conversation) -> usize {
+    conversation.replies() - conversation.inherited
 }
 
 fn file_of(folder: &Path, conversation: &Conversation) -> Result<PathBuf> {

@@ -69,6 +69,7 @@ fn conversation(agent: &str) -> Conversation {
             description: "Reads a file.".into(),
             parameters: json!({ "type": "object", "properties": { "path": { "type": "string" } } }),
         }],
+        inherited: 0,
         turns: vec![
             Turn::Evidence("NullPointerException in Cart.total. ".repeat(50)),
             Turn::User(format!("Do the work of {agent}.")),

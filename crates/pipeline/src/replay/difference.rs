@@ -133,7 +133,7 @@ fn parts(request: &Value) -> Vec<Prompt> {
         ("system", &request["system"]),
         ("tools", &request["tools"]),
         ("evidence", &turns[0]["evidence"]),
-        ("task", &turns[1]["user"]),
+        ("task", &turns[inherited_turns(request) + 1]["user"]),
         ("task", &request["prompt"]),
     ];
     let prompt = |(part, text): (_, &Value)| Prompt {
@@ -150,8 +150,14 @@ fn agent_of(request: &Value) -> &str {
 
 /// A request's place in its conversation, which opens with two turns and gains two with each.
 fn number(request: &Value) -> u64 {
-    let turns = request["turns"].as_array().map(|turns| turns.len() as u64 / 2);
-    turns.or(request["try"].as_u64()).unwrap_or_default()
+    let turns = request["turns"].as_array().map(|turns| turns.len());
+    let own = turns.map(|count| count.saturating_sub(inherited_turns(request)) as u64 / 2);
+    own.or(request["try"].as_u64()).unwrap_or_default()
+}
+
+/// Between the evidence and the task: an earlier agent's task, and its replies with their answers.
+fn inherited_turns(request: &Value) -> usize {
+    request["inherited"].as_u64().map_or(0, |replies| 1 + 2 * replies as usize)
 }
 
 #[cfg(test)]

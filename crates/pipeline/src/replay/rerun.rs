@@ -95,6 +95,10 @@ impl Replay {
         }
 
         let mut input = Reproduced { triage, repro: before.repro.clone() };
+        if !setup.keeps.model {
+            // Its replies are in the form of the provider that gave them.
+            input.repro.transcript = None;
+        }
         if *first_stage <= Stage::Repro {
             *stage = Stage::Repro;
             let hint = before.repro.evidence.as_ref().and_then(|it| it.hint.as_deref());

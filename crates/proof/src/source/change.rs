@@ -69,6 +69,13 @@ impl Change {
         self.test_files().flat_map(added_to).collect()
     }
 
+    /// The changed file that declares `test`.
+    pub fn path_of(&self, test: &TestId) -> Option<&str> {
+        let declares =
+            |it: &&FileChange| it.new.iter().flat_map(test_methods).any(|it| it.0 == *test);
+        self.test_files().find(declares).map(FileChange::path)
+    }
+
     /// The test classes of the files that it adds or edits, each with its file.
     pub(crate) fn test_classes(&self) -> Vec<(TestId, String)> {
         let classes_in = |file: &FileChange| -> Vec<_> {

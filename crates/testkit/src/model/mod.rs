@@ -41,6 +41,7 @@ pub struct FakeModel {
 pub struct Seen {
     /// The system prompt, then each user message and tool result, in order.
     pub texts: Vec<String>,
+    /// Since it was last told to call a submit tool, as one agent may go on from another.
     pub replies_so_far: usize,
     pub body: Value,
 }
@@ -128,7 +129,11 @@ impl Shared {
         let mut state = self.state.lock().unwrap();
         let prompt = dialect.check(headers, &body, &state.met_with_silence)?;
         let texts: Vec<_> = prompt.entries.iter().filter_map(Entry::text).collect();
-        let seen = Seen { replies_so_far: prompt.entries.len() - texts.len(), texts, body };
+        let is_task = |text: String| text.contains("all submit_");
+        let since_task =
+            prompt.entries.iter().rev().take_while(|it| !it.text().is_some_and(is_task));
+        let replies_so_far = since_task.filter(|entry| entry.text().is_none()).count();
+        let seen = Seen { replies_so_far, texts, body };
         state.requests.push(seen.clone());
         Ok((prompt, seen))
     }
@@ -136,7 +141,7 @@ impl Shared {
     fn say(&self, dialect: &Dialect, prompt: &Prompt, said: &Said, seen: &Seen) -> Value {
         let prefixes = prompt.prefixes();
         let whole = prefixes.last().unwrap();
-        let mut turn = (dialect.turn)(said, seen.replies_so_far);
+        let mut turn = (dialect.turn)(said, prompt.entries.len() - seen.texts.len());
         let signature = dialect.signature(&whole.digest, &turn);
         *turn.pointer_mut(dialect.signature_at).unwrap() = signature.into();
 
