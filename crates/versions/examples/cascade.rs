@@ -2,7 +2,7 @@
 //!
 //! Usage: `cascade REPO`, or `cascade LIBRARY CHANGED_FILE REPO... APP`.
 
-use std::{env, path::Path, time::Instant};
+use std::{env, path::Path};
 
 use anyhow::{Context, Result, bail};
 use crashlane_checkout::{Repo, Snapshot};
@@ -48,7 +48,6 @@ fn show(folder: &str) -> Result<()> {
 }
 
 fn show_plan(library: &String, changed: &str, others: &[String]) -> Result<()> {
-    let started = Instant::now();
     let repositories =
         Vec::from_iter([library].into_iter().chain(others).map(|folder| Repository {
             name: folder.clone(),
@@ -59,9 +58,9 @@ fn show_plan(library: &String, changed: &str, others: &[String]) -> Result<()> {
     let plan = plan(&repositories, library, &[changed], |claim| {
         next_version(claim.current).context("no number")
     })?;
+    plan.left.iter().for_each(|left| eprintln!("{left}"));
     let edits: usize = plan.steps.iter().map(|step| step.edits().len()).sum();
-    let (steps, left, seconds) =
-        (plan.steps.len(), plan.left.len(), started.elapsed().as_secs_f64());
-    println!(r#"{{"steps": {steps}, "edits": {edits}, "left": {left}, "seconds": {seconds}}}"#);
+    let (steps, left) = (plan.steps.len(), plan.left.len());
+    println!(r#"{{"steps": {steps}, "edits": {edits}, "left": {left}}}"#);
     Ok(())
 }

@@ -161,7 +161,7 @@ impl fmt::Display for Artifact {
 impl Version {
     /// What a literal says: one number, which has `form`, or else a range.
     pub(crate) fn written(span: Span, form: Form) -> Self {
-        match span.text.trim().strip_suffix("!!") {
+        match span.text.trim().strip_suffix("!!").filter(|it| number::is_number(it)) {
             Some(strict) => Self::written(span.narrowed(strict), Form::Strict),
             None if number::is_number(span.text.trim()) => {
                 Self { form, span: span.narrowed(span.text.trim()) }

@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use crashlane_checkout::{is_test_path, syntax::is_jvm_source};
+use crashlane_checkout::{file_name, is_test_path, syntax::is_jvm_source};
 use crashlane_store::turn::{self, Need};
-use crashlane_versions::{Artifact, Build, Ecosystem, Role};
+use crashlane_versions::{Artifact, Build, Ecosystem, Role, pattern};
 
 use super::{Member, Stocked, Tested, Yard, not_built};
 use crate::{
@@ -30,6 +30,8 @@ const MOST_BYTES: u64 = 256 << 20;
 pub struct Shelf {
     /// The artifacts whose code the fix changes.
     fixed: BTreeSet<Artifact>,
+    /// The class files that the fixed sources may compile to, one a line.
+    classes: String,
     versions: BTreeMap<Artifact, String>,
     /// By path in the Maven folder.
     files: BTreeMap<String, Vec<u8>>,
@@ -42,6 +44,14 @@ impl Shelf {
         let (files, build) = (library.files, Build::read(library.files, "")?);
         let changes = files.repo().snapshot(library.head)?.changes_to(files)?;
         let code = changes.iter().filter(|it| is_jvm_source(&it.path) && !is_test_path(&it.path));
+        let mut classes = String::new();
+        for path in code.clone().map(|change| &change.path) {
+            let text = files.text(path)?.unwrap_or_default();
+            let package = pattern!(r"(?m)^\s*package\s+([\w.]+)").captures(&text);
+            let folder = package.map(|it| it[1].replace('.', "/") + "/").unwrap_or_default();
+            let name = file_name(path).split('.').next().unwrap_or_default();
+            classes += &format!("{folder}{name}.class\n{folder}{name}Kt.class\n");
+        }
         let modules = code.flat_map(|change| build.holding(&change.path));
         let mut fixed =
             BTreeSet::from_iter(modules.flat_map(|it| build.modules[it].artifacts.clone()));
@@ -49,7 +59,7 @@ impl Shelf {
         if fixed.is_empty() {
             fixed.extend(released(library).into_keys());
         }
-        Ok(Self { fixed, ..Self::default() })
+        Ok(Self { fixed, classes, ..Self::default() })
     }
 
     pub async fn publish(&mut self, yard: &Yard<'_>, library: &Member<'_>) -> Result<()> {
@@ -134,8 +144,8 @@ impl Shelf {
             format!("{artifact}:{version}:{}\n", self.fixed.contains(artifact))
         };
         let list: String = self.versions.iter().map(row).collect();
-        let own =
-            [("libraries".to_owned(), list.into()), ("init.gradle".to_owned(), SCRIPT.into())];
+        let own = [("libraries", &*list), ("classes", &self.classes), ("init.gradle", SCRIPT)];
+        let own = own.map(|(name, text)| (name.to_owned(), text.into()));
         let maven = self.files.iter().map(|(path, bytes)| (format!("maven/{path}"), bytes.clone()));
         let added = maven.chain(own).map(|(path, bytes)| (format!("{root}{FOLDER}/{path}"), bytes));
         Stocked::new(member, added.collect())
@@ -206,7 +216,9 @@ pub fn refusal(run: &TestRun) -> Option<String> {
     Some(format!("Its tests would use {}", rest.chars().take(200).collect::<String>()))
 }
 
-/// What the build left in `out` for `versions`, or which of them it lacks.
+/// What the build left in `out` for `versions`, or why that is of no use.
+///
+/// Some that share the number may never be published. A dependant that needs one fails to resolve.
 fn collect(
     site: &Site<'_>,
     out: &str,
@@ -218,11 +230,7 @@ fn collect(
         let folder = globset::escape(&format!("{out}{}/{name}", group.replace('.', "/")));
         let patterns = ["", "-android", "-jvm"]
             .map(|it| format!("{folder}{it}/{}/*", globset::escape(version)));
-        let found = junit::find(&checkout, &patterns)?;
-        if found.is_empty() {
-            return Ok(Err(format!("its build does not publish {artifact}:{version}.")));
-        }
-        for path in found {
+        for path in junit::find(&checkout, &patterns)? {
             let name = path.strip_prefix(&checkout)?;
             let bytes = match planted::read(&checkout, name, allowance) {
                 Ok(bytes) => bytes,
@@ -232,7 +240,12 @@ fn collect(
             files.insert(name.strip_prefix(out)?.to_string_lossy().into_owned(), bytes);
         }
     }
-    Ok(Ok(files))
+    Ok(match versions.first_key_value().filter(|_| files.is_empty()) {
+        Some((artifact, version)) => {
+            Err(format!("its build does not publish {artifact}:{version}."))
+        }
+        None => Ok(files),
+    })
 }
 
 fn released(library: &Member<'_>) -> BTreeMap<Artifact, String> {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use crashlane_checkout::is_test_path;
-use crashlane_versions::{Ecosystem, apple::with_local_packages};
+use crashlane_checkout::{file_name, is_test_path};
+use crashlane_versions::{
+    Ecosystem,
+    apple::{is_manifest, with_local_packages},
+};
 
 use super::{Member, Stocked, Tested, Yard, not_built};
 use crate::{End, RunnerKind, TestRun, bench::Bench, existing_tests::failing};
@@ -40,14 +43,15 @@ pub async fn test(yard: &Yard<'_>, member: &Member<'_>, earlier: &[Member<'_>]) 
             packages.push(package);
         }
     }
-    let manifest = format!("{root}{MANIFEST}");
-    let text = member.files.text(&manifest)?.unwrap_or_default();
-    // SwiftPM would read such a manifest in the place of the one that is changed here.
-    let has_other = member.files.paths()?.any(|it| it.starts_with(&format!("{root}Package@swift")));
-    let Some(text) = with_local_packages(text, &packages, FOLDER).filter(|_| !has_other) else {
-        return Ok(not_built("Its manifests cannot be pointed at the patched packages."));
-    };
-    added.insert(manifest, text.into());
+    let is_own =
+        |path: &&str| is_manifest(path) && path.strip_suffix(file_name(path)) == Some(root);
+    for manifest in member.files.paths()?.filter(is_own) {
+        let text = member.files.text(manifest)?.unwrap_or_default();
+        let Some(text) = with_local_packages(text, &packages, FOLDER) else {
+            return Ok(not_built("Its manifests cannot be pointed at the patched packages."));
+        };
+        added.insert(manifest.to_owned(), text.into());
+    }
 
     let stocked = Stocked::new(member, added)?;
     let bench = Bench::new(&rig, yard.journal, member.head, stocked.files.clone(), rig.timeout);

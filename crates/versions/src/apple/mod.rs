@@ -10,7 +10,7 @@ use anyhow::Result;
 use crashlane_checkout::{Repo, Snapshot, file_name, is_test_path, is_vendored};
 use crashlane_schema::version_order;
 
-pub use self::swift::with_local_packages;
+pub use self::swift::{is_manifest, with_local_packages};
 use crate::{
     Artifact, Build, Ecosystem, Form, Module, Span, Version,
     gradle::{layout::folders_above, script::folder_in},
@@ -22,10 +22,11 @@ use crate::{
 type Manifest = (Module, Vec<String>);
 
 pub(crate) fn read(files: &Snapshot, url: &str, build: &mut Build) -> Result<()> {
-    let (first, mut locals) = (build.modules.len(), Vec::new());
+    let (first, mut locals) = (build.modules.len(), Vec::<Vec<String>>::new());
+    let mut packages = HashMap::new();
     for path in files.paths()? {
         let read: fn(&Source) -> Manifest = match file_name(path) {
-            "Package.swift" => swift::package,
+            _ if is_manifest(path) => swift::package,
             "project.pbxproj" => swift::project,
             "Podfile" => pods::podfile,
             name if name.ends_with(".podspec") => pods::podspec,
@@ -41,7 +42,17 @@ pub(crate) fn read(files: &Snapshot, url: &str, build: &mut Build) -> Result<()>
             module.is_published = true;
         }
         let folder = |it: &String| folder_in(&format!("\"{it}\""), &module.folder, "");
-        locals.push(Vec::from_iter(paths.iter().filter_map(folder)));
+        let folders = Vec::from_iter(paths.iter().filter_map(folder));
+        // A manifest for one version of Swift sorts after the plain one, and is the same package.
+        if is_manifest(path) {
+            let index = *packages.entry(module.folder.clone()).or_insert(locals.len());
+            if let Some(known) = locals.get_mut(index) {
+                known.extend(folders);
+                build.modules[first + index].dependencies.extend(module.dependencies);
+                continue;
+            }
+        }
+        locals.push(folders);
         build.modules.push(module);
     }
     link(&mut build.modules, first, &locals);

@@ -11,6 +11,11 @@ use crate::{
     source::{Source, range_in},
 };
 
+/// `Package.swift`, or one that a version of Swift reads in its place.
+pub fn is_manifest(path: &str) -> bool {
+    pattern!(r"(?:^|/)Package(?:@swift-[0-9.]+)?\.swift$").is_match(path)
+}
+
 pub fn package(source: &Source) -> Manifest {
     let (mut module, mut paths) = Manifest::default();
     let Some(manifest) = SourceFile::parse("Package.swift", source.text.clone()) else {

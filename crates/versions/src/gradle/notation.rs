@@ -206,7 +206,10 @@ fn role_of(script: &Script, statement: &Statement) -> Option<Role> {
         role = (is_strategy(statement) || script.around(statement).any(is_strategy))
             .then_some(Role::Constraint)?;
     } else if !statement.name.ends_with("dependencies.add") {
-        around.find(|it| !BETWEEN.contains(&it.verb())).filter(|it| it.verb() == "dependencies")?;
+        let is_block = |it: &&Statement| {
+            it.verb() == "dependencies" || script.mask[it.value.clone()].ends_with(".dependencies")
+        };
+        around.find(|it| !BETWEEN.contains(&it.verb())).filter(is_block)?;
         if BETWEEN.contains(&statement.verb()) || statement.name.starts_with("print") {
             return None;
         }

@@ -27,7 +27,6 @@ const DETOURS: &[&str] = &[
     "providers",
     "as",
     "String",
-    "orNull",
     "value",
     "requiredVersion",
     "displayName",
@@ -47,6 +46,8 @@ const LOOKUPS: &[&str] = &[
     "forUseAtConfigurationTime",
     "findLibrary",
 ];
+/// Blocks that may configure other projects than the script's own.
+const OUTWARD: &[&str] = &["allprojects", "subprojects", "configure", "project"];
 /// Blocks in which `version` and `group` are still the project's.
 const TRANSPARENT: &[&str] = &[
     "allprojects",
@@ -69,6 +70,8 @@ pub struct Script {
     pub mask: String,
     pub statements: Vec<Statement>,
     pub bindings: HashMap<String, Vec<Binding>>,
+    /// From the first block that may configure other projects to the end of the last.
+    outward: Option<Range<usize>>,
 }
 
 /// `name = value`, `name value` or `name(value)`, up to any block.
@@ -99,7 +102,7 @@ impl Script {
     /// A file of properties has bindings and no statements.
     pub fn parse(source: Source) -> Self {
         let (statements, bindings) = Default::default();
-        let mut script = Self { source, mask: String::new(), statements, bindings };
+        let mut script = Self { source, mask: String::new(), statements, bindings, outward: None };
         if script.is_properties() {
             let line = pattern!(r"(?m)^[ \t]*([^#!\s=:][^\s=:]*)[ \t]*[=: \t][ \t]*(.*?)[ \t]*$");
             for found in line.captures_iter(&script.source.text) {
@@ -123,12 +126,22 @@ impl Script {
                 Some(b'}') => {
                     if let Some(index) = open.pop().flatten() {
                         script.statements[index].inner = index + 1..script.statements.len();
+                        if OUTWARD.contains(&script.statements[index].verb()) {
+                            let start =
+                                script.outward.as_ref().map_or(index, |it| it.start.min(index));
+                            script.outward = Some(start..script.statements.len());
+                        }
                     }
                 }
                 _ => {}
             }
         }
         script
+    }
+
+    /// No other statement can configure a project below, so each need not read the whole script.
+    pub fn for_other_projects(&self) -> &[Statement] {
+        &self.statements[self.outward.clone().unwrap_or_default()]
     }
 
     pub fn is_properties(&self) -> bool {
@@ -303,7 +316,11 @@ impl Script {
 /// `None` for an expression that does more than look a value up.
 pub fn reference(expression: &str) -> Option<String> {
     let (mut names, mut rest) = (Vec::new(), expression);
+    let mut is_after_name = false;
     loop {
+        // In `libs.core.extensions`, the last word is no detour.
+        let is_member = is_after_name && rest.starts_with('.');
+        is_after_name = false;
         rest = rest.trim_start_matches([' ', '.', '(', ')', '[', ']', '!', '?']);
         let Some(first) = rest.chars().next() else { break };
         if matches!(first, '"' | '\'') {
@@ -321,8 +338,12 @@ pub fn reference(expression: &str) -> Option<String> {
             "findBundle" => names.push("bundles"),
             _ if rest.starts_with('(') && LOOKUPS.contains(&word) => {}
             _ if rest.starts_with('(') => return None,
-            _ if DETOURS.contains(&word) => {}
-            _ => names.push(word),
+            "orNull" => {}
+            _ if DETOURS.contains(&word) && !is_member => {}
+            _ => {
+                names.push(word);
+                is_after_name = true;
+            }
         }
     }
     (!names.is_empty()).then(|| names.join("."))

@@ -1,6 +1,6 @@
 //! What each Gradle project publishes and depends on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use crashlane_checkout::{Snapshot, file_name};
@@ -9,6 +9,7 @@ use super::{
     catalog::Catalog,
     layout::Place,
     notation::Declared,
+    outline::Script,
     scope::{Expression, Layer, Scope},
     workspace::{Workspace, plugin_in},
 };
@@ -44,6 +45,10 @@ pub fn read(files: &Snapshot, build: &mut Build) -> Result<()> {
         let (mut module, projects, is_platform) = module(&workspace, &scope, place, build)?;
         let needed = projects.iter().map(|path| (&*place.build, comparable(path)));
         module.needs.extend(needed.filter_map(|key| by_path.get(&key)));
+        // A root without sources applies the publishing plugin only for the projects below it.
+        if place.folder.is_empty() && places.len() > 1 && !is_platform && module.pins.is_empty() {
+            module.is_published &= files.paths()?.any(|path| path.starts_with("src/"));
+        }
         platforms.extend(is_platform.then_some(build.modules.len()));
         build.modules.push(module);
     }
@@ -66,7 +71,9 @@ fn module(
     for &(script, layer) in &scope.layers {
         // Which projects a plugin's class is applied to is not known, so all count.
         let is_class = !pattern!(r"\.(gradle|kts)$").is_match(&script.source.path);
-        for statement in &script.statements {
+        let is_whole = is_class || layer == Layer::Own;
+        let statements = if is_whole { &script.statements } else { script.for_other_projects() };
+        for statement in statements {
             if is_class {
                 declared.add(scope, script, statement);
             }
@@ -100,7 +107,7 @@ fn module(
         }
     }
     let applies = |part: &str| plugins.iter().any(|id| id.to_lowercase().contains(part));
-    let own_name = |layer: &(&super::outline::Script, Layer)| {
+    let own_name = |layer: &(&Script, Layer)| {
         layer.1 == Layer::Own && layer.0.bindings.contains_key("POM_ARTIFACT_ID")
     };
     module.is_published |= applies("publish") || scope.layers.iter().any(own_name);
@@ -128,7 +135,7 @@ fn artifacts(scope: &Scope<'_>) -> Vec<Artifact> {
     };
     let Some(group) = first_known(&["@groupId", "GROUP", "group"]).pop() else { return Vec::new() };
     let mut names = first_known(&["@artifactId", "POM_ARTIFACT_ID"]);
-    if names.is_empty() {
+    if names.is_empty() && !scope.name.is_empty() {
         names.push(scope.name.to_owned());
     }
     names.iter().map(|name| Artifact::maven(format!("{group}:{name}"))).collect()
@@ -169,17 +176,10 @@ fn comparable(path: &str) -> String {
 
 /// Gradle builds from source whatever an included build publishes.
 fn substitute_included(places: &[Place], modules: &mut [Module]) {
-    let is_included =
-        |place: &Place| places.iter().any(|it| it.folder == place.build && !it.path.is_empty());
-    let builds: HashMap<&str, bool> = places
-        .iter()
-        .filter(|it| it.folder == it.build)
-        .map(|it| (&*it.build, is_included(it)))
-        .collect();
+    let roots = places.iter().filter(|it| it.folder == it.build && !it.path.is_empty());
+    let included: HashSet<&str> = roots.map(|it| &*it.build).collect();
     let mut sources = HashMap::new();
-    for (index, place) in
-        places.iter().enumerate().filter(|it| builds.get(&*it.1.build) == Some(&true))
-    {
+    for (index, place) in places.iter().enumerate().filter(|it| included.contains(&*it.1.build)) {
         sources
             .extend(modules[index].artifacts.iter().map(|it| (it.clone(), (index, &place.build))));
     }
@@ -195,10 +195,19 @@ fn substitute_included(places: &[Place], modules: &mut [Module]) {
 }
 
 /// Turns a BOM's constraints, and the projects that it names, into its pins.
+///
+/// One that names no project as a rule loops over them, so it lists all that share its version.
 fn list_pins(modules: &mut [Module], index: usize) {
     let pin = |artifact, version| Pin { entry: String::new(), artifact, version, reference: None };
     let mut pins = Vec::new();
-    for needed in modules[index].needs.iter().map(|needed| &modules[*needed]) {
+    let bom = &modules[index];
+    let mut listed = Vec::from_iter(bom.needs.iter().map(|needed| &modules[*needed]));
+    if listed.is_empty() {
+        listed.extend(
+            modules.iter().filter(|it| it.version == bom.version && it.folder != bom.folder),
+        );
+    }
+    for needed in listed {
         let versioned =
             needed.artifacts.iter().filter_map(|it| Some((it, needed.version.clone()?)));
         pins.extend(versioned.map(|(artifact, version)| pin(artifact.clone(), version)));

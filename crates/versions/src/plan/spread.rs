@@ -22,6 +22,8 @@ pub struct Spread<'a> {
     owners: HashMap<(usize, &'a Span), Vec<Node>>,
     /// By repository and own version. `None` if that cannot be bumped.
     numbered: HashMap<(usize, Option<&'a Span>), Option<usize>>,
+    /// What else each written version is for, by the release that it is to take.
+    sharers: HashMap<(usize, &'a Span, usize), Vec<String>>,
     /// Each with its repository.
     pub releases: Vec<(usize, Release)>,
     /// The modules that hold the fix, each with its release.
@@ -52,7 +54,7 @@ impl<'a> Spread<'a> {
             let Some(release) = spread.reached[&node] else { continue };
             for index in after.remove(&(source, node)).unwrap_or_default() {
                 let edge = &graph.edges[index];
-                let outcome = spread.judge(edge, &spread.releases[release].1, order);
+                let outcome = spread.judge(edge, release, order);
                 waiting.extend(outcome.is_ok().then_some((source, edge.user)));
                 spread.outcomes.insert(index, outcome);
             }
@@ -62,7 +64,9 @@ impl<'a> Spread<'a> {
 
     fn new(graph: &'a Graph<'a>) -> Self {
         let (uses, owners, numbered, releases, reached, outcomes, left) = Default::default();
-        let mut this = Self { graph, uses, owners, numbered, releases, reached, outcomes, left };
+        let sharers = HashMap::new();
+        let mut this =
+            Self { graph, uses, owners, numbered, sharers, releases, reached, outcomes, left };
         for (repository, build) in graph.builds.iter().enumerate() {
             let mut uses =
                 Vec::from_iter(build.mentions.iter().map(|(name, span)| (&**name, span)));
@@ -172,9 +176,10 @@ impl<'a> Spread<'a> {
         uses.filter(|name| !is_released(name)).map(|name| (*name).to_owned()).collect()
     }
 
-    /// Whether the version of `edge` can be set to that of `release`.
-    fn judge(&self, edge: &Edge<'_>, release: &Release, order: &Order) -> Result<(), Reason> {
-        let (repository, span) = (edge.user.0, &edge.version.span);
+    /// Whether the version of `edge` can be set to that of the release at `index`.
+    fn judge(&mut self, edge: &Edge<'a>, index: usize, order: &Order) -> Result<(), Reason> {
+        let (repository, span, release) =
+            (edge.user.0, &edge.version.span, &self.releases[index].1);
         let cycle = [edge.source.0, edge.publisher.0]
             .into_iter()
             .find_map(|it| order.cut.get(&(it, repository)));
@@ -199,7 +204,11 @@ impl<'a> Spread<'a> {
             let names = [repository, edge.publisher.0].map(|it| self.graph.name(it));
             return Err(Reason::Cycle(names.to_vec()));
         }
-        let mut others = self.others(repository, span, &release.artifacts);
+        let key = (repository, span, index);
+        if !self.sharers.contains_key(&key) {
+            self.sharers.insert(key, self.others(repository, span, &release.artifacts));
+        }
+        let mut others = self.sharers[&key].clone();
         if self.owners.contains_key(&(repository, span)) {
             others.push(self.graph.name(repository));
         }

@@ -95,12 +95,25 @@ fn cascade_of_packages_goes_by_tags_and_names_the_resolved_file() {
     let plan = planned(
         &[
             trees.repository("core", &[("Package.swift", "")]),
-            trees.repository("app", &[("Shop.xcodeproj/project.pbxproj", project), (lock, resolved)]),
-            trees.repository("b", &[("Package.swift", MANIFEST)]),
+            trees.repository(
+                "app",
+                &[("Shop.xcodeproj/project.pbxproj", project), (lock, resolved)],
+            ),
+            trees.repository(
+                "b",
+                &[("Package.swift", MANIFEST), ("Package@swift-6.0.swift", MANIFEST)],
+            ),
         ],
         "Sources/Core/Cart.swift",
     );
-    assert_eq!(steps(&plan), ["core", "b Package.swift:5=1.1.11", "app Shop.xcodeproj/project.pbxproj:4=1.1.11"]);
+    assert_eq!(
+        steps(&plan),
+        [
+            "core",
+            "b Package.swift:5=1.1.11 Package@swift-6.0.swift:5=1.1.11",
+            "app Shop.xcodeproj/project.pbxproj:4=1.1.11"
+        ]
+    );
     assert_eq!((&plan.steps[0].releases[0].place, &*plan.steps[2].stale[0].path), (&None, lock));
     assert_eq!(left(&plan), [""; 0]);
 }
@@ -116,11 +129,30 @@ fn cascade_of_pods_bumps_each_podspec_and_the_podfile() {
     let plan = planned(
         &[
             trees.repository("core", &[("Core.podspec", &spec("Core", "")), ("Package.swift", "")]),
-            trees.repository("b", &[("B.podspec", &spec("B", "s.ios.dependency 'Core', '~> 1.0.0'"))]),
-            trees.repository("app", &[("Podfile", "pod 'B', '1.0.0'"), ("Podfile.lock", "PODS:\n  - B (1.0.0):\n    - Core (~> 1.0.0)\n  - Core (1.0.0)\n")]),
+            trees.repository(
+                "b",
+                &[("B.podspec", &spec("B", "s.ios.dependency 'Core', '~> 1.0.0'"))],
+            ),
+            trees.repository(
+                "app",
+                &[
+                    ("Podfile", "pod 'B', '1.0.0'"),
+                    (
+                        "Podfile.lock",
+                        "PODS:\n  - B (1.0.0):\n    - Core (~> 1.0.0)\n  - Core (1.0.0)\n",
+                    ),
+                ],
+            ),
         ],
         "Sources/Cart.swift",
     );
-    assert_eq!(steps(&plan), ["core Core.podspec:3=1.0.1", "b B.podspec:3=1.0.1 B.podspec:7=1.0.1", "app Podfile:1=1.0.1"]);
+    assert_eq!(
+        steps(&plan),
+        [
+            "core Core.podspec:3=1.0.1",
+            "b B.podspec:3=1.0.1 B.podspec:7=1.0.1",
+            "app Podfile:1=1.0.1"
+        ]
+    );
     assert_eq!(plan.steps[2].stale[0].command, "pod update B Core");
 }

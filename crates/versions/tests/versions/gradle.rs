@@ -26,7 +26,7 @@ d = { module = "x:d", version = { ref = "rich" } }
 e = { module = "x:e", version = { strictly = "[1, 2[", prefer = "1.5" } }
 f_bom = { module = "x:f", version.require = "1.6" }
 g = { module = "x:g" }
-unused = "x:unused:1"
+b-extensions = "x:j:1.8"
 [libraries.h]
 module = "x:h"
 version = "1.7!!"
@@ -41,6 +41,7 @@ pair = ["b", "c"]
         implementation(libs.g)
         testImplementation(libs.h)
         implementation(\"x:i:${libs.versions.a.get()}\")
+        implementation(libs.b.extensions)
     }";
     assert_eq!(
         dependencies(&[("gradle/libs.versions.toml", catalog), ("build.gradle.kts", script)]),
@@ -54,6 +55,7 @@ pair = ["b", "c"]
             "Ships x:g Managed",
             "Unshipped x:h Strict 1.7 gradle/libs.versions.toml:15",
             "Ships x:i Plain 1.1 gradle/libs.versions.toml:2",
+            "Ships x:j Plain 1.8 gradle/libs.versions.toml:12",
         ]
     );
 }
@@ -135,6 +137,7 @@ dependencies {
 kotlin.sourceSets {
     commonMain.dependencies { api("x:e:${providers.gradleProperty("aVersion").get()}") }
     val commonTest by getting { dependencies { api("x:f:2") } }
+    getByName("androidMain").dependencies { api("x:h:4") }
 }"#;
     assert_eq!(
         dependencies(&[
@@ -153,6 +156,7 @@ kotlin.sourceSets {
             "Ships x:d Plain 1.4 buildSrc/src/main/kotlin/Libs.kt:6",
             "Ships x:e Plain 1.1 gradle.properties:1",
             "Unshipped x:f Plain 2 build.gradle.kts:13",
+            "Ships x:h Plain 4 build.gradle.kts:14",
             "Ships x:g Plain 3 buildSrc/src/main/kotlin/shop.library.gradle.kts:1",
         ]
     );
@@ -165,11 +169,20 @@ fn cascade_finds_where_each_module_is_named_and_versioned() {
         groupId = \"y\"; artifactId = \"other\"; version = \"3.0\" } } }";
     assert_eq!(
         published(&[
-            ("settings.gradle", "include ':a', ':b', ':c', ':d', ':e', ':sample'"),
-            ("build.gradle", "subprojects { group 'x'; version = release }\ntask t { group = 'no' }"),
+            (
+                "settings.gradle",
+                "include ':a', ':b', ':c', ':d', ':e', ':sample'\nrootProject.name = 'all'"
+            ),
+            (
+                "build.gradle",
+                "plugins { id 'maven-publish' }\nallprojects { group 'x'; version = release }\ntask t { group = 'no' }"
+            ),
             ("gradle.properties", "release=1.0"),
             ("a/build.gradle", publishes),
-            ("b/build.gradle", "plugins { id 'maven-publish' }\nversion = '2.0'\nif (ci) version += '-SNAPSHOT'"),
+            (
+                "b/build.gradle",
+                "plugins { id 'maven-publish' }\nversion = '2.0'\nif (ci) version += '-SNAPSHOT'"
+            ),
             ("c/build.gradle.kts", publication),
             ("d/build.gradle.kts", "mavenPublishing { coordinates(\"z\", \"dee\", \"4.0\") }"),
             ("e/gradle.properties", "GROUP=w\nPOM_ARTIFACT_ID=eee\nVERSION_NAME=5.0"),

@@ -36,18 +36,29 @@ impl Trees {
     /// Those whose name starts with `app` are apps.
     fn repository(&self, name: &str, files: Files<'_>) -> Repository {
         let url = format!("https://example.com/team/{name}.git");
-        Repository { name: name.into(), url, files: Ok(self.of(files)), is_app: name.starts_with("app") }
+        Repository {
+            name: name.into(),
+            url,
+            files: Ok(self.of(files)),
+            is_app: name.starts_with("app"),
+        }
     }
 
     /// It publishes `x:NAME:1.0.0`.
     fn gradle(&self, name: &str, dependencies: &str, more: Files<'_>) -> Repository {
-        let (settings, script) = (format!("rootProject.name = '{name}'"), script("1.0.0", dependencies));
-        self.repository(name, &[&[("settings.gradle", &*settings), ("build.gradle", &script)], more].concat())
+        let (settings, script) =
+            (format!("rootProject.name = '{name}'"), script("1.0.0", dependencies));
+        self.repository(
+            name,
+            &[&[("settings.gradle", &*settings), ("build.gradle", &script)], more].concat(),
+        )
     }
 }
 
 fn script(version: &str, dependencies: &str) -> String {
-    format!("plugins {{ id 'maven-publish' }}\ngroup = 'x'\nversion = '{version}'\ndependencies {{\n{dependencies}\n}}\n")
+    format!(
+        "plugins {{ id 'maven-publish' }}\ngroup = 'x'\nversion = '{version}'\ndependencies {{\n{dependencies}\n}}\n"
+    )
 }
 
 /// Each dependency with its role, its version and where that is written, which is checked.
@@ -66,12 +77,16 @@ fn dependencies(files: Files<'_>) -> Vec<String> {
 
 /// The plan for a fix of `path` in the first repository.
 fn planned(repositories: &[Repository], path: &str) -> Plan {
-    plan(repositories, &repositories[0].name, &[path], |claim| Ok(next_version(claim.current).unwrap())).unwrap()
+    plan(repositories, &repositories[0].name, &[path], |claim| {
+        Ok(next_version(claim.current).unwrap())
+    })
+    .unwrap()
 }
 
 fn steps(plan: &Plan) -> Vec<String> {
     let shown = plan.steps.iter().map(|step| {
-        let edits = step.edits().into_iter().map(|(at, to)| format!(" {}:{}={to}", at.path, at.line));
+        let edits =
+            step.edits().into_iter().map(|(at, to)| format!(" {}:{}={to}", at.path, at.line));
         step.repository.clone() + &edits.collect::<String>()
     });
     shown.collect()
