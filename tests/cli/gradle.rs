@@ -2,7 +2,7 @@
 
 use std::{env, fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use crashlane_testkit::{git::TestRepo, maven::FakeRepository};
+use crashlane_testkit::{git::TestRepo, installed, maven::FakeRepository};
 
 use crate::support::{
     assert_says, crashlane, jdk,
@@ -55,14 +55,6 @@ project(':cart') {
     test.doFirst { file('build/daemons') << ProcessHandle.current().info().startInstant().get().toString() + ProcessHandle.current().pid() + '\n' }
 }
 "#;
-
-/// The installation that `scripts/test` names in `variable`.
-fn installed(variable: &str, name: &str) -> PathBuf {
-    let cache = env::home_dir().unwrap().join(".cache/crashlane");
-    let program = env::var_os(variable).map_or(cache.join(name), PathBuf::from).canonicalize();
-    let program = program.expect("run scripts/test, which installs Gradle and Kotlin");
-    program.ancestors().nth(2).unwrap().to_owned()
-}
 
 #[test]
 fn a_kotlin_fix_is_proven_on_a_warm_build_whose_downloads_nothing_can_poison() {

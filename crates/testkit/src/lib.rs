@@ -17,11 +17,22 @@ pub mod samples;
 pub mod server;
 pub mod slack;
 
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 /// The root of this repository.
 pub fn project_root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
+}
+
+/// The installation that `scripts/test` names in `variable`.
+pub fn installed(variable: &str, name: &str) -> PathBuf {
+    let cache = env::home_dir().unwrap().join(".cache/crashlane");
+    let program = env::var_os(variable).map_or(cache.join(name), PathBuf::from).canonicalize();
+    let program = program.expect("run scripts/test, which installs Gradle and Kotlin");
+    program.ancestors().nth(2).unwrap().to_owned()
 }
 
 /// The text of the class table that the binary embeds.
