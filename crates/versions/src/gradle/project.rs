@@ -45,16 +45,20 @@ pub fn read(files: &Snapshot, build: &mut Build) -> Result<()> {
         let (mut module, projects, is_platform) = module(&workspace, &scope, place, build)?;
         let needed = projects.iter().map(|path| (&*place.build, comparable(path)));
         module.needs.extend(needed.filter_map(|key| by_path.get(&key)));
-        // A root without sources applies the publishing plugin only for the projects below it.
-        if place.folder.is_empty() && places.len() > 1 && !is_platform && module.pins.is_empty() {
-            module.is_published &= files.paths()?.any(|path| path.starts_with("src/"));
-        }
         platforms.extend(is_platform.then_some(build.modules.len()));
         build.modules.push(module);
     }
     substitute_included(places, &mut build.modules);
     for index in platforms {
         list_pins(&mut build.modules, index);
+    }
+    // A root with nothing of its own applies the publishing plugin only for the projects below it.
+    if let [root, below @ ..] = &mut build.modules[..]
+        && root.folder.is_empty()
+        && root.pins.is_empty()
+        && below.iter().any(|it| it.is_published)
+    {
+        root.is_published &= files.paths()?.any(|path| path.starts_with("src/"));
     }
     Ok(())
 }
