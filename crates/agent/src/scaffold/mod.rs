@@ -212,7 +212,7 @@ impl<'a> Scaffold<'a> {
                 None => unexplained.push(name),
             }
         }
-        imports.extend(self.from_sample(&unexplained));
+        imports.extend(self.as_sample_has(&unexplained));
         if code.language == Language::Kotlin {
             imports.iter_mut().for_each(|it| *it = it.trim_start_matches("static ").to_owned());
         }
@@ -231,7 +231,7 @@ impl<'a> Scaffold<'a> {
     }
 
     /// The sample's wildcards, and for an assertion that it does not use, the class of one it does.
-    fn from_sample(&self, names: &[&str]) -> Vec<String> {
+    fn as_sample_has(&self, names: &[&str]) -> Vec<String> {
         let Some(sample) = self.guides.first().filter(|_| self.has_sample) else { return vec![] };
         let imports = Vec::from_iter(imports_of(sample).map(|it| it.1));
         let is_assertion = |name: &str| {
