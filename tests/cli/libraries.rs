@@ -144,8 +144,8 @@ fn a_cascade_gives_three_apps_one_fix_on_any_night_and_after_a_lost_database() {
     assert_says(&description, "till 7.0 ships 1.2.3: 3 events");
     assert_says(&description, "src/main/java/com/till/Screen.java:5");
     verify_as_reviewer(&description, cart.repo.path(), cart.folder()).expect(0);
-    let test = "shop.CrashTest#crashes";
-    team.call(&["verify", "till/0.txt", "--app", "till", "--branch", &branches[0], "--test", test])
+    let (test, under_bump) = ("shop.CrashTest#crashes", format!("{}^", branches[0]));
+    team.call(&["verify", "till/0.txt", "--app", "till", "--branch", &under_bump, "--test", test])
         .expect(0);
     team.call(&["replay", "--stage", "classify"]).expect(0);
 

@@ -7,6 +7,7 @@ mod android;
 mod apple;
 mod backtest;
 mod bad_input;
+mod cascade;
 mod cheats;
 mod ci;
 mod config_schema;

@@ -161,7 +161,8 @@ impl Pipeline {
                 hint.as_deref(),
             )?)
         {
-            // The run that finished it may have been killed before it could tell.
+            // The run that finished it may have been killed before it could bump or tell.
+            self.follow_cascades(run, Some(&triage.key())).await?;
             self.tell_slack(run, Topic::Crash(&triage.key())).await?;
             return Ok(Fixed::Before(
                 self.store.outcome(&triage.key())?.context("the ledger names no outcome")?,

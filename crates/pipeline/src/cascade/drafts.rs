@@ -241,7 +241,10 @@ pub(super) fn changes(step: &Step) -> Vec<String> {
             },
         );
     let taken = step.bumps.iter().filter(|it| is_behind(it)).map(|it| {
-        format!("Take `{}` {}, for {}, in `{}`.", it.artifact, it.to, it.place.text, it.place.path)
+        format!(
+            "Take `{}` {}, in place of {}, in `{}`.",
+            it.artifact, it.to, it.place.text, it.place.path
+        )
     });
     taken.chain(own).collect()
 }

@@ -34,11 +34,27 @@ pub(super) fn claim(claims: &mut Claims<'_>, repo: &Repo, current: &str) -> Resu
     loop {
         number = next_version(&number).with_context(|| format!("no version follows {number}"))?;
         let is_tagged = tags.keys().any(|tag| names(tag, &number));
-        let is_own = claims.own().any(|own| own == number);
-        if !is_tagged && (is_own || (!claims.is_taken(&number) && claims.take(&number)?)) {
+        if !is_tagged && holds(claims, &number)? {
             return Ok(number);
         }
     }
+}
+
+/// The number that a person has given a draft, if it is above `current` and no other fix has it.
+pub(super) fn claim_given(
+    claims: &mut Claims<'_>,
+    given: Option<String>,
+    current: &str,
+) -> Result<Option<String>> {
+    let higher = given.filter(|it| version_order(it) > version_order(current));
+    let Some(number) = higher else { return Ok(None) };
+    Ok(holds(claims, &number)?.then_some(number))
+}
+
+/// Takes `number` if it is free.
+fn holds(claims: &mut Claims<'_>, number: &str) -> Result<bool> {
+    let is_own = claims.own().any(|own| own == number);
+    Ok(is_own || (!claims.is_taken(number) && claims.take(number)?))
 }
 
 /// The first version of `target` that holds the commit `since`, if there is one yet.

@@ -14,7 +14,7 @@ use crashlane_versions::{Artifact, Bump, Claim, Library, Plan, Release, Step, ne
 use super::{
     Pass,
     members::Member,
-    numbers::{VersionPlace, claim, pinned_since, released_since},
+    numbers::{VersionPlace, claim, claim_given, pinned_since, released_since},
 };
 
 pub(super) struct Route {
@@ -198,7 +198,6 @@ impl Pass<'_> {
         let (to, url) = (workspace.destination()?, workspace.origin().1.name());
         let (repo, target) = (to.mirror, &target.commit);
         let place = |release| version_place(repo, &url, release);
-        let mut claims = None;
         let taken = Vec::from_iter(step.bumps.iter().filter(|it| step.after.contains(&it.library)));
         let is_fix = draft.is_fix();
         let lacks_fix = is_fix || taken.iter().any(|bump| is_behind(bump));
@@ -240,22 +239,21 @@ impl Pass<'_> {
             return Ok(());
         }
         let edited = draft.head().filter(|_| *draft.state() == DraftState::Edited);
+        if unreleased.is_empty() {
+            return Ok(());
+        }
+        let mut claims = Claims::read(repo, to.remote, &self.before.stem)?;
         for release in unreleased {
             let number = match edited.filter(|_| release.place.is_some()) {
-                Some(head) => place(release).at(head)?,
-                None => {
-                    let claims = match &mut claims {
-                        Some(claims) => claims,
-                        None => claims.insert(Claims::read(repo, to.remote, &self.before.stem)?),
-                    };
-                    Some(claim(claims, repo, &release.from)?)
-                }
+                Some(head) => claim_given(&mut claims, place(release).at(head)?, &release.from)?,
+                None => Some(claim(&mut claims, repo, &release.from)?),
             };
-            match number.filter(|it| version_order(it) > version_order(&release.from)) {
+            match number {
                 Some(number) => _ = stop.numbers.insert(release.artifacts[0].clone(), number),
                 None => {
                     stop.need = Need::Person(format!(
-                        "A person has committed to its branch, so give that a version above {}.",
+                        "A person has committed to its branch, so give that a version above {} \
+                         that no other fix has claimed.",
                         release.from
                     ));
                 }
