@@ -15,15 +15,15 @@ use crate::support::{
 const TESTS: &str = "tests = { command = [\"./run-tests\"], reports = \"build/reports/*.xml\" }";
 const HANDLER: &str = "       at android.os.Handler";
 
-struct Team {
-    cart: Shop,
+pub struct Team {
+    pub cart: Shop,
     /// By name, each with its package.
     apps: BTreeMap<&'static str, (TestRepo, &'static str)>,
 }
 
 impl Team {
     /// Each app's release 7.0 ships the cart's 1.2.3.
-    fn new(apps: &[(&'static str, &'static str)]) -> Self {
+    pub fn new(apps: &[(&'static str, &'static str)]) -> Self {
         let cart = Shop::with(|repo| {
             repo.write("settings.gradle", "rootProject.name = 'cart'\n");
             let build =
@@ -58,6 +58,15 @@ impl Team {
         self.cart.write("crashlane.toml", &text);
     }
 
+    pub fn edit_settings(&self, old: &str, new: &str) {
+        let text = fs::read_to_string(self.cart.folder().join("crashlane.toml")).unwrap();
+        self.cart.write("crashlane.toml", &text.replace(old, new));
+    }
+
+    pub fn path_of(&self, app: &str) -> &str {
+        self.apps[app].0.path().to_str().unwrap()
+    }
+
     fn release(&self, app: &str, version: &str, cart: &str) {
         let repo = &self.apps[app].0;
         let build =
@@ -77,14 +86,14 @@ impl Team {
         report.replace("1.2.3 (12)", version).replace(HANDLER, &call)
     }
 
-    fn crash(&self, app: &str, version: &str, report: &str, times: usize) {
+    pub fn crash(&self, app: &str, version: &str, report: &str, times: usize) {
         let known = fs::read_dir(self.cart.folder().join(app)).unwrap().count();
         for number in known..known + times {
             self.cart.write(&format!("{app}/{number}.txt"), &self.report(app, version, report));
         }
     }
 
-    fn call(&self, args: &[&str]) -> Ran {
+    pub fn call(&self, args: &[&str]) -> Ran {
         self.cart.call(args).run()
     }
 
@@ -176,6 +185,53 @@ fn a_cascade_gives_three_apps_one_fix_on_any_night_and_after_a_lost_database() {
     run();
     let query = "SELECT schema FROM payloads WHERE instr(json, 'Cart.checkout')";
     assert_eq!(stored(cart.folder(), query), [""; 0]);
+    team.call(&["forget", id, "--app", "till", "--readmit"]).expect(0);
+}
+
+#[test]
+fn a_cascade_lets_no_crash_back_in_that_was_forgotten_as_the_apps() {
+    let team = Team::new(&[("till", "com.till")]);
+    team.crash("till", "7.0", &Bug::Coupon.report(), 1);
+    team.configure("", "");
+    team.call(&["run"]).expect(0);
+    let id = team.ranked(0)["crashes"][0]["crash"]["id"].take();
+    team.call(&["forget", id.as_str().unwrap()]).expect(0);
+
+    team.configure("mode = 'cascade'", "");
+    team.call(&["run"]).expect(0);
+    assert_says(team.call(&["fix", "till/0.txt"]).expect(1).stderr, "was forgotten");
+    let query = "SELECT schema FROM payloads WHERE instr(json, 'Cart.checkout')";
+    assert_eq!(stored(team.cart.folder(), query), [""; 0]);
+}
+
+#[test]
+fn a_cascade_proves_that_the_library_has_a_fix_and_proposes_no_refused_one_again() {
+    let team = Team::new(&[("kiosk", "com.kiosk"), ("till", "com.till")]);
+    let (cart, model) = (&team.cart, competent());
+    let night = || {
+        cart.call(&["run"]).model(&model).run().expect(0);
+        team.call(&["queue", "--json"]).expect(0).json()
+    };
+    fix_coupon(&cart.repo);
+    let fix = cart.repo.commit("Allow a coupon with no dash");
+    team.crash("till", "7.0", &Bug::Coupon.report(), 1);
+    team.crash("till", "7.0", &Bug::LastPrice.report(), 1);
+
+    let queue = night();
+    let fixed = item(&queue, "Cart.discount");
+    assert_eq!((&fixed["no_fix"], &fixed["branch"]), (&json!("already_fixed"), &Value::Null));
+    assert_says(fixed, &format!("Already fixed by {}", &fix.as_str()[..7]));
+    assert!(!fixed.to_string().contains("release_branch"));
+
+    let refused = item(&queue, "Cart.lastPrice")["branch"].as_str().unwrap();
+    cart.repo.git(&["branch", "--quiet", "-D", refused]);
+    let asked = model.requests().len();
+    team.crash("kiosk", "7.0", &Bug::LastPrice.report(), 1);
+    let queue = night();
+    let closed = item(&queue, "Cart.lastPrice");
+    assert_eq!((&closed["no_fix"], &closed["events"]), (&json!("closed"), &json!(2)));
+    assert!(!cart.fix_branches().iter().any(|branch| branch == refused));
+    assert_eq!(model.requests().len(), asked);
 }
 
 #[test]
@@ -289,10 +345,7 @@ fn a_cascade_names_a_library_that_is_out_of_reach_or_misconfigured_and_goes_on()
     let team = Team::new(&[("till", "com.till")]);
     team.crash("till", "7.0", &Bug::Coupon.report(), 1);
     team.crash("till", "7.0", &thrown("IllegalStateException", &[]), 1);
-    let edit = |old: &str, new: &str| {
-        let text = fs::read_to_string(team.cart.folder().join("crashlane.toml")).unwrap();
-        team.cart.write("crashlane.toml", &text.replace(old, new));
-    };
+    let edit = |old: &str, new: &str| team.edit_settings(old, new);
     let path = team.cart.repo.path().to_str().unwrap();
     for (prefixes, seen) in [("", 1), ("prefixes = ['shop']", 2)] {
         team.configure("mode = 'cascade'", prefixes);
@@ -301,6 +354,9 @@ fn a_cascade_names_a_library_that_is_out_of_reach_or_misconfigured_and_goes_on()
         assert_eq!(each(&ranked["selected"], "app"), ["till"]);
         assert_eq!(each(&ranked["crashes"], "app").len(), seen);
         assert_says(&ranked["failures"], "nowhere/cart.git");
+        let refusal = team.call(&["fix", "till/0.txt"]).expect(1).stderr;
+        assert_says(&refusal, "the library cart");
+        assert_says(&refusal, "nowhere/cart.git");
     }
     edit("/nowhere/cart.git", path);
     assert_says(&team.triage("till", &Bug::Coupon.report())["notes"], "has not been fetched");

@@ -11,9 +11,12 @@ use rmcp::{
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-use crate::support::{
-    Call, assert_says, crashlane, is_running,
-    shop::{Bug, CART, Shop, fix_coupon, test_coupon},
+use crate::{
+    libraries::Team,
+    support::{
+        Call, assert_says, crashlane, is_running,
+        shop::{Bug, CART, Shop, fix_coupon, test_coupon},
+    },
 };
 
 const TEST: &str = "shop.CrashTest#crashes";
@@ -185,4 +188,22 @@ async fn a_verify_that_is_cancelled_or_whose_server_is_stopped_leaves_no_process
     assert!(editor.server.wait().await.unwrap().success());
     until(is_clean).await;
     assert!(!shop.folder().join(".crashlane").exists());
+}
+
+#[tokio::test]
+async fn an_apps_editor_finds_its_cascade_crash_and_verifies_in_the_library() {
+    let team = Team::new(&[("till", "com.till")]);
+    team.crash("till", "7.0", &Bug::Coupon.report(), 1);
+    team.call(&["run"]).expect(0);
+    let call = team.cart.call(&["mcp", "--app", "till", "--repo", team.path_of("till")]);
+    let editor = Editor::start(call).await;
+
+    let list = editor.call("list_crashes", json!({})).await.unwrap();
+    let id = &list.lines().find(|line| line.contains("| cart |")).unwrap()[..6];
+    let crash = editor.call("get_crash", json!({ "crash": id })).await.unwrap();
+    assert_says(crash, "till 7.0 ships 1.2.3");
+    // Only the library has this revision, and nothing needs building to refuse it.
+    team.cart.repo.git(&["branch", "work"]);
+    let proof = editor.call("verify", json!({ "crash": id, "branch": "work", "test": TEST })).await;
+    assert_says(proof.unwrap_err(), "work is the target itself");
 }

@@ -88,7 +88,7 @@ impl Desk {
     pub fn list_crashes(&self, ListCrashes { app, offset }: ListCrashes) -> Result<String> {
         let mut queue = crashlane_pipeline::queue_as_stored(&self.config)?;
         if let Some(app) = app.or(self.choice.app.clone()) {
-            queue.items.retain(|item| item.app == app);
+            queue.items.retain(|item| item.app == app || item.apps.iter().any(|it| it.app == app));
         }
         Ok(answers::list(&queue, offset, PAGE))
     }

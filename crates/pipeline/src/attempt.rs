@@ -185,6 +185,9 @@ impl Pipeline {
         journal: &Journal,
     ) -> Result<Patch> {
         let skip = |why: &str| Ok(crashlane_patch::skipped(why));
+        if triage.library.is_some() {
+            return skip("The library needs no patch. Its apps need a version that has the fix.");
+        }
         let Some(branch) = release else {
             return skip("The target needs no patch. For a backport, set `release_branch`.");
         };

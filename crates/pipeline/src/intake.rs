@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 use crate::{
     Config, Pipeline, Run, Triaged,
     config::{App, FILE},
-    libraries::{set_apart, sightings},
+    libraries::{keep_forgotten, set_apart, sightings},
     pipeline::failure,
 };
 
@@ -100,8 +100,11 @@ impl Pipeline {
             self.classify_for(name, found, crashes.time)
         };
         let mut in_libraries = Vec::new();
+        // A database that cannot be read ends the run at the selection.
+        let forgotten = self.store.forgotten().unwrap_or_default();
         for AppCrashes { app: name, crashes: found, .. } in &crashes.body.apps {
             let mut found = found.clone();
+            keep_forgotten(name, &mut found, &forgotten);
             let theirs = set_apart(&mut found);
             let mut triaged = classify(name, found);
             in_libraries.extend(sightings(name, theirs, &mut triaged));

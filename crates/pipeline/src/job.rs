@@ -107,6 +107,7 @@ impl Pipeline {
 
         let mut batch = self.rank(&crashes);
         let triage = most_urgent(&batch.body.crashes, &batch.body.failures)?.clone();
+        self.require_library(&triage)?;
         let key = triage.key();
         batch.body.crashes.retain(|other| other.key() == key);
         if !self.has_had_its_hint(run, &triage, asked.hint, &mut batch.body.failures)? {

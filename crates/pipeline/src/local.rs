@@ -112,8 +112,7 @@ fn triage_in(
 /// A report is an app's, even where `--repo` names the library that it fails in.
 pub(crate) fn without_library_repo(config: &Config, choice: &AppChoice) -> AppChoice {
     let is_a_library = |repo: &PathBuf| {
-        let repo = absolute(&config.folder, repo);
-        let is_there = |name| config.app(name).is_ok_and(|it| it.path() == Some(&repo));
+        let is_there = |name| is_at(config, name, repo);
         config.library_names().any(is_there) && !config.app_names().any(is_there)
     };
     AppChoice { repo: choice.repo.clone().filter(|repo| !is_a_library(repo)), ..choice.clone() }
@@ -140,16 +139,10 @@ fn follow_report(
     let Triaged { crashes, failures, .. } =
         triage_in(config, (&name, &app), Some(&code), &reports, now);
     let triage = most_urgent(&crashes, &failures)?.clone();
-    if triage.library.is_none() {
-        return Ok((Subject::Stored(Box::new(triage)), choice));
-    }
-    ensure!(
-        config.app(&triage.app)?.path().is_some(),
-        "the crash is in the library {}, whose `repo` is a URL; paste its pull request's command \
-         into a clone of it",
-        triage.app
-    );
-    let choice = AppChoice { repo: None, shipped: None, ..choice };
+    let choice = match triage.library {
+        Some(_) => AppChoice { repo: None, shipped: None, ..choice },
+        None => choice,
+    };
     Ok((Subject::Stored(Box::new(triage)), choice))
 }
 
@@ -166,7 +159,7 @@ pub async fn verify(
     let (subject, ref choice) = follow_report(config, subject, choice, now)?;
     let (reports, choice) = match &subject {
         Subject::Report(path) => (vec![path.clone()], choice.clone()),
-        Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)),
+        Subject::Stored(triage) => (Vec::new(), as_when_stored(config, choice, triage)?),
         Subject::Outline(outline) => (Vec::new(), in_reviewers_clone(config, choice, &outline.app)),
     };
     let (name, mut app) = choose_app(config, &choice, &reports)?;
@@ -269,14 +262,30 @@ fn is_merged(config: &Config, name: &AppName, code: &Code) -> Result<bool> {
 }
 
 /// `choice`, with the app of a stored crash and the shipped commit that a person named for it.
-fn as_when_stored(config: &Config, choice: &AppChoice, triage: &Triage) -> AppChoice {
+fn as_when_stored(config: &Config, choice: &AppChoice, triage: &Triage) -> Result<AppChoice> {
     let was_named = triage.shipped_from.as_ref().is_some_and(|it| it.basis == ShippedBasis::Named);
     let named = triage.shipped.as_ref().filter(|_| was_named).map(ToString::to_string);
-    AppChoice {
+    let mut repo = choice.repo.clone();
+    if let Some(library) = triage.library.as_ref().filter(|_| config.is_library(&triage.app)) {
+        // An editor's server may have been started for one of the apps.
+        repo.take_if(|repo| library.names().any(|app| is_at(config, app, repo)));
+        ensure!(
+            repo.is_some() || config.app(&triage.app)?.path().is_some(),
+            "the crash is in the library {}, whose `repo` is a URL; paste its pull request's \
+             command into a clone of it",
+            triage.app
+        );
+    }
+    Ok(AppChoice {
         app: config.repository_names().find(|name| **name == triage.app).cloned(),
         shipped: choice.shipped.clone().or(named),
+        repo,
         ..choice.clone()
-    }
+    })
+}
+
+fn is_at(config: &Config, name: &AppName, repo: &Path) -> bool {
+    config.app(name).is_ok_and(|it| it.path() == Some(&absolute(&config.folder, repo)))
 }
 
 fn open_code(config: &Config, app: &App, choice: &AppChoice) -> Result<Code> {

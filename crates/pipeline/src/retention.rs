@@ -130,7 +130,7 @@ pub fn forget(
             (triage.key(), Some(triage.crash.title()))
         }
         // An earlier call may have been cut short.
-        Err(error) => (forgotten_as(&store, app, name)?.ok_or(error)?, None),
+        Err(error) => (forgotten_as(config, &store, app, name)?.ok_or(error)?, None),
     };
     let proposals = store.proposals(Some(&key.app))?.into_iter().map(|it| it.outcome.body);
     let own = proposals.filter(|it| it.triage.key() == key).filter_map(|it| it.proposal);
@@ -170,16 +170,22 @@ pub fn forget(
 pub fn readmit(config: &Config, app: Option<&AppName>, id: &str) -> Result<CrashKey> {
     let database = config.state_folder().join(DATABASE);
     let store = if database.exists() { Store::open(&database)? } else { Store::in_memory()? };
-    let key = forgotten_as(&store, app, id.trim())?;
+    let key = forgotten_as(config, &store, app, id.trim())?;
     let key =
         key.with_context(|| format!("no forgotten crash has the id {id:?}; give it whole"))?;
     store.readmit(&key)?;
     Ok(key)
 }
 
-fn forgotten_as(store: &Store, app: Option<&AppName>, id: &str) -> Result<Option<CrashKey>> {
+fn forgotten_as(
+    config: &Config,
+    store: &Store,
+    app: Option<&AppName>,
+    id: &str,
+) -> Result<Option<CrashKey>> {
     let mut keys = store.forgotten()?;
-    keys.retain(|key| key.crash.as_str() == id && app.is_none_or(|app| *app == key.app));
+    let is_of = |key: &CrashKey, app: &AppName| key.app == *app || config.cascades(app, &key.app);
+    keys.retain(|key| key.crash.as_str() == id && app.is_none_or(|app| is_of(key, app)));
     ensure!(keys.len() <= 1, "several apps have forgotten {id}; add --app");
     Ok(keys.into_iter().next())
 }

@@ -149,6 +149,7 @@ impl Pipeline {
         )?
         .clone();
         self.store.ensure_remembered(&triage.key())?;
+        self.require_library(&triage)?;
         let hint = hint.map(crashlane_fetcher::scrub);
         let progress = self.store.progress(&triage.key())?;
         if retry && progress != Progress::Proposed {

@@ -25,8 +25,7 @@ pub fn stored_story(config: &Config, app: Option<&AppName>, name: &str) -> Resul
 pub fn stored_crash(config: &Config, app: Option<&AppName>, id: &CrashId) -> Result<CrashRecord> {
     let mut found = open(config)?.crashes()?;
     found.retain(|CrashRecord { triage, .. }| {
-        triage.crash.id.as_str().starts_with(id.as_str())
-            && app.is_none_or(|app| *app == triage.app)
+        triage.crash.id.as_str().starts_with(id.as_str()) && app.is_none_or(|app| triage.is_of(app))
     });
     match <[_; 1]>::try_from(found) {
         Ok([record]) => Ok(record),

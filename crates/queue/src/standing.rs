@@ -132,6 +132,12 @@ impl Standing {
                 NoFix::Closed,
                 "Its pull request was closed without being merged, so no other will be opened.",
             ),
+            (Some(ProposalStatus::Shared), _) if outcome.triage.library.is_some() => {
+                Self::analysis(
+                    NoFix::Shared,
+                    "Another way into the library fails on this line, and its pull request covers both.",
+                )
+            }
             (Some(ProposalStatus::Shared), _) => Self::analysis(
                 NoFix::Shared,
                 "Another app of this repository has the same bug, and its pull request covers both.",
@@ -208,7 +214,7 @@ pub(crate) fn has_gone_quiet(record: &CrashRecord, run: &RunId, failures: &[Fail
     // A source that cannot be read says nothing of whether a crash has stopped.
     let hides_it = |failure: &Failure| {
         matches!(failure.stage, Stage::Fetch | Stage::Classify)
-            && failure.app.as_ref().is_none_or(|app| *app == record.triage.app)
+            && failure.app.as_ref().is_none_or(|app| record.triage.is_of(app))
     };
     days.is_some_and(|days| days >= DORMANT_DAYS) && !failures.iter().any(hides_it)
 }

@@ -154,7 +154,7 @@ pub fn find_crash(store: &Store, app: Option<&AppName>, name: &str) -> Result<Cr
         .map(|outcome| outcome.triage.key())
         .collect();
     let mut records = store.crashes()?;
-    records.retain(|record| app.is_none_or(|app| record.triage.concerns().any(|it| it == app)));
+    records.retain(|record| app.is_none_or(|app| record.triage.is_of(app)));
     let is_named = |CrashRecord { triage, .. }: &CrashRecord| {
         let mut names =
             triage.crash.issues.iter().map(String::as_str).chain([triage.crash.id.as_str()]);

@@ -92,6 +92,10 @@ impl Triage {
         std::iter::once(&self.app).chain(self.library.iter().flat_map(LibraryCrash::names))
     }
 
+    pub fn is_of(&self, app: &AppName) -> bool {
+        self.concerns().any(|it| it == app)
+    }
+
     /// The branch that its fix is proposed on.
     pub fn branch(&self) -> String {
         let mut name = format!("crash-fix/{}", self.crash.id);

@@ -21,6 +21,7 @@ use serde_json::json;
 
 use self::server::{Post, SECRETS, Server, answer, now, secret, serve};
 use crate::{
+    libraries::Team,
     operations::holding,
     sources::{last_price, with_source},
     support::{
@@ -286,4 +287,32 @@ fn a_dead_job_is_tried_again_and_paid_once_and_broken_state_is_never_silent() {
     assert_eq!(server.health()["backlog"], 1);
     assert_eq!(holding(&state, "private remark"), Vec::<PathBuf>::new());
     assert_eq!(stored(shop.folder(), "SELECT crash FROM efforts"), [""; 0]);
+}
+
+#[test]
+fn an_alert_for_a_cascade_names_a_library_that_is_down_and_is_taken_up_once_it_is_back() {
+    let (team, slack) = (Team::new(&[("till", "com.till")]), FakeSlack::start());
+    let (cart, mut issue) = (&team.cart, last_price("Index: 1"));
+    issue.events[0].version = "7.0";
+    let sentry = FakeService::start(Service::Sentry, vec![issue]);
+    let source = with_source(r#"{ kind = "files", path = "crashes" }"#, &sentry.settings(), "");
+    team.edit_settings("{ kind = 'files', path = 'till' }", &source);
+    let settings = "[serve]\nretry_seconds = [0]\nquiet_seconds = 0\n[libraries.cart]";
+    team.edit_settings("[libraries.cart]", &format!("{settings}\nprefixes = ['shop']"));
+    let (git, away) = (cart.repo.path().join(".git"), cart.folder().join("away"));
+    let server = Server::start(cart, serve(cart).env("SLACK_WEBHOOK_URL", slack.url()));
+
+    fs::rename(&git, &away).unwrap();
+    server.expect(&Post::sentry("created", 41, "shop"), 202, "queued");
+    server.wait_until_idle();
+    assert_says(server.log(), "trying again");
+    assert_says(told(&slack), "the crash is in the library cart, which cannot be read");
+
+    fs::rename(&away, &git).unwrap();
+    server.expect(&Post::slack("till 41"), 200, "queued");
+    server.wait_until_idle();
+    let item = team.call(&["queue", "--json"]).expect(0).json()["items"][0].take();
+    assert_eq!(item["app"], "cart", "{}", server.log());
+    let app = &item["apps"][0];
+    assert_eq!((&app["issues"], &app["library_version"]), (&json!(["41"]), &json!("1.2.3")));
 }

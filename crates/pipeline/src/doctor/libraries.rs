@@ -32,9 +32,7 @@ pub fn has_no_code(code: &Code) -> bool {
 
 fn versions(repositories: &Repositories<'_>, library: &AppName) -> Finding {
     let config = repositories.config;
-    let names_it =
-        |name: &&AppName| config.app(name).is_ok_and(|it| it.cascades_to().contains(library));
-    let users = Vec::from_iter(config.app_names().filter(names_it));
+    let users = Vec::from_iter(config.app_names().filter(|app| config.cascades(app, library)));
     if users.is_empty() {
         return Finding::warning(
             "No app in `cascade` mode names it, so no crash is taken for its own.",

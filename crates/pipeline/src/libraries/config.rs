@@ -38,6 +38,11 @@ impl Config {
         self.app_names().chain(self.library_names())
     }
 
+    /// Whether `app`'s crashes in `library` are fixed there.
+    pub(crate) fn cascades(&self, app: &AppName, library: &AppName) -> bool {
+        self.app(app).is_ok_and(|app| app.cascades_to().contains(library))
+    }
+
     /// The table that configures `name`, such as `apps.shop`.
     pub(crate) fn table_of(&self, name: &AppName) -> String {
         format!("{}.{name}", if self.is_library(name) { "libraries" } else { "apps" })

@@ -107,7 +107,7 @@ impl Pipeline {
                 Some(repositories.reading_for(triage, app, &mut commits))
             };
             // In another mode, its source counts the crash under other ids.
-            let counts = self.config.app(&name).is_ok_and(|it| it.cascades_to().contains(library));
+            let counts = self.config.cascades(&name, library);
             let Some(reading) = read(now).filter(|_| counts) else {
                 verdicts.push((name, Err("was not read")));
                 continue;

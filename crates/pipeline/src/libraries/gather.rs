@@ -1,6 +1,6 @@
 //! Makes one crash of a library from what each app has seen of it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use crashlane_schema::{
@@ -29,6 +29,17 @@ pub(crate) struct Sighting {
 pub(crate) struct SharedCrashes {
     pub crashes: Vec<Crash>,
     apps: HashMap<CrashId, (LibraryCrash, Vec<String>)>,
+}
+
+/// A crash that was forgotten as the app's stays that, or its new id would let it back in.
+pub(crate) fn keep_forgotten(app: &AppName, crashes: &mut [Crash], forgotten: &HashSet<CrashKey>) {
+    for crash in crashes {
+        let own_ids = crash.library.iter().flat_map(|it| &it.own_ids);
+        let mut keys = own_ids.map(|id| CrashKey { app: app.clone(), crash: id.clone() });
+        if let Some(key) = keys.find(|key| forgotten.contains(key)) {
+            (crash.id, crash.library) = (key.crash, None);
+        }
+    }
 }
 
 /// Takes out the libraries' crashes. Each leaves a stand-in that fails at the app's call, so that
@@ -125,8 +136,7 @@ impl Pipeline {
         batch: &CrashBatch,
     ) -> Result<()> {
         let is_unread = |name: &AppName| {
-            batch.apps.iter().all(|read| read.app != *name)
-                && self.config.app(name).is_ok_and(|app| app.cascades_to().contains(library))
+            batch.apps.iter().all(|read| read.app != *name) && self.config.cascades(name, library)
         };
         for crash in &mut shared.crashes {
             let key = CrashKey { app: library.clone(), crash: crash.id.clone() };
@@ -143,6 +153,8 @@ impl Pipeline {
                 crash.issues.extend(app.issues.clone());
                 now.apps.push(app);
             }
+            crash.issues.sort();
+            crash.issues.dedup();
             now.apps.sort_by(|a, b| a.app.cmp(&b.app));
         }
         Ok(())

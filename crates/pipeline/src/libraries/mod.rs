@@ -6,23 +6,33 @@ mod effects;
 mod gather;
 mod shipped;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_fetcher::Build;
-use crashlane_schema::AppName;
+use crashlane_schema::{AppName, Triage};
 
 pub(crate) use self::{
     config::SHARED_KEYS,
-    gather::{set_apart, sightings},
+    gather::{keep_forgotten, set_apart, sightings},
     shipped::{Known, Part, Repositories, keep_target},
 };
-use crate::config::App;
+use crate::{Pipeline, config::App};
 
 /// One app's libraries, as the Fetcher asks for them.
 pub(crate) struct AppLibraries<'a> {
     repositories: Repositories<'a>,
     app: AppName,
     prefixes: Vec<(AppName, Vec<String>)>,
+}
+
+impl Pipeline {
+    /// A crash that is asked for alone fails with its library, as it would with its app's repository.
+    pub(crate) fn require_library(&self, triage: &Triage) -> Result<()> {
+        let name = &triage.app;
+        let code = triage.library.as_ref().map(|_| self.repositories().code(name)).transpose();
+        let why = || format!("the crash is in the library {name}, which cannot be read");
+        code.map(drop).with_context(why)
+    }
 }
 
 impl<'a> Repositories<'a> {

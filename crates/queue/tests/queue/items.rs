@@ -133,3 +133,25 @@ fn a_crash_that_no_source_shows_for_two_weeks_is_set_aside_unless_its_fix_awaits
     let text = terminal(&later(14, &[]).queue(), Style::PLAIN);
     assert!(text.contains("Set aside: 3 crashes") && !text.contains("Banner.load"), "{text}");
 }
+
+#[test]
+fn a_cascade_crash_is_not_set_aside_while_its_apps_source_is_down() {
+    use crashlane_schema::{AffectedApp, LibraryCrash};
+
+    let mut seen = crash("Profile.load", 31);
+    let app = AffectedApp {
+        app: std::mem::replace(&mut seen.app, "core".parse().unwrap()),
+        issues: Vec::new(),
+        release: None,
+        shipped: None,
+        library_version: None,
+        library_commit: None,
+        events: 31,
+        users: None,
+        caller: None,
+    };
+    seen.library = Some(LibraryCrash { apps: vec![app] });
+    let later = || Nights::new().run(std::slice::from_ref(&seen), &[]).after(13).run(&[], &[]);
+    assert!(later().queue().items[0].dormant);
+    assert!(!later().fail(Stage::Fetch, None, "The token expired.").queue().items[0].dormant);
+}
