@@ -509,7 +509,7 @@ fn doctor_finds_a_pipeline_that_the_configuration_has_outgrown() {
 }
 
 #[test]
-fn a_cascade_sends_the_worker_the_librarys_code() {
+fn a_cascade_sends_the_worker_the_librarys_code_and_needs_no_shipped_version() {
     let till = TestRepo::default();
     till.write("src/main/java/till/Screen.java", "package till;\nclass Screen {}\n");
     let engine = Engine::new(FakeModel::start(solve), Some(till));

@@ -156,6 +156,7 @@ fn a_cascade_gives_three_apps_one_fix_on_any_night_and_after_a_lost_database() {
     let (test, under_bump) = ("shop.CrashTest#crashes", format!("{}^", branches[0]));
     team.call(&["verify", "till/0.txt", "--app", "till", "--branch", &under_bump, "--test", test])
         .expect(0);
+    assert_says(team.call(&["stats"]).expect(0).stdout, "cart");
     team.call(&["replay", "--stage", "classify"]).expect(0);
 
     // One report of another app joins the crash, and takes no app from it.
@@ -180,7 +181,6 @@ fn a_cascade_gives_three_apps_one_fix_on_any_night_and_after_a_lost_database() {
     team.call(&["prune"]).expect(0);
     assert!(cart.folder().join(".crashlane/repos/cart.git").exists());
     assert_says(team.call(&["show", id, "--app", "till"]).expect(0).stdout, "Cart.discount");
-    assert_says(team.call(&["stats"]).expect(0).stdout, "cart");
     team.call(&["forget", id]).expect(0);
     run();
     let query = "SELECT schema FROM payloads WHERE instr(json, 'Cart.checkout')";
@@ -199,7 +199,7 @@ fn a_cascade_lets_no_crash_back_in_that_was_forgotten_as_the_apps() {
 
     team.configure("mode = 'cascade'", "");
     team.call(&["run"]).expect(0);
-    assert_says(team.call(&["fix", "till/0.txt"]).expect(1).stderr, "was forgotten");
+    assert_says(team.call(&["fix", "till/0.txt"]).expect(2).stderr, "was forgotten");
     let query = "SELECT schema FROM payloads WHERE instr(json, 'Cart.checkout')";
     assert_eq!(stored(team.cart.folder(), query), [""; 0]);
 }
@@ -296,7 +296,7 @@ fn a_cascade_tells_the_library_from_the_app_however_their_prefixes_nest() {
     let kept = team.call(&["triage", "report.txt", "--app-prefix", "shop.web", "--json"]);
     assert_eq!(kept.expect(0).json()["crashes"][0]["app"], "web");
     assert_says(
-        team.call(&["triage", "report.txt", "--app", "cart"]).expect(1).stderr,
+        team.call(&["triage", "report.txt", "--app", "cart"]).expect(2).stderr,
         "cart is a library",
     );
     assert!(!team.cart.folder().join(".crashlane").exists());
@@ -334,6 +334,11 @@ fn a_cascade_knows_each_apps_version_and_a_fix_that_the_library_has_released() {
     assert_eq!(triage["likely_fixed_by"], fix.as_str());
     assert_eq!(triage["likely_fix"]["released_in"], "1.3.1");
 
+    // Line 29 is in the same function on the target, but it is not the line that failed.
+    team.cart.write("report.txt", &team.report("web", "7.1", &Bug::Coupon.report()));
+    let vague = team.call(&["triage", "report.txt", "--app", "web", "--json"]).expect(0).json();
+    assert_eq!(vague["crashes"][0]["crash_site"]["line_basis"], "symbol");
+
     let checks = team.call(&["doctor", "--app", "cart", "--json"]).json()["checks"].take();
     let of = |check: &str| checks.as_array().unwrap().iter().find(|it| it["check"] == check);
     assert_eq!((&of("test").unwrap()["status"], of("source")), (&json!("ok"), None));
@@ -354,7 +359,7 @@ fn a_cascade_names_a_library_that_is_out_of_reach_or_misconfigured_and_goes_on()
         assert_eq!(each(&ranked["selected"], "app"), ["till"]);
         assert_eq!(each(&ranked["crashes"], "app").len(), seen);
         assert_says(&ranked["failures"], "nowhere/cart.git");
-        let refusal = team.call(&["fix", "till/0.txt"]).expect(1).stderr;
+        let refusal = team.call(&["fix", "till/0.txt"]).expect(2).stderr;
         assert_says(&refusal, "the library cart");
         assert_says(&refusal, "nowhere/cart.git");
     }
@@ -373,7 +378,9 @@ fn a_cascade_names_a_library_that_is_out_of_reach_or_misconfigured_and_goes_on()
     ] {
         team.configure("mode = 'cascade'", "");
         edit(old, new);
-        let Ran { stdout, stderr, .. } = team.call(&["run", "--dry-run", "--json"]).expect(1);
+        // A mistake in one table fails only what needs it.
+        let status = if words.starts_with("both") { 2 } else { 1 };
+        let Ran { stdout, stderr, .. } = team.call(&["run", "--dry-run", "--json"]).expect(status);
         assert_says(stdout + &stderr, words);
     }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use crashlane_schema::{
-    AppName, CleanRelease, CommitId, Crash, Frame, LikelyFix, Location, ShippedFrom, Suspect,
-    SuspectCommit, Target, version_order,
+    AppName, CleanRelease, CommitId, Crash, Frame, LikelyFix, LineBasis, Location, ShippedFrom,
+    Suspect, SuspectCommit, Target, version_order,
 };
 
 use crate::{
@@ -67,7 +67,7 @@ impl<'a> Investigator<'a> {
     pub fn investigate(&mut self, crash: &Crash) -> Result<Findings> {
         let mut found = Findings { target: Some(self.code.target.clone()), ..Findings::default() };
         let frames = leads::frames(crash);
-        let by_symbol = self.locator.by_symbol(&frames)?;
+        let mut by_symbol = self.locator.by_symbol(&frames)?;
         let places = by_symbol.iter().filter_map(|lead| lead.origin.as_ref());
         let clues = Clues { crash, paths: places.map(|place| place.path.clone()).collect() };
         let leads = match self.shipped(&clues, &frames) {
@@ -85,6 +85,12 @@ impl<'a> Investigator<'a> {
             Err(_) if frames.is_empty() && self.code.shipped.is_none() => Vec::new(),
             Err(why) => {
                 found.notes.push(format!("{why} {BY_SYMBOLS}"));
+                // Apps lag far behind a library's target, so a line that fits there does by chance.
+                if crash.library.is_some() {
+                    for found in by_symbol.iter_mut().flat_map(|lead| &mut lead.on_target) {
+                        found.location.line_basis = LineBasis::Symbol;
+                    }
+                }
                 by_symbol
             }
         };

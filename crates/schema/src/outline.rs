@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, Crash, CrashId, CrashKind, Cycle, Platform, Release, Stack, Triage};
+use crate::{
+    AppName, Crash, CrashId, CrashKind, Cycle, InLibrary, Platform, Release, Stack, Triage,
+};
 
 /// App frames kept, and others kept above the first of them.
 const APP_FRAMES: usize = 30;
@@ -13,6 +15,8 @@ const MESSAGE_CHARS: usize = 400;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CrashOutline {
     pub app: AppName,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_library: bool,
     pub id: CrashId,
     pub platform: Platform,
     pub kind: CrashKind,
@@ -26,6 +30,7 @@ impl CrashOutline {
     pub fn new(Triage { app, crash, .. }: &Triage) -> Option<Self> {
         Some(Self {
             app: app.clone(),
+            is_library: crash.library.is_some(),
             id: crash.id.clone(),
             platform: crash.platform,
             kind: crash.kind,
@@ -37,6 +42,7 @@ impl CrashOutline {
 
     pub fn into_crash(self) -> Crash {
         let first_app_frame = self.stack.app_frames().next().cloned();
+        let library = InLibrary { name: self.app, own_ids: Vec::new(), caller: None };
         Crash {
             fingerprint: self.id.to_string(),
             id: self.id,
@@ -47,6 +53,7 @@ impl CrashOutline {
             stacks: vec![self.stack],
             lock_holder: self.lock_holder,
             release: self.release,
+            library: self.is_library.then_some(library),
             ..Crash::empty(self.platform)
         }
     }

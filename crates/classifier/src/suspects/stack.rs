@@ -42,7 +42,8 @@ pub fn clues(
     shipped: Option<&CommitId>,
     leads: &[Lead<'_>],
 ) -> Result<Vec<Clue>> {
-    let mut reader = Reader { clues: Vec::new(), functions: HashSet::new() };
+    let whose = if crash.library.is_some() { "library" } else { "app" };
+    let mut reader = Reader { whose, clues: Vec::new(), functions: HashSet::new() };
     let own = leads::app_stack(crash).or(crash.stacks.last());
     if let Some(holder) = &crash.lock_holder {
         let leads = locator.leads(shipped, &leads::app_frames(holder))?;
@@ -66,6 +67,7 @@ pub fn is_entry_point(frame: &Frame) -> bool {
 }
 
 struct Reader {
+    whose: &'static str,
     clues: Vec<Clue>,
     functions: HashSet<(String, u32)>,
 }
@@ -101,7 +103,7 @@ impl Reader {
                 anchor: Anchor::Frame(found.clone()),
                 weight,
                 standing: Standing::Firm,
-                reason: role.reason(depth, stack),
+                reason: role.reason(self.whose, depth, stack),
             };
             let has_caller = leads[depth + 1..].iter().any(|lead| lead.on_target.is_some());
             if is_entry_point(lead.frame) {
@@ -140,10 +142,10 @@ impl Role {
         first * 2.0 / (2.0 + position)
     }
 
-    fn reason(self, depth: usize, stack: &Stack) -> String {
-        let below = counted(depth as u64, "app frame");
+    fn reason(self, whose: &str, depth: usize, stack: &Stack) -> String {
+        let below = counted(depth as u64, &format!("{whose} frame"));
         match (self, depth) {
-            (Self::Crashed, 0) => "The app's code crashed here.".to_owned(),
+            (Self::Crashed, 0) => format!("The {whose}'s code crashed here."),
             (Self::Crashed, _) => format!("It led to the crash, {below} below it."),
             (Self::HeldLock, 0) => "It held the lock that the main thread waited for.".to_owned(),
             (Self::HeldLock, _) => format!("It led to the code that held the lock, {below} below."),

@@ -24,6 +24,14 @@ pub fn examine(notes: &Notes, config: &Config, fetched: &BTreeMap<&AppName, Code
     }
 }
 
+/// The other repositories that tell which version of `library` is shipped: its apps and their libraries.
+pub fn around<'a>(config: &'a Config, library: &AppName) -> Vec<&'a AppName> {
+    let apps = Vec::from_iter(config.app_names().filter(|app| config.cascades(app, library)));
+    let is_theirs = |other: &&AppName| apps.iter().any(|app| config.cascades(app, other));
+    let others = config.library_names().filter(|other| *other != library).filter(is_theirs);
+    apps.iter().copied().chain(others).collect()
+}
+
 /// As a repository that only pins versions.
 pub fn has_no_code(code: &Code) -> bool {
     let is_code = |path: &str| Language::of(path).is_some() && !path.ends_with(".kts");

@@ -122,6 +122,12 @@ pub async fn doctor(
             rehearsal::examine(&subject, code, crashing.as_deref()).await;
         }
     }
+    for name in options.app.iter().flat_map(|name| libraries::around(&config, name)) {
+        let Ok(app) = config.app(name) else { continue };
+        let subject = Subject { notes: &notes, config: &config, name, app: &app, now };
+        let code = repositories.examine(&subject).and_then(|it| it.code().ok().cloned());
+        fetched.extend(code.map(|code| (name, code)));
+    }
     libraries::examine(&notes, &config, &fetched);
 
     let slack = &config.settings.slack;

@@ -136,8 +136,6 @@ fn a_crash_that_no_source_shows_for_two_weeks_is_set_aside_unless_its_fix_awaits
 
 #[test]
 fn a_cascade_crash_is_not_set_aside_while_its_apps_source_is_down() {
-    use crashlane_schema::{AffectedApp, LibraryCrash};
-
     let mut seen = crash("Profile.load", 31);
     let app = AffectedApp {
         app: std::mem::replace(&mut seen.app, "core".parse().unwrap()),
