@@ -143,6 +143,8 @@ impl Modules {
         );
         assert_eq!(proof["sandboxed"], true);
         assert_says(&proof["gates"][3]["detail"], "The one existing test passed");
+        // The test file holds only what gate 3 has just run.
+        assert_says(&ran.stderr, "runs reused: 1");
         // A build cache would have answered the repeats with the first run's pass.
         assert_says(told, "Only 2 of 3 runs threw");
         assert!(cache.is_dir() && !cache.join("poison").exists());

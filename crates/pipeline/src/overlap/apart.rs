@@ -40,3 +40,25 @@ impl Provider for Apart {
         self.0.identity()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Broken;
+
+    #[async_trait]
+    impl Provider for Broken {
+        async fn reply(&self, _: &Conversation) -> Result<Reply> {
+            panic!("a bug in a provider")
+        }
+    }
+
+    #[tokio::test]
+    #[should_panic(expected = "a bug in a provider")]
+    async fn a_panic_on_the_models_thread_is_one_of_the_run() {
+        let (subject, agent, system, tools, turns) = Default::default();
+        let conversation = Conversation { subject, agent, system, tools, turns };
+        let _ = Apart(Arc::new(Broken)).reply(&conversation).await;
+    }
+}

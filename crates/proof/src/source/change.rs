@@ -245,3 +245,40 @@ pub fn surplus<T: Ord>(items: Vec<T>, others: impl IntoIterator<Item = T>) -> Ve
     };
     items.into_iter().filter(|item| !is_matched(item)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crashlane_checkout::Repo;
+    use crashlane_testkit::git::TestRepo;
+
+    use super::*;
+    use crate::{End, runner::junit::Report};
+
+    #[test]
+    fn a_run_stands_for_the_test_files_only_if_their_old_tests_passed_in_it_too() {
+        let work = TestRepo::default();
+        let commits = ["", "@Test void added() {}"].map(|more| {
+            let test = format!("class CartTest {{ @Test void old() {{}} {more} }}");
+            work.write("src/test/java/CartTest.java", test).commit("Test the cart")
+        });
+        let repo = Repo::open(work.path()).unwrap();
+        let [before, after] = commits.map(|commit| repo.snapshot(&commit).unwrap());
+        let change = Change::between(&before, &after).unwrap();
+
+        for (name, result, expected) in [
+            ("old", "", true),
+            ("other", "", false),
+            ("old", "<skipped/>", false),
+            ("old", "<failure>broken</failure>", false),
+        ] {
+            let xml = format!(
+                "<testsuite><testcase classname='CartTest' name='added'/>
+                <testcase classname='CartTest' name='{name}'>{result}</testcase></testsuite>"
+            );
+            let mut report = Report::default();
+            report.add(&xml).unwrap();
+            let run = TestRun::new(End::Exited(0), report, String::new());
+            assert_eq!(change.has_no_test_beyond(&run), expected, "{name} {result}");
+        }
+    }
+}
