@@ -235,9 +235,14 @@ impl<'a> Scaffold<'a> {
         let Some(sample) = self.guides.first().filter(|_| self.has_sample) else { return vec![] };
         let imports = Vec::from_iter(imports_of(sample).map(|it| it.1));
         let is_assertion = |name: &str| {
-            name == "fail" || name.starts_with("assert") && !matches!(name, "assert" | "assertThat")
+            let checks =
+                ["Equals", "Same", "Null", "True", "False", "Throws", "Throw", "FailsWith"];
+            name == "fail"
+                || name.starts_with("assert") && checks.iter().any(|it| name.ends_with(it))
         };
-        let asserts = imports.iter().find(|import| is_assertion(short_name(import)));
+        let is_frameworks =
+            |import: &&String| import.contains("junit.") || import.contains("kotlin.test.");
+        let asserts = imports.iter().filter(is_frameworks).find(|it| is_assertion(short_name(it)));
         let usual = ASSERTIONS.iter().find(|(test, _)| imports.iter().any(|it| it == test));
         let usual = usual.filter(|_| !imports.iter().any(|it| is_static(it) && it.ends_with('*')));
         let class =

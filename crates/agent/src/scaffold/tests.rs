@@ -58,7 +58,7 @@ public class CrashTest {
 
 #[test]
 fn common_classes_and_assertions_are_imported_though_the_sample_has_none() {
-    let sample = "package shop;\nimport org.junit.jupiter.api.Test;\nclass CartTest {}\n";
+    let sample = "package shop;\nimport org.junit.jupiter.api.Test;\nimport static shop.Checks.assertCartEquals;\nclass CartTest {}\n";
     let code = "@Test void pays() throws IOException { assertEquals(Arrays.asList(), Cart.of()); }";
     let file = completed((SAMPLE, sample), NEW, code);
     let imports = Vec::from_iter(file.lines().filter_map(|line| line.strip_prefix("import ")));

@@ -119,16 +119,13 @@ impl<'a> Reader<'a> {
                     return self.guarding_tries(call).next().is_some()
                         || self.is_decided_by_app(call, &inert);
                 }
-                // An inherited helper such as `assertRenders("in", "out")` calls the app itself.
-                let is_teams_own =
-                    name.starts_with("assert") && !FRAMEWORK_ASSERTION.is_match(name);
                 if self.is_borrowed(name, call) {
                     return true;
                 }
                 (is_assertion(name) || opening.starts_with("#require"))
                     && !opening.contains("throws: Never.self")
                     && !EMPTY_ASSERTIONS.contains(&name)
-                    && (is_teams_own || self.touches_app(call, &inert))
+                    && (is_teams_own(name) || self.touches_app(call, &inert))
                     && !self.is_tautology(name, call, function)
             })
     }
@@ -325,7 +322,13 @@ impl<'a> Reader<'a> {
             let sides: Vec<_> = tokens.split(|&token| token == "==").collect();
             matches!(sides[..], [left, right] if left == right)
         };
-        arguments.windows(2).any(|pair| pair[0] == pair[1])
+        // A team's helper may take an input, the same text as expected, and then the result.
+        let is_result = |tokens: &Vec<&str>| is_teams_own(name) && tokens.contains(&"(");
+        let repeats = |at: usize| {
+            arguments[at - 1] == arguments[at]
+                && !arguments[at + 1..].iter().any(|it| is_result(it) && *it != arguments[at])
+        };
+        (1..arguments.len()).any(repeats)
             || arguments.iter().any(compares_with_itself)
             || arguments.iter().any(covers_both_cases)
             || arguments.iter().any(|tokens| {
@@ -334,6 +337,11 @@ impl<'a> Reader<'a> {
             || (name == "assertNotNull"
                 && arguments.iter().any(|tokens| is_constructed(&value_of(tokens))))
     }
+}
+
+/// An inherited helper such as `assertRenders("in", "out")` calls the app itself.
+fn is_teams_own(name: &str) -> bool {
+    name.starts_with("assert") && !FRAMEWORK_ASSERTION.is_match(name)
 }
 
 fn is_assertion(name: &str) -> bool {

@@ -326,6 +326,8 @@ fn an_assertion_counts_only_if_the_app_can_fail_it() {
         ("java", "if (cart.total() != 1) throw new AssertionError();", true),
         ("java", "cart.pay(); assertEquals(1, List.of(2).size());", false),
         ("java", "assertRenders(\"*a*\", \"<em>a</em>\");", true),
+        ("java", "assertRenders(\"a\", \"a\", new Cart().render(\"a\"));", true),
+        ("java", "assertRenders(\"a\", \"a\", \"why\");", false),
         ("java", "cart.pay(); verify(bank).charge(1);", true),
         ("kt", "val sum = Cart().total()\nassertEquals(1, sum)", true),
         ("kt", "assertFailsWith<Declined> { Cart().pay() }", true),
