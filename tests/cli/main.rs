@@ -35,6 +35,7 @@ mod prompts;
 mod released;
 mod replay;
 mod review;
+mod rollout;
 mod rules;
 mod sandbox;
 mod serve;

@@ -16,15 +16,15 @@ const FAULT: &str = "int amount = parts[1].length();";
 const REMEDY: &str = "int amount = parts.length > 1 ? parts[1].length() : 0;";
 
 /// A shop whose coupon crash has a proposal, which a squash has merged.
-struct Night {
-    shop: Shop,
-    store: Store,
-    outcome: Payload<Proposed>,
+pub struct Night {
+    pub shop: Shop,
+    pub store: Store,
+    pub outcome: Payload<Proposed>,
     merged_as: CommitId,
 }
 
 impl Night {
-    fn after_a_merge(prepare: impl FnOnce(&Shop)) -> Self {
+    pub fn after_a_merge(prepare: impl FnOnce(&Shop)) -> Self {
         let shop = Shop::new();
         prepare(&shop);
         report(&shop, "coupon", &Bug::Coupon.report(), "1.2.3", 6);
@@ -74,7 +74,7 @@ impl Night {
     }
 }
 
-fn report(shop: &Shop, name: &str, text: &str, version: &str, times: usize) {
+pub fn report(shop: &Shop, name: &str, text: &str, version: &str, times: usize) {
     for number in 0..times {
         shop.write(&format!("crashes/{name}-{version}-{number}"), &text.replace("1.2.3", version));
     }

@@ -21,12 +21,13 @@ const ORDER: &[&str] = &[
     "patch",
     "review",
     "pr",
+    "rollout",
     "queue",
     "pipeline",
     "serve",
     "",
 ];
-const STAGES: &[&str] = &["fetcher", "classifier", "repro", "patch", "review", "pr"];
+const STAGES: &[&str] = &["fetcher", "classifier", "repro", "patch", "review", "pr", "rollout"];
 
 #[test]
 fn dependencies_point_up_the_layers_and_no_stage_imports_another() {

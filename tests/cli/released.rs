@@ -15,7 +15,7 @@ use crate::support::{assert_says, crashlane, item, stored};
 /// Each has its database and its prompts in `tests/released`.
 const RELEASES: &[&str] = &["0.1.0", "0.2.0"];
 /// Schemas that no release has written yet. The release that does freezes them, and empties this.
-const UNRELEASED: &[&str] = &["cascade-v1"];
+const UNRELEASED: &[&str] = &["cascade-v1", "rollout-v1"];
 
 fn state_of(release: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();

@@ -44,8 +44,9 @@ pub struct Measured {
     pub returned: Option<Crash>,
 }
 
+/// Whether a release holds a fix.
 #[derive(Clone, Copy, PartialEq)]
-enum Holding {
+pub enum Holding {
     Yes,
     /// The version's likeliest build has the fix, and another lacks it.
     Probably,
@@ -88,9 +89,7 @@ impl<'a> Effects<'a> {
         let Some(fix) = EarlierFix::of(outcome, Some(story)) else { return Ok(None) };
         let (repo, now, id) = (self.code.files.repo(), self.now, &outcome.triage.crash.id);
         let Some(census) = &now.census else { return Ok(None) };
-        // Its dates would rule out every release that was made since.
-        let undated = Crash { impact: Default::default(), ..outcome.triage.crash.clone() };
-        let paths = outcome.triage.on_stack().map(|place| place.path.clone()).collect();
+        let (undated, paths) = clues_of(outcome);
         let (clues, traces) = (Clues { crash: &undated, paths }, fix.traces(repo)?);
 
         let crash = now.find(id);
@@ -137,6 +136,18 @@ impl<'a> Effects<'a> {
         let (kind, reason) = verdict(&counts);
         let moved_to = counts.successor.filter(|_| kind == EffectKind::Moved).map(|(id, _)| id);
         Ok(Some(Measured { effect: Effect { kind, release, reason, moved_to }, returned }))
+    }
+
+    pub fn holds(
+        &mut self,
+        outcome: &Proposed,
+        story: Option<&FollowUp>,
+        release: &Release,
+    ) -> Result<Holding> {
+        let Some(fix) = EarlierFix::of(outcome, story) else { return Ok(Holding::No) };
+        let (undated, paths) = clues_of(outcome);
+        let traces = fix.traces(self.code.files.repo())?;
+        self.holding(release, &Clues { crash: &undated, paths }, &traces)
     }
 
     fn versions(
@@ -331,6 +342,12 @@ fn is_recounted(other: &Crash, proposed: &Crash) -> bool {
     other.id != proposed.id
         && ((proposed.library.is_none() && was(other, &proposed.id))
             || (other.library.is_none() && was(proposed, &other.id)))
+}
+
+/// The crash and its files. Its dates would rule out every release that was made since.
+fn clues_of(outcome: &Proposed) -> (Crash, Vec<String>) {
+    let undated = Crash { impact: Default::default(), ..outcome.triage.crash.clone() };
+    (undated, outcome.triage.on_stack().map(|place| place.path.clone()).collect())
 }
 
 fn versions_of(app: &AppCrashes) -> impl Iterator<Item = String> {

@@ -50,7 +50,7 @@ use crate::{
 };
 pub use crate::{
     earlier_fix::EarlierFix,
-    effect::{Effects, Measured},
+    effect::{Effects, Holding, Measured},
     priority::rank,
     release::{TagConvention, shipped_commits, tag_convention},
     rules::{ClassTable, Rules, TEAM_FILES},

@@ -12,6 +12,7 @@ pub mod prompts;
 pub mod prune;
 pub mod queue;
 pub mod replay;
+pub mod rollout;
 pub mod run;
 pub mod schema;
 pub mod serve;

@@ -34,7 +34,10 @@ pub use crate::{
     ownership::{Build, Libraries, Packages, dart_package},
     scrub::scrub,
     settings::{Allow, Thresholds},
-    source::{Env, IssueRef, Source},
+    source::{
+        Env, IssueRef, Source,
+        google::{Google, identity as google_identity},
+    },
     watch::Watch,
 };
 

@@ -17,6 +17,7 @@ use crashlane_fetcher::{Allow, Source, Thresholds};
 use crashlane_pr::{ForgeSettings, LaneSettings, PullRequestSettings};
 use crashlane_proof::{SandboxSettings, TestSettings};
 use crashlane_queue::SlackSettings;
+use crashlane_rollout::RolloutSettings;
 use crashlane_schema::{AppName, Platform};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
@@ -123,6 +124,8 @@ pub(crate) struct App {
     pub pull_requests: PullRequestSettings,
     /// Where pull requests go. Without it, each fix is a local branch.
     pub forge: Option<ForgeSettings>,
+    /// The store in which its releases are followed. Without it, none is.
+    pub rollout: Option<RolloutSettings>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -266,6 +269,10 @@ impl Config {
         app.classifier_settings()
             .check()
             .with_context(|| format!("{FILE}: {}", prefix.trim_end_matches('.')))?;
+        if let Some(rollout) = &mut app.rollout {
+            rollout.check().with_context(|| format!("{FILE}: {prefix}rollout"))?;
+            rollout.key_file_mut().into_iter().for_each(|it| *it = absolute(&self.folder, it));
+        }
         if app.path().is_some() {
             app.repo = absolute(&self.folder, Path::new(&app.repo)).to_string_lossy().into_owned();
             app.tests.checkout = Some(app.repo.clone().into());

@@ -30,7 +30,8 @@ impl Pipeline {
         }
         self.follow_shared(&run)?;
         self.follow_cascades(&run, None).await?;
-        self.measure_effects(crashes)
+        self.measure_effects(crashes)?;
+        self.check_rollouts(crashes).await
     }
 
     /// A forge that cannot be read fails the app once, not each of its proposals.

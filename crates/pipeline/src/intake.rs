@@ -65,7 +65,11 @@ impl Pipeline {
     }
 
     #[tracing::instrument(level = "error", skip_all, fields(app = %name))]
-    async fn read_source(&self, name: &AppName, now: Timestamp) -> Result<(App, Fetched)> {
+    pub(crate) async fn read_source(
+        &self,
+        name: &AppName,
+        now: Timestamp,
+    ) -> Result<(App, Fetched)> {
         let app = self.config.app(name)?;
         let source = app.source.as_ref().with_context(|| {
             format!(

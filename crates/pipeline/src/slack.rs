@@ -44,6 +44,11 @@ impl Pipeline {
         self.as_only_sender(run, slack.notify(&self.store, notice, run.time)).await
     }
 
+    pub(crate) async fn tell_of_rollouts(&self, run: &Run) -> Result<()> {
+        let Some(slack) = self.slack() else { return Ok(()) };
+        self.as_only_sender(run, slack.tell_of_rollouts(&self.store, run.time)).await
+    }
+
     async fn as_only_sender(
         &self,
         run: &Run,

@@ -43,6 +43,7 @@ pub enum Need {
     Ci,
     Protection,
     FixBranches,
+    Rollout,
     Slack,
     Mentions,
     Sandbox,

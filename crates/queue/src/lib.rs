@@ -14,6 +14,7 @@ mod html;
 mod item;
 mod news;
 mod queue;
+mod rollout;
 mod slack;
 mod standing;
 mod stats;
@@ -36,7 +37,7 @@ pub use standing::{NoFix, Section};
 pub use stats::Stats;
 pub use story::{Story, find_crash};
 pub use terminal::{
-    Style, backtest_text, checkup_text, comparison_text, outcome_text, proof_text, run_table,
-    stats_text, story_text, terminal, triage_list, triage_text,
+    Style, backtest_text, checkup_text, comparison_text, outcome_text, proof_text, rollout_text,
+    run_table, stats_text, story_text, terminal, triage_list, triage_text,
 };
 pub use text::{clip, printable};

@@ -3,7 +3,9 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use anyhow::{Context, Result};
-use crashlane_schema::{Cascade, Failure, ProposalStatus, Proposed, RunId, Stage};
+use crashlane_schema::{
+    Cascade, Failure, Payload, ProposalStatus, Proposed, Rollout, RunId, Stage,
+};
 use crashlane_store::{CrashRecord, Store};
 use serde::Serialize;
 
@@ -25,6 +27,9 @@ pub struct Queue {
     /// Each library's fix that is on its way to the apps, and those that the last run ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cascades: Vec<Cascade>,
+    /// The releases with its fixes that are on their way to users, as they were last looked at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rollouts: Vec<Payload<Rollout>>,
     /// By section; within one, the last run's news first, then by priority.
     pub items: Vec<Item>,
     /// Crashes that the last run took up, only to find their fix merged. They are no items.
@@ -38,7 +43,9 @@ impl Queue {
     }
 
     fn read(store: &Store) -> Result<Self> {
-        let Some(run) = store.last_run()? else { return Ok(Self::default()) };
+        let mut rollouts = store.open_rollouts()?;
+        rollouts.retain(|it| it.body.is_followed());
+        let Some(run) = store.last_run()? else { return Ok(Self { rollouts, ..Self::default() }) };
         let mut failures = store.failures(&run)?;
         let records = store.crashes()?;
         let found_merged = records.iter().filter_map(|it| found_merged(it, &run)).collect();
@@ -53,7 +60,7 @@ impl Queue {
         let news = store.proposals_followed_in(&run)?;
         let news = news.iter().flat_map(|proposal| News::of(proposal, &run)).collect();
         let cascades = crate::cascades::load(store, &run)?;
-        Ok(Self { last_run: Some(run), failures, news, cascades, items, found_merged })
+        Ok(Self { last_run: Some(run), failures, news, cascades, rollouts, items, found_merged })
     }
 
     /// The sections that hold anything, without their dormant crashes.
@@ -106,7 +113,7 @@ impl Queue {
         } else if unfinished > 0 {
             // A run that was killed, or is still going, leaves neither news nor a failure.
             format!("Nothing new, with {} left unfinished.", count(unfinished, "crash", "crashes"))
-        } else if !(self.news.is_empty() && self.cascades.is_empty()) {
+        } else if !(self.news.is_empty() && self.cascades.is_empty() && self.rollouts.is_empty()) {
             "No new crash, and nothing failed.".to_owned()
         } else {
             "A quiet night: nothing new, and nothing failed.".to_owned()

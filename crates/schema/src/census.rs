@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Baseline, Crash, CrashId};
 
+/// Further events could only make the chance smaller.
+const MOST_TERMS: u64 = 100_000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Census {
     /// What `versions` counts.
@@ -23,4 +26,11 @@ pub struct Census {
     pub sought: Vec<CrashId>,
     /// While a fix is watched: the crashes that were read, but are closed or under the thresholds.
     pub set_aside: Vec<Crash>,
+}
+
+/// Fisher's exact test: the chance that all the cases fall among the old releases. Unlike an
+/// expected count, it allows for an old rate that rests on few events.
+pub fn chance_of_silence(cases: u64, old_usage: u64, new_usage: u64) -> f64 {
+    let old = |case: u64| old_usage as f64 + case as f64;
+    (1..=cases.min(MOST_TERMS)).map(|case| old(case) / (old(case) + new_usage as f64)).product()
 }

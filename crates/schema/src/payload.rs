@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Cascade, CrashBatch, CrashKey, Decided, FollowUp, Patched, Proposed, Reproduced, RunId,
-    TriageBatch,
+    Cascade, CrashBatch, CrashKey, Decided, FollowUp, Patched, Proposed, Reproduced, Rollout,
+    RunId, TriageBatch,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +74,7 @@ bodies! {
     Proposed = "proposal-v1", |body| Some(body.triage.key());
     FollowUp = "follow-up-v1", |body| Some(body.key.clone());
     Cascade = "cascade-v1", |body| Some(body.key.clone());
+    Rollout = "rollout-v1", |_| None;
 }
 
 fn json_schema<B: Body>() -> Value {

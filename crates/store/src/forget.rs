@@ -73,6 +73,7 @@ impl Store {
         }
         change.execute("UPDATE outbox SET json = '{}' WHERE state != 'unsent'", [])?;
         strike_from_payloads(&change, key)?;
+        crate::rollouts::strike_from_rollouts(&change, key)?;
         change.commit()?;
         Ok(unsent.len())
     }

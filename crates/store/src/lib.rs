@@ -17,6 +17,7 @@ mod outbox;
 mod payloads;
 mod proposals;
 mod prune;
+mod rollouts;
 mod tape;
 mod transfer;
 pub mod turn;
@@ -52,6 +53,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005-efforts.sql"),
     include_str!("migrations/006-forgotten.sql"),
     include_str!("migrations/007-places.sql"),
+    include_str!("migrations/008-rollouts.sql"),
 ];
 
 #[derive(Clone)]

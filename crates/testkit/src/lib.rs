@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+pub mod app_store;
 pub mod bigquery;
 pub mod crash_service;
 pub mod forge;
@@ -12,6 +13,7 @@ pub mod gitlab;
 pub mod google;
 pub mod maven;
 pub mod model;
+pub mod play;
 pub mod relay;
 pub mod samples;
 pub mod server;

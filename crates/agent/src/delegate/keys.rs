@@ -6,6 +6,7 @@ use serde_json::Value;
 
 /// The credentials of forges, chat and crash sources.
 pub const SERVICE_CREDENTIALS: &[&str] = &[
+    "APP_STORE_CONNECT_PRIVATE_KEY",
     "CI_JOB_TOKEN",
     "CRASHLANE_FIREBASE_SECRET",
     "CRASHLANE_WEBHOOK_SECRET",

@@ -1,14 +1,12 @@
 //! The rule that says what a shipped fix did. It is a function of counts alone.
 
-use crashlane_schema::{Baseline, CrashId, EffectKind, grouped};
+use crashlane_schema::{Baseline, CrashId, EffectKind, chance_of_silence, grouped};
 
 /// "Gone" needs silence that would be this unlikely, had the fix changed nothing.
 const MOST_CHANCE: f64 = 0.05;
 /// However common the crash was, a handful of early adopters prove nothing.
 const LEAST_EVENTS: u64 = 10;
 const LEAST_SESSIONS: u64 = 100;
-/// Further events could only make the chance smaller.
-const MOST_TERMS: u64 = 100_000;
 
 /// A crash among some releases.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,13 +82,6 @@ pub fn verdict(counts: &Counts) -> (EffectKind, String) {
     } else {
         (EffectKind::Gone, format!("{odds}."))
     }
-}
-
-/// Fisher's exact test: the chance that all the cases fall among the old releases. Unlike an
-/// expected count, it allows for an old rate that rests on few events.
-fn chance_of_silence(cases: u64, old_usage: u64, new_usage: u64) -> f64 {
-    let old = |case: u64| old_usage as f64 + case as f64;
-    (1..=cases.min(MOST_TERMS)).map(|case| old(case) / (old(case) + new_usage as f64)).product()
 }
 
 pub(super) fn amount(count: u64, one: &str, many: &str) -> String {

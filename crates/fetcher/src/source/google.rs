@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const BUSY_SECONDS: u32 = 15;
 /// The library ends each link of an error's chain with this.
 const REFRAIN: &str = " and future attempts will not succeed";
-const WAY_OUT: &str = "set the source's `key_file` or GOOGLE_APPLICATION_CREDENTIALS to valid \
+const WAY_OUT: &str = "set `key_file` or GOOGLE_APPLICATION_CREDENTIALS to valid \
                        credentials, or run `gcloud auth application-default login`";
 
 #[derive(Clone)]

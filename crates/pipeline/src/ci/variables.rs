@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use crashlane_agent::{delegate::SERVICE_CREDENTIALS, provider::ProviderKind};
 use crashlane_fetcher::Source;
 use crashlane_pr::ForgeSettings;
+use crashlane_rollout::{APPLE_KEY, RolloutSettings};
 use serde::Serialize;
 
 use super::seal::{STATE_KEY, WORK_KEY};
@@ -43,6 +44,12 @@ pub fn variables(config: &Config, apps: &[App]) -> Result<BTreeMap<String, BTree
                 ForgeSettings::Gitea { .. } => "GITEA_TOKEN",
             };
             give(token, &[Job::Plan, Job::Publish]);
+        }
+        if let Some(rollout) = &app.rollout {
+            let is_play = matches!(rollout, RolloutSettings::Play(_));
+            give(if is_play { GOOGLE } else { APPLE_KEY }, &[Job::Plan]);
+            // A halt is told at once.
+            give(config.settings.slack.digest_variable(), &[Job::Plan]);
         }
         app.tests.fetch_env.iter().for_each(|name| give(name, &[Job::Work]));
     }

@@ -11,6 +11,7 @@ mod machine;
 mod notes;
 mod rehearsal;
 mod repository;
+mod rollout;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -116,6 +117,7 @@ pub async fn doctor(
         let is_library = config.is_library(name);
         let crashing = if is_library { None } else { samples.examine(&subject, code).await };
         forges.examine(&subject, workspace).await;
+        rollout::examine(&subject).await;
         if is_library && code.is_some_and(libraries::has_no_code) {
             subject.skip(&[Need::Sandbox, Need::Test], "It has no code to test.");
         } else {

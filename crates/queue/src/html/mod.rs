@@ -9,6 +9,7 @@ mod cascades;
 mod chart;
 mod code;
 mod comparison;
+mod rollout;
 mod sides;
 
 pub use comparison::comparison_html;
@@ -72,13 +73,17 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
     let mut templates = templates()?;
     templates.add_template("page.html", include_str!("page.html"))?;
     templates.add_template("cascades.html", include_str!("cascades.html"))?;
+    templates.add_template("rollouts.html", include_str!("rollouts.html"))?;
 
     let apps = queue.items.iter().map(|item| &item.app);
+    let apps = apps.chain(queue.rollouts.iter().map(|it| &it.body.app));
     let apps: BTreeSet<_> = apps.chain(queue.news.iter().map(|news| &news.app)).collect();
     let page = Page { queue, apps: apps.into_iter().collect() };
     let failures = queue.other_failures().into_iter().map(|failure| {
         context! { step => wording::failed_step(failure), message => failure.message.as_str() }
     });
+    let rollouts =
+        queue.rollouts.iter().map(|it| rollout::card(&it.body, page.view_of(&it.body.app)));
     let day = queue.last_run.as_ref().and_then(RunId::day);
     templates.get_template("page.html")?.render(context! {
         title => "Morning queue",
@@ -89,6 +94,7 @@ fn render(queue: &Queue) -> Result<String, minijinja::Error> {
         source_warning => queue.source_warning(),
         recording_notice => queue.recording_notice(),
         failures => failures.collect::<Vec<_>>(),
+        rollouts => rollouts.collect::<Vec<_>>(),
         views => page.views(),
         news => page.news(),
         cascades => cascades::section(&queue.cascades),

@@ -84,6 +84,9 @@ fn digest(untold: &Untold, queue: &Queue) -> Option<Thread> {
         untold.found_merged.iter().map(|record| update("Already merged", &record.outcome.body, ""));
     let mut lists = sections(&untold.items);
     lists.push(super::cascades::list(&untold.cascades));
+    if untold.occasion == Occasion::Morning {
+        lists.insert(0, super::rollout::list(&queue.rollouts));
+    }
     lists.push(counted("Problems", problems.collect()));
     lists.push(counted("Earlier proposals", events.chain(merged).collect()));
     lists.push(reminders(&untold.reminders));

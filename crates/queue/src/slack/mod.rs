@@ -11,6 +11,7 @@ mod digest;
 mod notice;
 mod outbox;
 mod post;
+mod rollout;
 mod settings;
 mod untold;
 

@@ -71,6 +71,7 @@ fn title(need: Need) -> &'static str {
         Need::Ci => "CI",
         Need::Protection => "Protection",
         Need::FixBranches => "Rules on crash-fix/*",
+        Need::Rollout => "Rollout",
         Need::Slack => "Slack",
         Need::Mentions => "Mentions",
         Need::Sandbox => "Sandbox",

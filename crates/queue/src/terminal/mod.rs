@@ -5,6 +5,7 @@ mod cascades;
 mod checkup;
 mod comparison;
 mod crash;
+mod rollout;
 mod screen;
 mod stats;
 mod story;
@@ -15,6 +16,7 @@ pub use backtest::backtest_text;
 pub use checkup::checkup_text;
 pub use comparison::comparison_text;
 pub use crash::{outcome_text, proof_text};
+pub use rollout::rollout_text;
 pub use screen::Style;
 pub use stats::stats_text;
 pub use story::story_text;
@@ -46,6 +48,7 @@ pub fn terminal(queue: &Queue, style: Style) -> String {
         screen.paragraph(0, Tone::Caution, &notice);
     }
 
+    rollout::write_rollouts(&mut screen, &queue.rollouts);
     write_news(&mut screen, &queue.news);
     cascades::write_cascades(&mut screen, &queue.cascades);
     for (section, items) in queue.sections() {

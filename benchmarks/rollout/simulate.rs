@@ -1,0 +1,215 @@
+//! Simulated rollouts, judged every day by the product's own code. docs/benchmarks.md has the model.
+//!
+//! cargo run -p crashlane-rollout --example simulate
+
+use crashlane_rollout::{Calendar, Evidence, Rates, judge};
+use crashlane_schema::{Exposure, RolloutDay, RolloutVerdict};
+use fastrand::Rng;
+use jiff::{ToSpan, civil::Date};
+
+const ROLLOUTS: usize = 1000;
+const DAYS: i32 = 21;
+const CRASH_RATE: f64 = 0.01;
+/// A crash-prone user's chance on any day.
+const PRONE: f64 = 0.6;
+/// Of those who are offered the release and lack it, each day.
+const ADOPTION: f64 = 0.4;
+const STAGES: [f64; 3] = [0.1, 0.5, 1.0];
+const APPLE_PHASES: [f64; 7] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0];
+const SESSIONS_A_DAY: f64 = 3.0;
+const CRASHES: usize = 20;
+
+#[derive(Clone, Copy)]
+struct World {
+    users: f64,
+    harm: f64,
+    /// The range of how much more the release's users crash on the same code.
+    adopters: (f64, f64),
+    /// The share of crashes that crash-prone users have.
+    repeats: f64,
+    /// The standard deviation of each release's own daily log rate.
+    wobble: f64,
+}
+
+/// Its sessions, and each crash's users and events.
+type ReleaseDay = (f64, Vec<(f64, f64)>);
+
+/// The days of the first verdicts.
+#[derive(Default)]
+struct Course {
+    halted: Option<i32>,
+    advanced: Option<i32>,
+}
+
+struct Dice(Rng);
+
+impl Dice {
+    fn normal(&mut self) -> f64 {
+        (-2.0 * (1.0 - self.0.f64()).ln()).sqrt() * (std::f64::consts::TAU * self.0.f64()).cos()
+    }
+
+    /// With a mean of one.
+    fn factor(&mut self, deviation: f64) -> f64 {
+        (deviation * self.normal() - deviation * deviation / 2.0).exp()
+    }
+
+    fn between(&mut self, (low, high): (f64, f64)) -> f64 {
+        low * (high / low).powf(self.0.f64())
+    }
+
+    fn poisson(&mut self, mean: f64) -> f64 {
+        if mean > 50.0 {
+            return (mean + mean.sqrt() * self.normal()).round().max(0.0);
+        }
+        let (mut count, mut product) = (0.0, self.0.f64());
+        while product > (-mean).exp() {
+            (count, product) = (count + 1.0, product * self.0.f64());
+        }
+        count
+    }
+
+    fn binomial(&mut self, tries: f64, chance: f64) -> f64 {
+        if tries < 100.0 {
+            return (0..tries as u32).filter(|_| self.0.f64() < chance).count() as f64;
+        } else if chance < 0.1 {
+            return self.poisson(tries * chance).min(tries);
+        }
+        let (mean, deviation) = (tries * chance, (tries * chance * (1.0 - chance)).max(0.0).sqrt());
+        (mean + deviation * self.normal()).round().clamp(0.0, tries)
+    }
+
+    /// The events of so many users, of whom one in twenty is caught in a loop.
+    fn events(&mut self, users: f64) -> f64 {
+        let loops = self.binomial(users, 0.05);
+        users + (loops * 20.0 * self.factor(1.0 / loops.max(1.0).sqrt())).round()
+    }
+}
+
+fn date(day: i32) -> Date {
+    Date::constant(2026, 3, 1) + day.days()
+}
+
+fn verdict(rates: Rates, today: i32, staged: i32) -> RolloutVerdict {
+    let (started, staged) = (Some(date(0)), Some(date(staged)));
+    let calendar = Calendar { today: date(today), started, staged, days_per_stage: 3 };
+    judge(Evidence { calendar, rates, fixes: &[], new_crashes: &[], gaps: Vec::new() }).verdict
+}
+
+/// As Play gives them: users to two digits, or to tens, and the rate to four places.
+fn rounded(crashed: f64, users: f64) -> Exposure {
+    let step = 10_f64.powf((users.max(100.0).log10().floor() - 1.0).min(3.0));
+    let of = (users / step).round() * step;
+    Exposure { crashed: (crashed / users.max(1.0) * 1e4).round() / 1e4 * of, of }
+}
+
+/// A person advances on the morning that the verdict says so.
+fn on_play(world: World, dice: &mut Dice) -> Course {
+    let prone = dice.poisson(world.users * CRASH_RATE * world.repeats / PRONE);
+    let (all, mut updated) = ([world.users - prone, prone], [0.0; 2]);
+    let excess = world.harm * dice.between(world.adopters);
+    let (mut course, mut days, mut stage, mut staged) = (Course::default(), Vec::new(), 0, 0);
+    for today in 0..=DAYS {
+        let counted = days.len().saturating_sub(dice.0.usize(0..=1));
+        match verdict(Rates::Daily(days[..counted].to_vec()), today, staged) {
+            RolloutVerdict::Halt => return Course { halted: Some(today), ..course },
+            RolloutVerdict::Advance if stage + 1 < STAGES.len() => {
+                course.advanced.get_or_insert(today);
+                (stage, staged) = (stage + 1, today);
+            }
+            _ => {}
+        }
+        let share = (updated[0] + updated[1]) / world.users;
+        let chance = ADOPTION * (STAGES[stage] - share).max(0.0) / (1.0 - share).max(1e-9);
+        updated =
+            [0, 1].map(|kind| updated[kind] + dice.binomial(all[kind] - updated[kind], chance));
+        let common = dice.factor(0.15);
+        let mut side = |[plain, prone]: [f64; 2], excess: f64| {
+            // A crash-prone user cannot crash on more than every day, so the rest make up the rate.
+            let level = common * dice.factor(world.wobble) * excess;
+            let of_prone = (PRONE * level).min(0.95);
+            let of_plain = CRASH_RATE * (level - world.repeats * of_prone / PRONE);
+            rounded(dice.binomial(plain, of_plain) + dice.binomial(prone, of_prone), plain + prone)
+        };
+        let release = side(updated, excess);
+        let previous = side([all[0] - updated[0], all[1] - updated[1]], 1.0);
+        days.push(RolloutDay { day: date(today), release, previous });
+    }
+    course
+}
+
+/// Judged by a source's events and sessions of the last seven days.
+fn at_apple(world: World, dice: &mut Dice) -> Course {
+    let weights = Vec::from_iter((1..=CRASHES).map(|rank| 1.0 / rank as f64));
+    let unit = CRASH_RATE / weights.iter().sum::<f64>();
+    let excess = world.harm * dice.between(world.adopters);
+    let mut days: Vec<[ReleaseDay; 2]> = Vec::new();
+    let (mut course, mut share) = (Course::default(), 0.0);
+    for today in -6..APPLE_PHASES.len() as i32 {
+        share += usize::try_from(today).map_or(0.0, |day| ADOPTION * (APPLE_PHASES[day] - share));
+        let common = dice.factor(0.15);
+        days.push([(share, excess), (1.0 - share, 1.0)].map(|(share, excess)| {
+            let users = world.users * share;
+            let due = users * unit * common * dice.factor(world.wobble) * excess;
+            let crashes = weights.iter().map(|weight| {
+                let users = dice.poisson(due * weight);
+                (users, dice.events(users))
+            });
+            (users * SESSIONS_A_DAY, crashes.collect())
+        }));
+        if today < 0 {
+            continue;
+        }
+        let window = &days[days.len() - 7..];
+        let strata = (0..CRASHES).map(|crash| {
+            let [own, other] = [0, 1].map(|side| {
+                let days = window.iter().map(|day| (day[side].0, day[side].1[crash]));
+                days.fold([0.0; 3], |sum, (of, (users, events))| {
+                    [sum[0] + of, sum[1] + users, sum[2] + events]
+                })
+            });
+            let scale = (own[1] + other[1]) / (own[2] + other[2]).max(1.0);
+            [own, other].map(|[of, _, events]| Exposure { crashed: events * scale, of }).into()
+        });
+        match verdict(Rates::ByCrash(strata.collect()), today + 1, 0) {
+            RolloutVerdict::Halt => return Course { halted: Some(today + 1), ..course },
+            RolloutVerdict::Advance => drop(course.advanced.get_or_insert(today + 1)),
+            _ => {}
+        }
+    }
+    course
+}
+
+/// How often, and the median day.
+fn summary(days: impl Iterator<Item = Option<i32>>) -> String {
+    let mut days = Vec::from_iter(days.flatten());
+    days.sort_unstable();
+    let percent = 100.0 * days.len() as f64 / ROLLOUTS as f64;
+    days.get(days.len() / 2).map_or("0%".to_owned(), |day| format!("{percent:.1}%, day {day}"))
+}
+
+fn main() {
+    let usual =
+        World { users: 0.0, harm: 1.0, adopters: (1.0 / 1.2, 1.2), repeats: 0.3, wobble: 0.08 };
+    let harsh = World { repeats: 0.6, wobble: 0.16, ..usual };
+    let worlds = [
+        ("Harmless", usual),
+        ("Harmless, harsh", World { adopters: (1.2, 1.2), ..harsh }),
+        ("Doubled", World { harm: 2.0, ..usual }),
+        ("Doubled, harsh", World { harm: 2.0, adopters: (1.0 / 1.2, 1.0 / 1.2), ..harsh }),
+    ];
+    println!("| Store | Release | Daily users | Halted | Told to advance |\n|---|---|--:|--:|--:|");
+    for (store, roll) in [("Play", on_play as fn(World, &mut Dice) -> Course), ("Apple", at_apple)]
+    {
+        for (name, world) in worlds {
+            for users in [2_000, 50_000, 2_000_000] {
+                let (world, mut dice) =
+                    (World { users: users as f64, ..world }, Dice(Rng::with_seed(users)));
+                let courses = Vec::from_iter((0..ROLLOUTS).map(|_| roll(world, &mut dice)));
+                let halted = summary(courses.iter().map(|it| it.halted));
+                let advanced = summary(courses.iter().map(|it| it.advanced));
+                let users = crashlane_schema::grouped(users);
+                println!("| {store} | {name} | {users} | {halted} | {advanced} |");
+            }
+        }
+    }
+}
