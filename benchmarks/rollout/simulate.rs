@@ -9,7 +9,6 @@ use jiff::{ToSpan, civil::Date};
 
 const ROLLOUTS: usize = 1000;
 const DAYS: i32 = 21;
-const CRASH_RATE: f64 = 0.01;
 /// A crash-prone user's chance on any day.
 const PRONE: f64 = 0.6;
 /// Of those who are offered the release and lack it, each day.
@@ -22,6 +21,8 @@ const CRASHES: usize = 20;
 #[derive(Clone, Copy)]
 struct World {
     users: f64,
+    /// The previous release's share of a day's users who crash.
+    rate: f64,
     harm: f64,
     /// The range of how much more the release's users crash on the same code.
     adopters: (f64, f64),
@@ -90,7 +91,7 @@ fn date(day: i32) -> Date {
 }
 
 fn verdict(rates: Rates, today: i32, staged: i32) -> RolloutVerdict {
-    let (started, staged) = (Some(date(0)), Some(date(staged)));
+    let (started, staged) = (Some(date(0)), date(staged));
     let calendar = Calendar { today: date(today), started, staged, days_per_stage: 3 };
     judge(Evidence { calendar, rates, fixes: &[], new_crashes: &[], gaps: Vec::new() }).verdict
 }
@@ -104,7 +105,7 @@ fn rounded(crashed: f64, users: f64) -> Exposure {
 
 /// A person advances on the morning that the verdict says so.
 fn on_play(world: World, dice: &mut Dice) -> Course {
-    let prone = dice.poisson(world.users * CRASH_RATE * world.repeats / PRONE);
+    let prone = dice.poisson(world.users * world.rate * world.repeats / PRONE);
     let (all, mut updated) = ([world.users - prone, prone], [0.0; 2]);
     let excess = world.harm * dice.between(world.adopters);
     let (mut course, mut days, mut stage, mut staged) = (Course::default(), Vec::new(), 0, 0);
@@ -127,7 +128,7 @@ fn on_play(world: World, dice: &mut Dice) -> Course {
             // A crash-prone user cannot crash on more than every day, so the rest make up the rate.
             let level = common * dice.factor(world.wobble) * excess;
             let of_prone = (PRONE * level).min(0.95);
-            let of_plain = CRASH_RATE * (level - world.repeats * of_prone / PRONE);
+            let of_plain = world.rate * (level - world.repeats * of_prone / PRONE);
             rounded(dice.binomial(plain, of_plain) + dice.binomial(prone, of_prone), plain + prone)
         };
         let release = side(updated, excess);
@@ -140,7 +141,7 @@ fn on_play(world: World, dice: &mut Dice) -> Course {
 /// Judged by a source's events and sessions of the last seven days.
 fn at_apple(world: World, dice: &mut Dice) -> Course {
     let weights = Vec::from_iter((1..=CRASHES).map(|rank| 1.0 / rank as f64));
-    let unit = CRASH_RATE / weights.iter().sum::<f64>();
+    let unit = world.rate / weights.iter().sum::<f64>();
     let excess = world.harm * dice.between(world.adopters);
     let mut days: Vec<[ReleaseDay; 2]> = Vec::new();
     let (mut course, mut share) = (Course::default(), 0.0);
@@ -179,36 +180,53 @@ fn at_apple(world: World, dice: &mut Dice) -> Course {
     course
 }
 
-/// How often, and the median day.
-fn summary(days: impl Iterator<Item = Option<i32>>) -> String {
+/// How often, without and with the median day.
+fn summary(days: impl Iterator<Item = Option<i32>>) -> (String, String) {
     let mut days = Vec::from_iter(days.flatten());
     days.sort_unstable();
     let percent = 100.0 * days.len() as f64 / ROLLOUTS as f64;
-    days.get(days.len() / 2).map_or("0%".to_owned(), |day| format!("{percent:.1}%, day {day}"))
+    let day = days.get(days.len() / 2).map_or_else(String::new, |day| format!(", day {day}"));
+    (format!("{percent:.1}%"), format!("{percent:.1}%{day}"))
 }
 
 fn main() {
-    let usual =
-        World { users: 0.0, harm: 1.0, adopters: (1.0 / 1.2, 1.2), repeats: 0.3, wobble: 0.08 };
+    let adopters = (1.0 / 1.2, 1.2);
+    let usual = World { users: 0.0, rate: 0.0, harm: 1.0, adopters, repeats: 0.3, wobble: 0.08 };
     let harsh = World { repeats: 0.6, wobble: 0.16, ..usual };
     let worlds = [
-        ("Harmless", usual),
-        ("Harmless, harsh", World { adopters: (1.2, 1.2), ..harsh }),
-        ("Doubled", World { harm: 2.0, ..usual }),
-        ("Doubled, harsh", World { harm: 2.0, adopters: (1.0 / 1.2, 1.0 / 1.2), ..harsh }),
+        usual,
+        World { adopters: (1.2, 1.2), ..harsh },
+        World { harm: 2.0, ..usual },
+        World { harm: 2.0, adopters: (1.0 / 1.2, 1.0 / 1.2), ..harsh },
     ];
-    println!("| Store | Release | Daily users | Halted | Told to advance |\n|---|---|--:|--:|--:|");
+    println!(
+        "| Store | Daily users | Base rate | Harmless: halted | harsh | told to advance \
+         | Doubled: halted | harsh | told to advance | harsh |\n|---|{}",
+        "--:|".repeat(9)
+    );
     for (store, roll) in [("Play", on_play as fn(World, &mut Dice) -> Course), ("Apple", at_apple)]
     {
-        for (name, world) in worlds {
-            for users in [2_000, 50_000, 2_000_000] {
-                let (world, mut dice) =
-                    (World { users: users as f64, ..world }, Dice(Rng::with_seed(users)));
-                let courses = Vec::from_iter((0..ROLLOUTS).map(|_| roll(world, &mut dice)));
-                let halted = summary(courses.iter().map(|it| it.halted));
-                let advanced = summary(courses.iter().map(|it| it.advanced));
-                let users = crashlane_schema::grouped(users);
-                println!("| {store} | {name} | {users} | {halted} | {advanced} |");
+        for users in [2_000, 50_000, 2_000_000] {
+            for rate in [0.002, 0.01, 0.03] {
+                let [harmless, harsh, doubled, harsh_doubled] = worlds.map(|world| {
+                    let world = World { users: users as f64, rate, ..world };
+                    let mut dice = Dice(Rng::with_seed(users));
+                    Vec::from_iter((0..ROLLOUTS).map(|_| roll(world, &mut dice)))
+                });
+                let halted = |courses: &[Course]| summary(courses.iter().map(|it| it.halted));
+                let advanced = |courses: &[Course]| summary(courses.iter().map(|it| it.advanced));
+                let cells = [
+                    crashlane_schema::grouped(users),
+                    format!("{}%", rate * 100.0),
+                    halted(&harmless).0,
+                    halted(&harsh).0,
+                    advanced(&harmless).1,
+                    halted(&doubled).1,
+                    halted(&harsh_doubled).1,
+                    advanced(&doubled).0,
+                    advanced(&harsh_doubled).0,
+                ];
+                println!("| {store} | {} |", cells.join(" | "));
             }
         }
     }

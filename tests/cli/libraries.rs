@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeMap, fs};
 
-use crashlane_testkit::git::TestRepo;
+use crashlane_schema::Risk;
+use crashlane_store::Store;
+use crashlane_testkit::{
+    git::TestRepo,
+    play::{self, FakePlay},
+};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -431,4 +436,38 @@ fn a_cascade_is_judged_by_the_library_version_in_each_apps_releases() {
     let ranked = team.ranked(0);
     let again = ranked["crashes"].as_array().unwrap().iter().find(|it| it["app"] == "cart");
     assert_eq!(again.unwrap()["recurrence"], 1);
+}
+
+#[test]
+fn a_run_starts_a_rollout_by_the_risk_of_its_libraries_fixes() {
+    let team = Team::new(&[("till", "com.till")]);
+    let cart = &team.cart;
+    team.crash("till", "7.0", &Bug::Coupon.report(), 3);
+    cart.call(&["run"]).model(&competent()).run().expect(0);
+    cart.repo.git(&["merge", "--quiet", &cart.fix_branches()[0]]);
+    team.release_cart("1.2.4");
+    team.release("till", "7.1", "1.2.4");
+
+    let draft =
+        [play::release(71, "7.1", "draft", None), play::release(70, "7.0", "completed", None)];
+    let store = FakePlay::start(json!(draft));
+    let table = format!(
+        "mode = 'cascade'\n[apps.till.rollout]\nkind = 'play'\npackage = {:?}\nauto_start = true\n\
+         api_url = {url:?}\nreporting_url = {url:?}",
+        play::PACKAGE,
+        url = store.url()
+    );
+    team.configure(&table, "");
+    let ledger = Store::open(&cart.folder().join(".crashlane/crashlane.db")).unwrap();
+    let night = |risk| {
+        let mut outcome = ledger.proposals(None).unwrap().remove(0).outcome;
+        outcome.body.patch.fix.as_mut().unwrap().risk = risk;
+        ledger.finish(&outcome).unwrap();
+        let run = cart.call(&["run", "--json"]).env("GOOGLE_OAUTH_ACCESS_TOKEN", play::TOKEN);
+        run.run().expect(0).json()["rollouts"][0].take()
+    };
+    let refused = night(Risk::High);
+    assert_eq!(refused["fixes"][0]["library"], "cart", "{refused:#}");
+    assert_says(&refused["reasons"], "is of high risk");
+    assert_eq!(night(Risk::Medium)["state"], "in_progress");
 }

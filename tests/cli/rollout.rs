@@ -8,6 +8,7 @@ use crashlane_testkit::{
     play::{FakePlay, Mishap, PACKAGE, TOKEN, release},
     slack::{FakeSlack, transcript},
 };
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::{
@@ -60,10 +61,19 @@ impl Team {
         self.night.shop.call(args).env("GOOGLE_OAUTH_ACCESS_TOKEN", TOKEN)
     }
 
+    /// As if crashlane had first seen the release a week ago.
+    fn watch_for_a_week(&self) {
+        self.call(&["rollout"]).run().expect(0);
+        for mut rollout in self.night.store.open_rollouts().unwrap() {
+            rollout.body.first_seen -= SignedDuration::from_hours(7 * 24);
+            self.night.store.keep_rollout(&rollout).unwrap();
+        }
+    }
+
     /// The rollout in the queue after a night.
     #[track_caller]
     fn run(&self, status: i32) -> Value {
-        self.call(&["run", "--json"]).run().expect(status).json()["rollouts"][0].take()
+        self.call(&["run", "--json"]).run().expect(status).json()["rollouts"][0].clone()
     }
 
     #[track_caller]
@@ -76,7 +86,12 @@ impl Team {
 
 #[test]
 fn a_run_starts_a_rollout_only_if_asked_and_only_with_mild_fixes() {
-    let team = Team::new(track("draft", None), "");
+    let team = Team::new(track("draft", None), BOTH);
+    let repo = &team.night.shop.repo;
+    repo.git(&["tag", "--delete", "v1.2.4"]);
+    assert_says(&team.run(0)["reasons"], "git cannot tell");
+    repo.git(&["tag", "v1.2.4"]);
+    team.configure("");
     assert_eq!(team.run(0)["state"], "draft");
     team.configure(BOTH);
     let set_risk = |risk| {
@@ -88,10 +103,18 @@ fn a_run_starts_a_rollout_only_if_asked_and_only_with_mild_fixes() {
     set_risk(Risk::High);
     assert_says(&team.run(0)["reasons"], "is of high risk");
     set_risk(Risk::Medium);
-    let repo = &team.night.shop.repo;
-    repo.git(&["tag", "--delete", "v1.2.4"]);
-    assert_says(&team.run(0)["reasons"], "git cannot tell");
-    repo.git(&["tag", "v1.2.4"]);
+    // A fix that the database has lost or forgotten.
+    let message = "Fix it\n\nCrash 0123456789ab of till, seen in 3 events.";
+    repo.write("notes.txt", "fixed").commit(message);
+    repo.git(&["tag", "--force", "v1.2.4"]);
+    assert_says(&team.run(0)["reasons"], "0123456789ab is of unknown risk");
+    repo.git(&["tag", "--force", "v1.2.4", "HEAD~"]);
+    let mut busy = track("draft", None);
+    busy[1] = release(123, "1.2.3", "halted", Some(0.2));
+    busy.as_array_mut().unwrap().push(release(122, "1.2.3", "completed", None));
+    team.play.set_production(busy);
+    assert_says(&team.run(0)["reasons"], "another release is still staged");
+    team.play.set_production(track("draft", None));
     assert_eq!(team.play.console().commits, 0);
 
     team.play.console().mishaps.push_back(Mishap::LastWords);
@@ -115,11 +138,13 @@ fn a_healthy_rollout_is_in_every_view_and_goes_on_only_at_a_persons_command() {
     let (team, slack) = (Team::new(track("inProgress", Some(0.1)), BOTH), FakeSlack::start());
     let folder = team.night.shop.folder();
     team.set_rate(0.0095);
+    // It may have reached this stage a minute ago.
+    team.expect(0, "hold", "0 of 3");
+    team.watch_for_a_week();
     let ran = team.call(&["run"]).env("SLACK_WEBHOOK_URL", slack.url()).run().expect(0);
     team.call(&["queue", "--html", "queue.html"]).run().expect(0);
     let page = fs::read_to_string(folder.join("queue.html")).unwrap();
     let report = team.call(&["rollout"]).run().expect(0).stdout;
-    println!("{report}");
     for view in [&ran.stdout, &page, &transcript(&slack.messages()[0]), &report] {
         assert_says(view, "shop: 124 (1.2.4) is at 10% on Google Play");
         assert_says(view, "99.05% (380 of 40,000 crashed)");
@@ -127,12 +152,19 @@ fn a_healthy_rollout_is_in_every_view_and_goes_on_only_at_a_persons_command() {
     }
     assert_eq!(team.play.console().commits, 0);
 
-    team.call(&["rollout", "advance"]).run().expect(0);
+    // A command that is given twice, even at once, moves it once.
+    let errors = std::thread::scope(|scope| {
+        let calls = [(); 2].map(|()| team.call(&["rollout", "advance"]));
+        calls.map(|call| scope.spawn(|| call.run().stderr)).map(|it| it.join().unwrap())
+    });
+    assert_says(errors.concat(), "0 of 3");
+    team.call(&["rollout", "advance", "--force", "--to", "50"]).run().expect(0);
+    team.call(&["rollout", "advance", "--force"]).run().expect(2);
     assert_eq!(team.play.production(), track("inProgress", Some(0.5)));
-    assert_says(team.call(&["rollout", "advance"]).run().expect(2).stderr, "at this stage: 0 of 3");
+    assert_eq!(team.play.console().commits, 1);
     let back = team.call(&["rollout", "advance", "--force", "--to", "20"]).run().expect(2);
     assert_says(back.stderr, "must be above 50");
-    team.call(&["rollout", "advance", "--force", "--app", "shop"]).run().expect(0);
+    team.call(&["rollout", "advance", "--force", "--to", "100%", "--app", "shop"]).run().expect(0);
     assert_eq!(team.play.production(), json!([release(124, "1.2.4", "completed", None)]));
 
     team.set_rate(0.03);
@@ -151,6 +183,9 @@ fn a_healthy_rollout_is_in_every_view_and_goes_on_only_at_a_persons_command() {
 #[test]
 fn a_harmful_rollout_is_halted_told_at_once_and_left_alone_after_a_resume() {
     let (team, slack) = (Team::new(track("inProgress", Some(0.1)), ""), FakeSlack::start());
+    // A pause for some other reason leaves crashlane on guard.
+    team.call(&["rollout", "halt"]).run().expect(0);
+    team.call(&["rollout", "resume"]).run().expect(0);
     team.set_rate(0.025);
     // No digest follows this stage.
     let follow = |status| {
@@ -187,6 +222,7 @@ fn a_harmful_rollout_is_halted_told_at_once_and_left_alone_after_a_resume() {
 fn a_rollout_does_not_advance_past_broken_data_a_new_crash_or_a_failed_fix() {
     let team = Team::new(track("inProgress", Some(0.1)), "");
     let shop = &team.night.shop;
+    team.watch_for_a_week();
     team.expect(0, "too_little_data", "no day yet");
     team.set_rate(0.01);
     team.play.console().lag = 10;
@@ -249,6 +285,10 @@ fn an_apple_rollout_is_judged_by_sessions_paused_and_resumed() {
     let census = crashes.body.apps[0].census.as_mut().unwrap();
     census.baseline = Baseline::Sessions;
     census.versions = [("1.2.3".into(), 10_000), ("1.2.4".into(), 1_000)].into();
+    let mut lagging = json!(crashes);
+    lagging["apps"][0]["census"]["is_out_of_step"] = true.into();
+    call(&["stage", "follow"]).input(&lagging.to_string()).run().expect(0);
+    assert_says(call(&["queue"]).run().stdout, "end at different times");
     let follow = || call(&["stage", "follow"]).input(&json!(crashes).to_string()).run().expect(0);
     apple.phases().paused_days = 12;
     follow();
@@ -275,9 +315,11 @@ fn a_rollouts_settings_and_credentials_are_checked() {
     assert_says(&refused["detail"], "invite the account");
     assert_eq!(team.play.console().commits, 0);
 
-    for (setting, words) in
-        [("stages = [50, 10, 100]", "rising percentages"), ("auto_stop = true", "auto_stop")]
-    {
+    for (setting, words) in [
+        ("stages = [50, 10, 100]", "rising percentages"),
+        ("auto_stop = true", "auto_stop"),
+        ("key_file = '-----BEGIN PRIVATE KEY-----'", "not the key's text"),
+    ] {
         team.configure(setting);
         assert_says(team.call(&["rollout"]).run().expect(2).stderr, words);
     }

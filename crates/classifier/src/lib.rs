@@ -52,7 +52,7 @@ pub use crate::{
     earlier_fix::EarlierFix,
     effect::{Effects, Holding, Measured},
     priority::rank,
-    release::{TagConvention, shipped_commits, tag_convention},
+    release::{TagConvention, shipped_commits, tag_convention, tagged_commit},
     rules::{ClassTable, Rules, TEAM_FILES},
     settings::Settings,
 };

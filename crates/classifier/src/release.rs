@@ -205,6 +205,19 @@ pub fn shipped_commits(
     }
 }
 
+/// The commit of a release, if one tag settles it.
+pub fn tagged_commit(
+    app: &AppName,
+    settings: &Settings,
+    code: &Code,
+    release: &Release,
+    platform: Platform,
+) -> Result<Option<CommitId>> {
+    let builds =
+        Releases::new(app, settings.tag_pattern.clone(), code).tags.builds(release, platform)?;
+    Ok(builds.ok().filter(|it| it.others.is_empty()).map(|it| it.likeliest))
+}
+
 /// The commits that a release may have been built from.
 #[derive(Clone)]
 struct Builds {

@@ -28,13 +28,13 @@ enum Command {
         /// Go to this percentage instead
         #[arg(long, value_name = "PERCENT", value_parser = percent)]
         to: Option<f64>,
-        /// Whatever the verdict
-        #[arg(long)]
+        /// Whatever the verdict. It needs --to
+        #[arg(long, requires = "to")]
         force: bool,
     },
     /// Stop handing the release out. Those who have it keep it
     Halt,
-    /// Hand a halted release out again. No run will halt it after that
+    /// Hand a halted release out again. If it was halted for its crashes, no run halts it again
     Resume,
 }
 

@@ -26,6 +26,8 @@ pub struct Intake<'a> {
     pub window: Option<Timestamp>,
     /// The whole app's spread, if the source has one.
     pub baseline: Option<(Baseline, Spread)>,
+    /// Whether its sessions and its crashes end at different times.
+    pub is_out_of_step: bool,
     /// A source takes out those whose silence it cannot vouch for.
     pub watches: Vec<Watch>,
     /// Whether the source has refused its credential, or asked to be left alone.
@@ -52,6 +54,7 @@ impl<'a> Intake<'a> {
             app,
             window,
             baseline: None,
+            is_out_of_step: false,
             watches: Vec::new(),
             is_halted: false,
             side_issues: HashSet::new(),
@@ -166,7 +169,8 @@ impl<'a> Intake<'a> {
     pub fn finish_with_census(mut self) -> Fetched {
         let (thresholds, since, gap) = (self.app.thresholds, self.window, self.gap.take());
         let sought = Vec::from_iter(self.watches.iter().map(|watch| watch.crash.id.clone()));
-        let side_issues = std::mem::take(&mut self.side_issues);
+        let (side_issues, is_out_of_step) =
+            (std::mem::take(&mut self.side_issues), self.is_out_of_step);
         let (baseline, spread) =
             self.baseline.clone().unwrap_or_else(|| (Baseline::Events, self.groups.spread()));
         let mut versions = BTreeMap::new();
@@ -182,7 +186,7 @@ impl<'a> Intake<'a> {
             crashes.into_iter().partition(|it| thresholds.admit(it) && !is_on_the_side(it));
         set_aside.retain(|crash| !sought.is_empty() && crash.impact.events > 0);
         let gap = failures.first().map(|failure| failure.message.clone()).or(gap);
-        let census = Census { baseline, versions, since, gap, sought, set_aside };
+        let census = Census { baseline, versions, since, gap, sought, set_aside, is_out_of_step };
         Fetched { crashes, failures, census: Some(census) }
     }
 

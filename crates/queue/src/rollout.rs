@@ -35,7 +35,8 @@ pub(crate) fn account(rollout: &Rollout) -> Vec<(&'static str, Vec<String>)> {
         let counts = counts.map_or_else(String::new, |(now, then)| {
             format!(": {}, against {} in {previous}", events(now), grouped(then))
         });
-        format!("{} ({}, {risk} risk){counts}", fix.title, fix.crash)
+        let library = fix.library.as_ref().map_or_else(String::new, |it| format!(" in {it}"));
+        format!("{} ({}{library}, {risk} risk){counts}", fix.title, fix.crash)
     });
     let mut fixes = Vec::from_iter(fixes);
     if fixes.is_empty() && rollout.is_placed && rollout.usage.is_some() {
@@ -105,7 +106,7 @@ fn next_steps(rollout: &Rollout) -> Vec<String> {
             Some(format!("{} gives it to {next}%.", command("start")))
         }
         (_, Some(next)) if may_advance => {
-            Some(format!("{} takes it to {next}%.", command("advance")))
+            Some(format!("{} takes it to {next}%.", command(&format!("advance --to {next}"))))
         }
         _ => None,
     };

@@ -55,7 +55,11 @@ pub fn count_crashes(
         gaps.push("The crash source was not read, so fixed and new crashes are unknown.".into());
         return counted;
     };
-    let before = rollout.previous.as_ref().and_then(|it| it.version.as_deref());
+    let Some(previous) = &rollout.previous else {
+        gaps.push("There is no earlier release to compare it with.".into());
+        return counted;
+    };
+    let before = previous.version.as_deref();
     let versions = rollout.release.version.as_deref().zip(before);
     let Some((version, before)) = versions.filter(|(version, before)| version != before) else {
         gaps.push(
@@ -80,9 +84,14 @@ pub fn count_crashes(
     for fix in &mut rollout.fixes {
         // Shared-out counts put every bug of an issue in each of its versions.
         let counts = match source.find(&fix.crash) {
-            Some(crash) if crash.impact.estimated => None,
+            Some(crash) if crash.impact.estimated && events_in(crash, version) > 0 => {
+                gaps.push(format!("The source cannot tell crash {} from others.", fix.crash));
+                None
+            }
             Some(crash) => Some((events_in(crash, version), events_in(crash, before))),
             None if census.sought.contains(&fix.crash) => Some((0, 0)),
+            // Only other apps have had it.
+            None if fix.library.is_some() => None,
             None => {
                 gaps.push(format!("The source could not be asked for crash {}.", fix.crash));
                 None
@@ -110,7 +119,9 @@ pub fn count_crashes(
     rollout.new_crashes.truncate(MOST_NEW);
 
     if matches!(counted.rates, Rates::Unknown) {
-        if has_sessions && usage.release > 0 && usage.previous > 0 {
+        if census.is_out_of_step {
+            gaps.push("The source's crashes and sessions end at different times; export both to BigQuery in the same way.".into());
+        } else if has_sessions && usage.release > 0 && usage.previous > 0 {
             let side = |crashed, sessions: u64| Exposure { crashed, of: sessions as f64 };
             let fatal = felt.iter().filter(|it| !it.kind.is_stall());
             let cases = fatal.map(|it| (cases_in(it, version), cases_in(it, before)));

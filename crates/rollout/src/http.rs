@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use crashlane_schema::Outage;
 use reqwest::{Client, Method, StatusCode, redirect};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::{Host, Url};
 
 use crate::Tokens;
@@ -127,9 +127,10 @@ impl Api {
         })?;
         let answer = serde_json::from_slice::<Value>(&bytes);
         if status.is_success() {
-            let garbled = || Outage(self.unexpected());
-            ensure!(answer.is_ok() || status == StatusCode::NO_CONTENT, garbled());
-            return Ok(answer.unwrap_or_default());
+            // Google sends no body for an empty list.
+            let is_empty = status == StatusCode::NO_CONTENT || bytes.trim_ascii().is_empty();
+            let answer = if is_empty { Ok(json!({})) } else { answer };
+            return answer.map_err(|_| Outage(self.unexpected()).into());
         }
         let answer = answer.unwrap_or_default();
         let words = answer["error"]["message"].as_str().or(answer["errors"][0]["detail"].as_str());

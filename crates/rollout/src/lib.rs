@@ -22,7 +22,7 @@ pub use crate::{
     judge::{Calendar, Evidence, Rates, judge, store_day},
     play::{PUBLISHER_SCOPE, Play, REPORTING_SCOPE},
     settings::{AppleSettings, PlaySettings, RolloutSettings},
-    steer::{Order, calendar, follow, own_move, record, target},
+    steer::{Order, calendar, ensure_mild, follow, own_move, record, target},
 };
 
 /// A release as its store shows it at this moment.

@@ -100,6 +100,11 @@ fn apple_url() -> String {
 
 impl RolloutSettings {
     pub fn check(&self) -> Result<()> {
+        // An error would quote it, and each payload stores the settings.
+        ensure!(
+            !self.key_file().is_some_and(|it| it.to_string_lossy().contains("PRIVATE KEY")),
+            "`key_file` must be the path of a file, not the key's text"
+        );
         match self {
             Self::Play(it) => {
                 let is_word = |word: &str| {

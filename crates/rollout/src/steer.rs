@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_schema::{
-    AppName, Judgement, Move, Mover, Position, Risk, Rollout, RolloutState, RolloutVerdict,
+    AppName, CrashId, Judgement, Move, Mover, Position, Risk, Rollout, RolloutState,
+    RolloutVerdict, StoreRelease,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -15,7 +16,8 @@ const AFTERCARE: SignedDuration = SignedDuration::from_hours(7 * 24);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Order {
     Start,
-    /// To the next stage, or to this percentage. `force` does without the verdict.
+    /// To the next stage, or to this percentage. `force` does without the verdict, and only
+    /// comes with a percentage, so that giving it twice moves the release once.
     Advance {
         to: Option<f64>,
         force: bool,
@@ -50,6 +52,7 @@ pub fn follow(
         is_placed: true,
         new_crashes: Vec::new(),
         usage: None,
+        first_seen: now,
         moves: Vec::new(),
         intent: None,
         is_overruled: false,
@@ -63,9 +66,12 @@ pub fn follow(
                 let own = intent.filter(|it| it.to == position || it.from.state != position.state);
                 record(settings, &mut old, own.map_or(seen, |it| Move { to: position, ..it }));
             }
-            // At 100%, the track no longer shows the release before.
-            let previous = new.previous.or(old.previous.clone());
-            Rollout { release: new.release, previous, review: new.review, pause_days_left, ..old }
+            // At 100%, the track no longer shows the release before, which tells the two apart.
+            let (release, previous) = match new.previous {
+                None => (StoreRelease { id: old.release.id, ..new.release }, old.previous),
+                previous => (new.release, previous),
+            };
+            Rollout { release, previous, review: new.review, pause_days_left, ..old }
         }
         None => new,
     };
@@ -77,11 +83,15 @@ pub fn follow(
 
 /// Enters a move that has been made.
 pub fn record(settings: &RolloutSettings, rollout: &mut Rollout, made: Move) {
-    let Move { by, from, to, .. } = made;
+    let Move { from, to, .. } = made;
     let is_resumed = from.state == RolloutState::Halted && to.is_served();
+    let was_own_halt = rollout.moves.last().is_some_and(|it| it.by == Mover::Crashlane);
+    let is_harmful = rollout.judgement.verdict == RolloutVerdict::Halt;
     // Apple widens a release by itself.
-    let is_defiant = rollout.needs_halt() && to.is_served() && settings.play().is_some();
-    rollout.is_overruled |= by != Mover::Crashlane && (is_resumed || is_defiant);
+    let is_widened = from.is_served() && to.percent > from.percent && settings.play().is_some();
+    // A pause for some other reason is no decision about harm that shows later.
+    rollout.is_overruled |=
+        (is_resumed && was_own_halt) || (is_harmful && (is_resumed || is_widened));
     (rollout.position, rollout.next_percent) = (to, next_stage(settings, to));
     (rollout.intent, rollout.is_over) = (None, false);
     rollout.moves.push(made);
@@ -90,57 +100,59 @@ pub fn record(settings: &RolloutSettings, rollout: &mut Rollout, made: Move) {
     if from.state == RolloutState::Draft {
         *judgement =
             Judgement::without_counts(RolloutVerdict::TooLittleData, "It has just started.");
-    } else if judgement.verdict == RolloutVerdict::Advance {
-        judgement.verdict = RolloutVerdict::Hold;
-        judgement.reasons.insert(0, "It has been moved since it was judged.".to_owned());
+    } else {
+        judgement.hold_back("It has been moved since it was judged.");
     }
 }
 
 pub fn calendar(settings: &RolloutSettings, rollout: &Rollout, now: Timestamp) -> Calendar {
     // A start in the console is noticed up to a day late, which costs that day's few users.
     let start = rollout.moves.iter().find(|it| it.from.state == RolloutState::Draft);
-    let start = start.or(rollout.moves.first().filter(|_| settings.play().is_none()));
+    // Apple's testers have other builds, and its looks are counted from the first.
+    let start = start.map(|it| it.time).or(settings.play().is_none().then_some(rollout.first_seen));
+    // Neither store says when a stage began.
+    let staged = rollout.moves.iter().rfind(|it| it.to.is_served());
     Calendar {
         today: store_day(now),
-        started: start.map(|it| store_day(it.time)),
-        staged: rollout.moves.iter().rfind(|it| it.to.is_served()).map(|it| store_day(it.time)),
+        started: start.map(store_day),
+        staged: store_day(staged.map_or(rollout.first_seen, |it| it.time)),
         days_per_stage: settings.play().map_or(0, |it| it.days_per_stage.into()),
     }
 }
 
-/// Where a run may move the release on its own. An error is a sentence on why it leaves to a
-/// person what the app has asked it to do.
-pub fn own_move(settings: &RolloutSettings, rollout: &Rollout) -> Result<Option<Position>, String> {
+/// Where a run may move the release on its own. An error says why it leaves to a person what the
+/// app has asked it to do.
+pub fn own_move(settings: &RolloutSettings, rollout: &Rollout) -> Result<Option<Position>> {
     let Rollout { position, fixes, .. } = rollout;
     if fixes.is_empty() {
         return Ok(None);
     }
-    let refuse = |why: &str| Err(format!("crashlane leaves this to a person: {why}."));
     if rollout.needs_halt() && settings.auto_halt() {
-        return match position.state {
-            _ if rollout.is_overruled => refuse("one has chosen to go on with it"),
-            RolloutState::Completed => refuse("it is fully rolled out"),
-            _ => Ok(Some(Position { state: RolloutState::Halted, ..*position })),
-        };
+        ensure!(!rollout.is_overruled, "one has chosen to go on with it");
+        ensure!(position.state != RolloutState::Completed, "it is fully rolled out");
+        return Ok(Some(Position { state: RolloutState::Halted, ..*position }));
     }
     if position.state != RolloutState::Draft || !settings.play().is_some_and(|it| it.auto_start) {
         return Ok(None);
     }
-    let is_mild = |risk| matches!(risk, Some(Risk::Low | Risk::Medium));
-    if let Some(fix) = fixes.iter().find(|fix| !is_mild(fix.risk)) {
-        let risk = fix.risk.map_or("unknown", Risk::as_str);
-        refuse(&format!("the fix of {} is of {risk} risk", fix.crash))
-    } else if !rollout.is_placed || !fixes.iter().all(|fix| fix.is_certain) {
-        refuse("git cannot tell for sure which fixes it holds; tag its commit")
-    } else if !rollout.moves.is_empty() {
-        refuse("it has been started before")
-    } else if let Some(review) = &rollout.review {
-        refuse(&format!("it is {review}"))
-    } else if rollout.previous.is_none() {
-        refuse("there is no earlier release to compare it with")
-    } else {
-        Ok(rollout.next_percent.map(Position::served_to))
+    fixes.iter().try_for_each(|fix| ensure_mild(&fix.crash, fix.risk))?;
+    ensure!(
+        rollout.is_placed && fixes.iter().all(|fix| fix.is_certain),
+        "git cannot tell for sure which fixes it holds; tag its commit"
+    );
+    ensure!(rollout.moves.is_empty(), "it has been started before");
+    if let Some(review) = &rollout.review {
+        bail!("it is {review}");
     }
+    ensure!(rollout.previous.is_some(), "there is no earlier release to compare it with");
+    Ok(rollout.next_percent.map(Position::served_to))
+}
+
+/// Whether a run may start a release with this fix.
+pub fn ensure_mild(crash: &CrashId, risk: Option<Risk>) -> Result<()> {
+    let word = risk.map_or("unknown", Risk::as_str);
+    ensure!(matches!(risk, Some(Risk::Low | Risk::Medium)), "the fix of {crash} is of {word} risk");
+    Ok(())
 }
 
 /// Which of an app's releases, the newest first, an order is about, and where it takes it.
@@ -173,13 +185,14 @@ pub fn target(
             bail!("{name:?} is halted; resume it first")
         }
         (Order::Start, _) => Position::served_to(next_percent.context("it has no stage")?),
+        (Order::Advance { to: Some(to), .. }, _) if to == percent => *position,
         (Order::Advance { to, force }, _) => {
             let next = next_percent.with_context(|| format!("{name:?} is at 100% already"))?;
             let to = (to.unwrap_or(next) * 1e6).round() / 1e6;
             ensure!(to > percent && to <= 100.0, "--to must be above {percent} and at most 100");
             ensure!(
                 force || judgement.verdict == RolloutVerdict::Advance,
-                "the verdict on {name:?} is {}: {} Give --force to advance it all the same",
+                "the verdict on {name:?} is {}: {} Give `--force --to {to}` to advance it all the same",
                 judgement.verdict.as_str().replace('_', " "),
                 judgement.reasons.first().map_or("", String::as_str)
             );

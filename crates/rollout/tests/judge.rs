@@ -10,7 +10,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 const TODAY: Date = Date::constant(2026, 3, 20);
 const CALENDAR: Calendar =
-    Calendar { today: TODAY, started: None, staged: None, days_per_stage: 3 };
+    Calendar { today: TODAY, started: None, staged: Date::constant(2026, 1, 1), days_per_stage: 3 };
 
 /// The release has a tenth of the users, and the previous one a rate of 1%. They end yesterday.
 fn days(users: f64, rates: &[f64]) -> Vec<RolloutDay> {
@@ -78,6 +78,13 @@ fn a_rollout_without_crashes_advances_once_enough_users_have_it() {
 }
 
 #[test]
+fn a_rate_that_rounds_up_from_nothing_halts_no_rollout() {
+    let mut days = days(2e6, &[0.01; 6]);
+    days.iter_mut().for_each(|day| day.previous.crashed = 0.0);
+    assert_eq!(verdict(days), Advance);
+}
+
+#[test]
 fn late_or_missing_data_never_advances_a_rollout_and_hides_no_harm() {
     let (good, bad) = (days(20_000.0, &[1.0; 5]), days(20_000.0, &[3.0; 5]));
     let later = Calendar { today: TODAY + 4.days(), ..CALENDAR };
@@ -86,8 +93,8 @@ fn late_or_missing_data_never_advances_a_rollout_and_hides_no_harm() {
     assert_eq!(judged(bad.clone(), later, &["A file is cut short."]).verdict, Halt);
     assert_eq!(verdict(Vec::new()), TooLittleData);
 
-    let widened = Calendar { staged: Some(TODAY - 3.days()), ..CALENDAR };
-    assert_eq!(judged(good, widened, &[]).reasons[0], "Whole days of data at this stage: 2 of 3.");
+    let widened = Calendar { staged: TODAY - 3.days(), ..CALENDAR };
+    assert!(judged(good, widened, &[]).reasons[0].ends_with("on 2026-03-17: 2 of 3."));
     let only_testers = Calendar { started: Some(TODAY), ..CALENDAR };
     assert_eq!(judged(bad, only_testers, &[]).verdict, TooLittleData);
 }

@@ -77,6 +77,25 @@ async fn with_no_rollout_no_edit_is_opened() {
     let (fake, play) = play(json!([release(123, "1.2.3", "completed", None)]));
     assert_eq!(play.releases(false).await.unwrap(), []);
     assert_eq!(fake.console().edits_opened, 0);
+    fake.set_production(json!([]));
+    assert_eq!(play.releases(true).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_retained_bundle_with_the_highest_code_hides_no_rollout() {
+    let with_watch = |status, fraction| {
+        let mut releases =
+            [release(123, "1.2.3", "completed", None), release(124, "1.2.4", status, fraction)];
+        for release in &mut releases {
+            release["versionCodes"].as_array_mut().unwrap().push("9000".into());
+        }
+        json!(releases)
+    };
+    let (fake, play) = play(with_watch("inProgress", Some(0.1)));
+    let own = play.releases(true).await.unwrap().remove(0);
+    assert_eq!([own.release.id, own.previous.unwrap().id], ["124", "123"]);
+    shift(&play, "1.2.4", halted(10.0)).await.unwrap();
+    assert_eq!(fake.production(), with_watch("halted", Some(0.1)));
 }
 
 #[tokio::test]

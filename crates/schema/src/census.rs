@@ -26,6 +26,9 @@ pub struct Census {
     pub sought: Vec<CrashId>,
     /// While a fix is watched: the crashes that were read, but are closed or under the thresholds.
     pub set_aside: Vec<Crash>,
+    /// Sessions and crashes end at different times, which distorts a growing release's rate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_out_of_step: bool,
 }
 
 /// Fisher's exact test: the chance that all the cases fall among the old releases. Unlike an

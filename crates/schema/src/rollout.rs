@@ -34,11 +34,13 @@ pub struct Rollout {
     pub new_crashes: Vec<NewCrash>,
     /// What the crashes' events are to be set against. Null when the source was not read.
     pub usage: Option<ReleaseUsage>,
+    #[schemars(with = "String")]
+    pub first_seen: Timestamp,
     /// Oldest first.
     pub moves: Vec<Move>,
     /// A move that was asked of the store, and of which it is not known whether it was made.
     pub intent: Option<Move>,
-    /// A person has resumed it, or widened it against a verdict of `halt`. It is theirs to halt.
+    /// A person has undone a run's halt, or gone on against a verdict of `halt`. It is theirs to halt.
     pub is_overruled: bool,
     /// It has been replaced, or has been at 100% for long enough.
     pub is_over: bool,
@@ -47,7 +49,9 @@ pub struct Rollout {
 impl Rollout {
     /// What tells it from the app's other releases.
     pub fn key(&self) -> String {
-        format!("{} {} {}", self.store, self.track, self.release.id)
+        let StoreRelease { id, builds, .. } = &self.release;
+        let own = if builds.is_empty() { id.clone() } else { builds.join("+") };
+        format!("{} {} {own}", self.store, self.track)
     }
 
     /// Whether it belongs in the morning queue.
@@ -71,13 +75,13 @@ worded_enum! {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StoreRelease {
-    /// Its highest version code on Play, and its version's id at Apple.
+    /// On Play, its highest version code that the previous release lacks. At Apple, its version's id.
     pub id: String,
     /// As the console shows it.
     pub name: String,
     /// As crash reports and tags name it, if that is known.
     pub version: Option<String>,
-    /// Play's version codes.
+    /// Play's version codes, the highest first.
     pub builds: Vec<String>,
 }
 
@@ -95,6 +99,10 @@ impl Position {
         let state =
             if percent < 100.0 { RolloutState::InProgress } else { RolloutState::Completed };
         Self { state, percent }
+    }
+
+    pub fn is_staged(self) -> bool {
+        matches!(self.state, RolloutState::InProgress | RolloutState::Halted)
     }
 
     pub fn is_served(self) -> bool {
@@ -136,6 +144,14 @@ pub struct Judgement {
 impl Judgement {
     pub fn without_counts(verdict: RolloutVerdict, reason: impl Into<String>) -> Self {
         Self { verdict, reasons: vec![reason.into()], crash_rate: None, days: Vec::new() }
+    }
+
+    /// Turns `advance` into `hold`.
+    pub fn hold_back(&mut self, reason: &str) {
+        if self.verdict == RolloutVerdict::Advance {
+            self.verdict = RolloutVerdict::Hold;
+            self.reasons.insert(0, reason.to_owned());
+        }
     }
 }
 
@@ -193,6 +209,8 @@ pub struct RolloutDay {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ShippedFix {
     pub crash: CrashId,
+    /// Null for a fix in the app's own repository.
+    pub library: Option<AppName>,
     pub title: String,
     /// The model's estimate. Null for a fix that was found on the forge after a lost database.
     pub risk: Option<Risk>,

@@ -9,6 +9,7 @@ use axum::{
     Json, Router,
     extract::State,
     http::{HeaderMap, Method, StatusCode, Uri, header},
+    response::{IntoResponse, Response},
 };
 use jiff::{SignedDuration, Timestamp, ToSpan, civil::Date, tz::TimeZone};
 use serde_json::{Value, json};
@@ -120,7 +121,7 @@ async fn serve(
     uri: Uri,
     headers: HeaderMap,
     body: String,
-) -> (StatusCode, Json<Value>) {
+) -> Response {
     let mut console = console.lock().unwrap();
     let body = serde_json::from_str(&body).unwrap_or_default();
     let path = Vec::from_iter(uri.path().split('/').skip(1));
@@ -139,11 +140,12 @@ async fn serve(
         _ => Err((404, "Package not found.")),
     };
     match answer {
-        Ok(Value::Null) => (StatusCode::NO_CONTENT, Json(Value::Null)),
-        Ok(answer) => (StatusCode::OK, Json(answer)),
+        Ok(Value::Null) => StatusCode::NO_CONTENT.into_response(),
+        Ok(answer) if answer == json!({ "releases": [] }) => StatusCode::OK.into_response(),
+        Ok(answer) => Json(answer).into_response(),
         Err((code, message)) => {
             let error = json!({ "error": { "code": code, "message": message } });
-            (StatusCode::from_u16(code).unwrap(), Json(error))
+            (StatusCode::from_u16(code).unwrap(), Json(error)).into_response()
         }
     }
 }

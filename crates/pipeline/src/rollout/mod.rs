@@ -1,10 +1,13 @@
 //! Following each app's releases in its store: in every run, and at a person's command.
 
+mod contents;
 mod tracker;
 
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_rollout::{Order, RolloutSettings, own_move, target};
-use crashlane_schema::{AppCrashes, AppName, CrashBatch, Failure, Mover, Payload, Rollout, Stage};
+use crashlane_schema::{
+    AppCrashes, AppName, CrashBatch, Failure, Mover, Payload, Position, Rollout, Stage,
+};
 use crashlane_store::Store;
 use serde::Serialize;
 
@@ -107,25 +110,31 @@ impl Pipeline {
         problems: &mut Vec<anyhow::Error>,
     ) -> Result<()> {
         let (tracker, rollouts) = Tracker::look(self, run, name, false).await?;
+        let is_busy = rollouts.iter().any(|it| it.position.is_staged());
         for mut rollout in rollouts {
             problems.extend(tracker.assess(&mut rollout, source).await?);
             let is_blind = source.is_none() || !problems.is_empty();
-            let remark = match own_move(&tracker.settings, &rollout) {
-                Ok(None) => continue,
-                Ok(Some(to)) if to.is_served() && is_blind => {
-                    "crashlane starts nothing on a night when it could not read all.".to_owned()
+            let allowed = own_move(&tracker.settings, &rollout).and_then(|to| {
+                if to.is_some_and(Position::is_served) {
+                    ensure!(!is_blind, "not all could be read");
+                    ensure!(!is_busy, "another release is still staged");
+                    self.vouch_for(&rollout)?;
                 }
+                Ok(to)
+            });
+            let remark = match allowed {
+                Ok(None) => continue,
                 Ok(Some(to)) => match tracker.shift(&mut rollout, to, Mover::Crashlane).await {
                     Ok(()) => continue,
                     Err(error) => {
-                        let remark = without_secrets(&format!("crashlane tried, but {error:#}."));
+                        let remark = format!("crashlane tried, but {error:#}.");
                         problems.push(error);
                         remark
                     }
                 },
-                Err(why) => why,
+                Err(why) => format!("crashlane leaves this to a person: {why:#}."),
             };
-            rollout.judgement.reasons.insert(1, remark);
+            rollout.judgement.reasons.insert(1, without_secrets(&remark));
             tracker.keep(&rollout)?;
         }
         Ok(())

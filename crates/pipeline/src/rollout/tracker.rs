@@ -4,21 +4,19 @@ use std::fs::File;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use crashlane_classifier::{Effects, Holding};
 use crashlane_fetcher::Google;
 use crashlane_rollout::{
     APPLE_KEY, Apple, Counted, Evidence, Play, RolloutSettings, Storefront, Tokens, Unconfirmed,
     calendar, count_crashes, follow, judge, name_version, record,
 };
 use crashlane_schema::{
-    AppCrashes, AppName, Judgement, Move, Mover, Payload, Position, Release, Rollout, RolloutState,
-    RolloutVerdict, ShippedFix, StoreRelease, version_order,
+    AppCrashes, AppName, Judgement, Move, Mover, Payload, Position, Rollout, RolloutState,
+    RolloutVerdict,
 };
-use crashlane_store::ProposalRecord;
 use secrecy::SecretString;
 use serde_json::json;
 
-use crate::{Pipeline, Run, effects::is_watched, env, pipeline::wait_for_lock, without_secrets};
+use crate::{Pipeline, Run, env, pipeline::wait_for_lock, without_secrets};
 
 /// Only one is at work in a folder at a time.
 pub struct Tracker<'a> {
@@ -46,9 +44,9 @@ impl<'a> Tracker<'a> {
             let settings = pipeline.config.rollout_of(name)?;
             let front = connect(&settings)?;
             let listed = front.releases(in_full || !open.is_empty()).await?;
-            anyhow::Ok((Self { pipeline, run, settings, front, _alone }, listed))
+            anyhow::Ok((settings, front, listed))
         };
-        let (tracker, listed) = match read.await {
+        let (settings, front, listed) = match read.await {
             Ok(read) => read,
             Err(error) => {
                 for mut old in open {
@@ -67,6 +65,7 @@ impl<'a> Tracker<'a> {
                 return Err(error);
             }
         };
+        let tracker = Self { pipeline, run, settings, front, _alone };
         let follow = |listed| follow((name, &tracker.settings), &stories, listed, run.time);
         let mut rollouts = Vec::from_iter(listed.into_iter().map(follow));
         for Payload { body: old, .. } in open {
@@ -86,7 +85,14 @@ impl<'a> Tracker<'a> {
         for release in [&mut rollout.release].into_iter().chain(&mut rollout.previous) {
             name_version(release, source);
         }
-        let mut problems = Vec::from_iter(self.find_fixes(rollout).err());
+        let mut problems = Vec::new();
+        let found = self.pipeline.fixes_in(rollout, self.run.time);
+        let found = found.map_err(|error| problems.push(error)).ok().flatten();
+        rollout.is_placed = found.is_some();
+        // While git cannot tell, the fixes that are known stay.
+        if let Some(fixes) = found {
+            rollout.fixes = fixes;
+        }
         let is_draft = rollout.position.state == RolloutState::Draft;
         let days = match &rollout.previous {
             Some(previous) if !is_draft => self.front.days(&rollout.release, previous).await,
@@ -101,7 +107,8 @@ impl<'a> Tracker<'a> {
         let unread = problems.iter().map(|error| format!("Not all could be read: {error:#}."));
         gaps.splice(..0, unread);
         gaps.extend(rollout.review.as_ref().map(|review| format!("It is {review}.")));
-        let unplaced = "git cannot tell which fixes it holds; tag its commit.";
+        let unplaced =
+            "git cannot tell which fixes it holds; tag its commit, and its libraries' versions.";
         let unplaced = (!rollout.is_placed).then(|| unplaced.to_owned());
         gaps.extend(unplaced.clone());
         gaps.iter_mut().for_each(|gap| *gap = without_secrets(gap));
@@ -113,54 +120,12 @@ impl<'a> Tracker<'a> {
             }
             false => judge(Evidence { calendar, rates, fixes, new_crashes, gaps }),
         };
+        if rollout.position.state == RolloutState::Halted {
+            rollout.judgement.hold_back("It is halted, and its crashes show no harm.");
+        }
         rollout.judgement.reasons.extend(unplaced.filter(|_| is_draft));
         self.keep(rollout)?;
         Ok(problems)
-    }
-
-    /// While git cannot tell, the fixes that are known stay.
-    fn find_fixes(&self, rollout: &mut Rollout) -> Result<()> {
-        rollout.is_placed = false;
-        let mut records = self.pipeline.store.proposals(Some(&rollout.app))?;
-        records.retain(|record| is_watched(record, self.run.time));
-        let workspace = self.pipeline.workspace(&rollout.app)?;
-        let blank = AppCrashes { app: rollout.app.clone(), crashes: Vec::new(), census: None };
-        let settings = workspace.app.classifier_settings();
-        let mut effects = Effects::new(&rollout.app, &settings, workspace.code()?, &blank);
-        let mut fixes = Vec::new();
-        for ProposalRecord { outcome: Payload { body: outcome, .. }, follow_up: story, .. } in
-            records
-        {
-            let mut holding = |it: &StoreRelease| {
-                let build = (!it.builds.is_empty()).then(|| it.id.clone());
-                let release = Release { version: it.version.clone().unwrap_or_default(), build };
-                effects.holds(&outcome, story.as_ref(), &release)
-            };
-            let held = match holding(&rollout.release)? {
-                Holding::Unknown if story.as_ref().is_some_and(|it| it.fate.is_merged()) => {
-                    return Ok(());
-                }
-                Holding::Unknown | Holding::No => continue,
-                held => held,
-            };
-            let first =
-                story.as_ref().and_then(|it| Some(version_order(&it.effect.as_ref()?.release)));
-            let before = rollout.previous.as_ref().and_then(|it| it.version.as_deref());
-            let has_shipped = match rollout.previous.as_ref().map(holding).transpose()? {
-                Some(Holding::Unknown) => first.is_some() && first <= before.map(version_order),
-                held_before => held_before == Some(Holding::Yes),
-            };
-            fixes.extend((!has_shipped).then(|| ShippedFix {
-                crash: outcome.triage.crash.id.clone(),
-                title: outcome.triage.crash.title(),
-                risk: outcome.patch.fix.as_ref().map(|fix| fix.risk),
-                is_certain: held == Holding::Yes,
-                events: None,
-                events_before: None,
-            }));
-        }
-        (rollout.fixes, rollout.is_placed) = (fixes, true);
-        Ok(())
     }
 
     /// The intent is stored first, so that after a kill the move is not taken for a person's.
@@ -182,7 +147,7 @@ impl<'a> Tracker<'a> {
             Err(_) => rollout.intent = None,
         }
         self.keep(rollout)?;
-        moved.with_context(|| format!("{name:?} could not be left {to}"))
+        moved.with_context(|| format!("could not leave {name:?} {to}"))
     }
 
     pub fn keep(&self, rollout: &Rollout) -> Result<()> {

@@ -34,7 +34,7 @@ impl Slack {
             let (heading, fact) = match rollout.position.state {
                 _ if !rollout.is_followed() => continue,
                 RolloutState::Halted if halts > 0 => ("⚠ A rollout was halted", "halted"),
-                // After a resume, a person knows of the harm.
+                // After such a resume, a person knows of the harm.
                 _ if rollout.needs_halt() && !(halts > 0 && rollout.is_overruled) => {
                     ("⚠ A rollout should be halted", "harmful")
                 }

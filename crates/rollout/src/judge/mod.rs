@@ -14,7 +14,7 @@ use self::ratio::{Noise, Ratio, Stratum, threshold};
 const MARGIN: f64 = 1.2;
 /// `advance` must rule out a doubled rate, even among early adopters who crash less.
 const TOLERATED: f64 = 2.0 / MARGIN;
-/// Under this rate, a release is healthy whatever the ratio.
+/// Under this rate, a release is healthy whatever the ratio, which rounding may have made.
 const NEGLIGIBLE: f64 = 0.0005;
 /// The chances, over a whole rollout, of halting a harmless release by all its days and by its
 /// latest ones, and of advancing one that doubles the rate.
@@ -44,8 +44,8 @@ pub struct Calendar {
     pub today: Date,
     /// Before it, only testers had the release. None if its start was not seen.
     pub started: Option<Date>,
-    /// The day on which the present stage began, if that was seen.
-    pub staged: Option<Date>,
+    /// The day on which the present stage was first seen.
+    pub staged: Date,
     pub days_per_stage: usize,
 }
 
@@ -95,11 +95,12 @@ pub fn judge(evidence: Evidence<'_>) -> Judgement {
         let events = grouped(*events);
         found.worries.push(format!("Crash {crash} is new in this release, with {events} events."));
     }
-    for ShippedFix { crash, events, .. } in fixes.iter().filter(|it| it.events > Some(0)) {
-        let events = grouped(events.unwrap_or(0));
+    for fix in fixes.iter().filter(|it| it.events > Some(0)) {
+        let (crash, events) = (&fix.crash, grouped(fix.events.unwrap_or(0)));
+        let outlives = if fix.is_certain { "outlives" } else { "may outlive" };
         found
             .worries
-            .push(format!("Crash {crash} outlives its fix. Events in this release: {events}."));
+            .push(format!("Crash {crash} {outlives} its fix. Events in this release: {events}."));
     }
 
     let Findings { harms, worries, gaps, waits, comforts } = found;
@@ -139,8 +140,9 @@ impl Findings {
 
         if let Some(earlier @ 1..) = days.len().checked_sub(LATEST_DAYS)
             && self.harms.is_empty()
+            && let latest = Ratio::new(&strata[earlier..], BY_DAY)
+            && latest.rate_at_most(threshold(FALSE_ADVANCE, days.len())) >= NEGLIGIBLE
         {
-            let latest = Ratio::new(&strata[earlier..], BY_DAY);
             let least = latest.at_least(threshold(FALSE_LATE_HALT, earlier));
             let lately = format!("In the last {LATEST_DAYS} days, the crash rate was at least");
             let last_day = Ratio::new(&strata[days.len() - 1..], BY_DAY);
@@ -150,10 +152,12 @@ impl Findings {
                 self.worries.push(format!("The crash rate jumped on {}.", last.day));
             }
         }
-        let whole = days.iter().filter(|it| Some(it.day) > calendar.staged).count();
+        let whole = days.iter().filter(|it| it.day > calendar.staged).count();
         if whole < calendar.days_per_stage {
-            let needed = calendar.days_per_stage;
-            self.waits.push(format!("Whole days of data at this stage: {whole} of {needed}."));
+            let Calendar { days_per_stage, staged, .. } = calendar;
+            self.waits.push(format!(
+                "Whole days of data since this stage was first seen, on {staged}: {whole} of {days_per_stage}."
+            ));
         }
         rates
     }
@@ -185,10 +189,10 @@ impl Findings {
         let is_bounded = at_most.filter(|most| *most < TOLERATED);
         // A ratio above the margin is no cause for worry while chance alone would often give it.
         let looks_higher = ratio.estimate.filter(|it| *it > MARGIN && ratio.at_least(1.0) > 1.0);
-        if at_least > MARGIN {
-            self.harms.push(format!("The crash rate is at least {}.", times(at_least)));
-        } else if own_rate < NEGLIGIBLE {
+        if own_rate < NEGLIGIBLE {
             self.comforts.push(format!("The crash rate is under {}%.", NEGLIGIBLE * 100.0));
+        } else if at_least > MARGIN {
+            self.harms.push(format!("The crash rate is at least {}.", times(at_least)));
         } else if let Some(estimate) = looks_higher {
             self.worries.push(format!(
                 "The crash rate looks {}, which chance and early adopters may yet explain.",

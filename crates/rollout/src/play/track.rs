@@ -1,5 +1,7 @@
 //! A track's releases. Whatever is not understood here is sent back as it came.
 
+use std::cmp::Reverse;
+
 use anyhow::{Context, Result, bail, ensure};
 use crashlane_schema::{Position, RolloutState, StoreRelease};
 use serde::{Deserialize, Serialize};
@@ -27,21 +29,24 @@ struct Release {
 }
 
 impl Release {
-    fn codes(&self) -> impl Iterator<Item = u64> {
+    /// The highest first. Only all of them tell releases apart, since one may be retained.
+    fn codes(&self) -> Vec<u64> {
         let codes = self.rest.get("versionCodes").and_then(Value::as_array).into_iter().flatten();
-        codes.filter_map(|code| code.as_str()?.parse().ok())
+        let mut codes = Vec::from_iter(codes.filter_map(|code| code.as_str()?.parse().ok()));
+        codes.sort_by_key(|code| Reverse(*code));
+        codes
+    }
+
+    fn builds(&self) -> Vec<String> {
+        self.codes().iter().map(u64::to_string).collect()
     }
 
     /// None for a draft that has no bundle yet.
-    fn described(&self) -> Option<StoreRelease> {
-        let id = self.codes().max()?.to_string();
+    fn described(&self, beside: Option<&Self>) -> Option<StoreRelease> {
+        let (builds, others) = (self.builds(), beside.map_or_else(Vec::new, Self::builds));
+        let id = builds.iter().find(|code| !others.contains(code)).or(builds.first())?.clone();
         let name = self.rest.get("name").and_then(Value::as_str).unwrap_or(&id).to_owned();
-        let builds = self.codes().map(|code| code.to_string()).collect();
         Some(StoreRelease { id, name, version: None, builds })
-    }
-
-    fn is(&self, release: &StoreRelease) -> bool {
-        self.codes().max().is_some_and(|code| code.to_string() == release.id)
     }
 
     fn position(&self) -> Result<Position> {
@@ -69,14 +74,15 @@ impl Track {
     /// The newest first.
     pub fn listed(&self) -> Result<Vec<Listed>> {
         let mut releases = Vec::from_iter(&self.releases);
-        releases.sort_by_key(|it| (std::cmp::Reverse(it.codes().max()), it.status == "draft"));
+        releases.sort_by_key(|it| (Reverse(it.codes()), it.status == "draft"));
         // A draft may hold the very bundle that is being served.
-        releases.dedup_by_key(|it| it.codes().max());
+        releases.dedup_by_key(|it| it.codes());
         let mut listed = Vec::new();
         for (place, own) in releases.iter().enumerate() {
-            let Some(release) = own.described() else { continue };
             let previous = releases[place + 1..].iter().find(|it| it.status == "completed");
-            let (previous, position) = (previous.and_then(|it| it.described()), own.position()?);
+            let Some(release) = own.described(previous.copied()) else { continue };
+            let (previous, position) =
+                (previous.and_then(|it| it.described(Some(own))), own.position()?);
             listed.push(Listed {
                 release,
                 previous,
@@ -93,7 +99,7 @@ impl Track {
     }
 
     fn place_of(&self, release: &StoreRelease) -> Result<usize> {
-        let own = self.releases.iter().enumerate().filter(|(_, it)| it.is(release));
+        let own = self.releases.iter().enumerate().filter(|(_, it)| it.builds() == release.builds);
         let place = own.min_by_key(|(_, it)| it.status == "draft").map(|(place, _)| place);
         place.context("it has left the track; look again with `crashlane rollout`")
     }
@@ -102,11 +108,10 @@ impl Track {
         let place = self.place_of(release)?;
         let mut own = self.releases.remove(place);
         let is_in_the_way = |other: &&Release| {
-            other.is_staged()
-                || (other.status == "completed" && other.codes().max() > own.codes().max())
+            other.is_staged() || (other.status == "completed" && other.codes() > own.codes())
         };
         if let Some(other) = self.releases.iter().find(is_in_the_way).filter(|_| to.is_served()) {
-            let name = other.described().map_or_else(String::new, |it| it.name);
+            let name = other.described(None).map_or_else(String::new, |it| it.name);
             bail!(
                 "it would replace {name:?}, which is {}; do that in the Play Console",
                 other.position()?

@@ -29,12 +29,13 @@ use super::Env;
 use crate::{
     intake::Intake,
     settings::{TREND_DAYS, days_before},
-    tally::Spread,
 };
 
 /// The batch table is filled daily, at no fixed hour, so an event can take two days to appear. A
 /// shorter window would let it pass between two nightly runs.
 const LEAST_BATCH_WINDOW_DAYS: u16 = 3;
+/// Sessions outnumber crashes, so the last of them is never much the older.
+const SESSIONS_LAG_HOURS: i64 = 6;
 /// For each query, while a person is waiting.
 const SAMPLE_SECONDS: u32 = 45;
 
@@ -63,12 +64,16 @@ struct Export<'a> {
     now: Timestamp,
 }
 
+fn is_streamed(tables: &[Table]) -> bool {
+    tables.iter().any(|table| table.name.ends_with("_REALTIME"))
+}
+
 impl Export<'_> {
     async fn read(&self, intake: &mut Intake<'_>, only_issue: Option<&str>) -> Result<()> {
         let Self { client, now, .. } = *self;
         let tables = self.crash_tables().await?;
         let mut window = intake.window.unwrap_or(days_before(now, TREND_DAYS));
-        if !tables.iter().any(|table| table.name.ends_with("_REALTIME")) {
+        if !is_streamed(&tables) {
             window = window.min(days_before(now, LEAST_BATCH_WINDOW_DAYS));
         }
         let queries = Queries { client, tables: &tables, now, window, only_issue };
@@ -103,8 +108,14 @@ impl Export<'_> {
             intake.fail(format!("cannot read {name}, so spreads are of crashes alone: {error:#}"));
             None
         });
+        intake.is_out_of_step = sessions.as_ref().zip(all_crashes.as_ref()).is_some_and(
+            |((sessions, are_streamed), crashes)| {
+                let lag = crashes.last_arrived.duration_since(sessions.last_arrived);
+                *are_streamed != is_streamed(&tables) || lag.as_hours() >= SESSIONS_LAG_HOURS
+            },
+        );
         intake.baseline = sessions
-            .map(|spread| (Baseline::Sessions, spread))
+            .map(|(counts, _)| (Baseline::Sessions, counts.into_tally().spread))
             .or_else(|| Some((Baseline::Events, all_crashes?.into_tally().spread)));
         Ok(())
     }
@@ -166,8 +177,8 @@ impl Export<'_> {
         Ok(signatures)
     }
 
-    /// None unless they are exported, readable and fresh.
-    async fn sessions(&self, queries: Queries<'_>) -> Result<Option<Spread>> {
+    /// None unless they are exported, readable and fresh. With whether they are streamed.
+    async fn sessions(&self, queries: Queries<'_>) -> Result<Option<(Counts, bool)>> {
         let tables = match self.tables(&self.settings.sessions_dataset, &["session_id"]).await {
             // An account that may read the crash dataset alone is not told whether this one exists.
             Err(error) if client::reason(&error) == Some("accessDenied") => return Ok(None),
@@ -175,7 +186,7 @@ impl Export<'_> {
             tables => tables?,
         };
         let sessions = queries.all_sessions(&tables).await?;
-        Ok(sessions.filter(|it| self.is_fresh(it)).map(|it| it.into_tally().spread))
+        Ok(sessions.filter(|it| self.is_fresh(it)).map(|it| (it, is_streamed(&tables))))
     }
 
     /// By its rows: a table's time of change also moves when old partitions expire.

@@ -220,3 +220,13 @@ async fn one_issue_is_read_by_its_link_however_old_and_rare() {
     };
     assert!(issue.may_be_in(&source(TABLE)) && !issue.may_be_in(&source("com_example_shop_IOS")));
 }
+
+#[tokio::test]
+async fn sessions_that_end_before_or_after_the_crashes_give_a_rollout_no_rate() {
+    let fake = FakeBigQuery::with_crashes(&[row(1, json!({}))]);
+    for (table, days, wanted) in [(TABLE, 2, true), (TABLE, 1, false), (REALTIME, 1, true)] {
+        fake.set_table(SESSIONS, table, &session_fields(), &[session_row(days_ago(days))]);
+        let census = Run::default().on(&fake).await.unwrap().census.unwrap();
+        assert_eq!((census.baseline, census.is_out_of_step), (Baseline::Sessions, wanted));
+    }
+}
