@@ -16,7 +16,6 @@ const ADOPTION: f64 = 0.4;
 const STAGES: [f64; 3] = [0.1, 0.5, 1.0];
 const APPLE_PHASES: [f64; 7] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0];
 const SESSIONS_A_DAY: f64 = 3.0;
-const CRASHES: usize = 20;
 
 #[derive(Clone, Copy)]
 struct World {
@@ -31,9 +30,6 @@ struct World {
     /// The standard deviation of each release's own daily log rate.
     wobble: f64,
 }
-
-/// Its sessions, and each crash's users and events.
-type ReleaseDay = (f64, Vec<(f64, f64)>);
 
 /// The days of the first verdicts.
 #[derive(Default)]
@@ -78,12 +74,6 @@ impl Dice {
         let (mean, deviation) = (tries * chance, (tries * chance * (1.0 - chance)).max(0.0).sqrt());
         (mean + deviation * self.normal()).round().clamp(0.0, tries)
     }
-
-    /// The events of so many users, of whom one in twenty is caught in a loop.
-    fn events(&mut self, users: f64) -> f64 {
-        let loops = self.binomial(users, 0.05);
-        users + (loops * 20.0 * self.factor(1.0 / loops.max(1.0).sqrt())).round()
-    }
 }
 
 fn date(day: i32) -> Date {
@@ -97,17 +87,50 @@ fn verdict(rates: Rates, today: i32, staged: i32) -> RolloutVerdict {
 }
 
 /// As Play gives them: users to two digits, or to tens, and the rate to four places.
-fn rounded(crashed: f64, users: f64) -> Exposure {
+fn rounded(Exposure { crashed, of: users }: Exposure) -> Exposure {
     let step = 10_f64.powf((users.max(100.0).log10().floor() - 1.0).min(3.0));
     let of = (users / step).round() * step;
     Exposure { crashed: (crashed / users.max(1.0) * 1e4).round() / 1e4 * of, of }
 }
 
+/// An app's ordinary and crash-prone users.
+struct Audience {
+    world: World,
+    all: [f64; 2],
+    updated: [f64; 2],
+    /// The release's true rate over the previous one's.
+    excess: f64,
+}
+
+impl Audience {
+    fn new(world: World, dice: &mut Dice) -> Self {
+        let prone = dice.poisson(world.users * world.rate * world.repeats / PRONE);
+        let excess = world.harm * dice.between(world.adopters);
+        Self { world, all: [world.users - prone, prone], updated: [0.0; 2], excess }
+    }
+
+    /// Who crashed in the release and in the previous one, on a day when this share is offered it.
+    fn live(&mut self, offered: f64, dice: &mut Dice) -> [Exposure; 2] {
+        let Self { world, all, updated, excess } = self;
+        let share = (updated[0] + updated[1]) / world.users;
+        let chance = ADOPTION * (offered - share).max(0.0) / (1.0 - share).max(1e-9);
+        *updated =
+            [0, 1].map(|kind| updated[kind] + dice.binomial(all[kind] - updated[kind], chance));
+        let (common, others) = (dice.factor(0.15), [0, 1].map(|kind| all[kind] - updated[kind]));
+        [(*updated, *excess), (others, 1.0)].map(|([plain, prone], excess)| {
+            // A crash-prone user cannot crash on more than every day, so the rest make up the rate.
+            let level = common * dice.factor(world.wobble) * excess;
+            let of_prone = (PRONE * level).min(0.95);
+            let of_plain = world.rate * (level - world.repeats * of_prone / PRONE);
+            let crashed = dice.binomial(plain, of_plain) + dice.binomial(prone, of_prone);
+            Exposure { crashed, of: plain + prone }
+        })
+    }
+}
+
 /// A person advances on the morning that the verdict says so.
 fn on_play(world: World, dice: &mut Dice) -> Course {
-    let prone = dice.poisson(world.users * world.rate * world.repeats / PRONE);
-    let (all, mut updated) = ([world.users - prone, prone], [0.0; 2]);
-    let excess = world.harm * dice.between(world.adopters);
+    let mut audience = Audience::new(world, dice);
     let (mut course, mut days, mut stage, mut staged) = (Course::default(), Vec::new(), 0, 0);
     for today in 0..=DAYS {
         let counted = days.len().saturating_sub(dice.0.usize(0..=1));
@@ -119,61 +142,27 @@ fn on_play(world: World, dice: &mut Dice) -> Course {
             }
             _ => {}
         }
-        let share = (updated[0] + updated[1]) / world.users;
-        let chance = ADOPTION * (STAGES[stage] - share).max(0.0) / (1.0 - share).max(1e-9);
-        updated =
-            [0, 1].map(|kind| updated[kind] + dice.binomial(all[kind] - updated[kind], chance));
-        let common = dice.factor(0.15);
-        let mut side = |[plain, prone]: [f64; 2], excess: f64| {
-            // A crash-prone user cannot crash on more than every day, so the rest make up the rate.
-            let level = common * dice.factor(world.wobble) * excess;
-            let of_prone = (PRONE * level).min(0.95);
-            let of_plain = world.rate * (level - world.repeats * of_prone / PRONE);
-            rounded(dice.binomial(plain, of_plain) + dice.binomial(prone, of_prone), plain + prone)
-        };
-        let release = side(updated, excess);
-        let previous = side([all[0] - updated[0], all[1] - updated[1]], 1.0);
+        let [release, previous] = audience.live(STAGES[stage], dice).map(rounded);
         days.push(RolloutDay { day: date(today), release, previous });
     }
     course
 }
 
-/// Judged by a source's events and sessions of the last seven days.
+/// Judged by a source's last seven days. The release is first seen after its first day.
 fn at_apple(world: World, dice: &mut Dice) -> Course {
-    let weights = Vec::from_iter((1..=CRASHES).map(|rank| 1.0 / rank as f64));
-    let unit = world.rate / weights.iter().sum::<f64>();
-    let excess = world.harm * dice.between(world.adopters);
-    let mut days: Vec<[ReleaseDay; 2]> = Vec::new();
-    let (mut course, mut share) = (Course::default(), 0.0);
-    for today in -6..APPLE_PHASES.len() as i32 {
-        share += usize::try_from(today).map_or(0.0, |day| ADOPTION * (APPLE_PHASES[day] - share));
-        let common = dice.factor(0.15);
-        days.push([(share, excess), (1.0 - share, 1.0)].map(|(share, excess)| {
-            let users = world.users * share;
-            let due = users * unit * common * dice.factor(world.wobble) * excess;
-            let crashes = weights.iter().map(|weight| {
-                let users = dice.poisson(due * weight);
-                (users, dice.events(users))
-            });
-            (users * SESSIONS_A_DAY, crashes.collect())
-        }));
-        if today < 0 {
-            continue;
-        }
-        let window = &days[days.len() - 7..];
-        let strata = (0..CRASHES).map(|crash| {
-            let [own, other] = [0, 1].map(|side| {
-                let days = window.iter().map(|day| (day[side].0, day[side].1[crash]));
-                days.fold([0.0; 3], |sum, (of, (users, events))| {
-                    [sum[0] + of, sum[1] + users, sum[2] + events]
-                })
-            });
-            let scale = (own[1] + other[1]) / (own[2] + other[2]).max(1.0);
-            [own, other].map(|[of, _, events]| Exposure { crashed: events * scale, of }).into()
+    let (mut audience, mut course) = (Audience::new(world, dice), Course::default());
+    let mut days = Vec::from_iter((0..7).map(|_| audience.live(0.0, dice)));
+    for (phase, day) in APPLE_PHASES.into_iter().zip(1..) {
+        days.push(audience.live(phase, dice));
+        let both = [0, 1].map(|side| {
+            let Exposure { crashed, of } = days.iter().rev().take(7).map(|it| it[side]).sum();
+            Exposure { crashed, of: of * SESSIONS_A_DAY }
         });
-        match verdict(Rates::ByCrash(strata.collect()), today + 1, 0) {
-            RolloutVerdict::Halt => return Course { halted: Some(today + 1), ..course },
-            RolloutVerdict::Advance => drop(course.advanced.get_or_insert(today + 1)),
+        // Without sessions, the product gives no rate.
+        let rates = if both[0].of > 0.0 { Rates::BySession(both.into()) } else { Rates::Unknown };
+        match verdict(rates, day - 1, 0) {
+            RolloutVerdict::Halt => return Course { halted: Some(day), ..course },
+            RolloutVerdict::Advance => drop(course.advanced.get_or_insert(day)),
             _ => {}
         }
     }

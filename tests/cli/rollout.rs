@@ -282,6 +282,9 @@ fn an_apple_rollout_is_judged_by_sessions_paused_and_resumed() {
     report(&shop, "other", &Bug::Quantity.report(), "1.2.4", 60);
     let mut crashes: Payload<CrashBatch> =
         serde_json::from_str(&call(&["stage", "fetch"]).run().stdout).unwrap();
+    for share in crashes.body.apps[0].crashes.iter_mut().flat_map(|it| &mut it.impact.versions) {
+        share.user_days = Some(share.events);
+    }
     let census = crashes.body.apps[0].census.as_mut().unwrap();
     census.baseline = Baseline::Sessions;
     census.versions = [("1.2.3".into(), 10_000), ("1.2.4".into(), 1_000)].into();

@@ -60,7 +60,8 @@ impl fmt::Display for System {
 pub fn by_major(shares: &[Share]) -> Vec<(System, Share)> {
     let mut majors = BTreeMap::new();
     for (system, share) in shares.iter().filter_map(|it| Some((System::of(&it.name)?, it))) {
-        let empty = Share { name: system.to_string(), events: 0, of_app: Some(0.0) };
+        let empty =
+            Share { name: system.to_string(), events: 0, of_app: Some(0.0), ..Share::default() };
         let sum = majors.entry(system).or_insert(empty);
         sum.events = sum.events.saturating_add(share.events);
         sum.of_app = sum.of_app.zip(share.of_app).map(|(sum, more)| sum + more);

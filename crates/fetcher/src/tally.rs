@@ -28,6 +28,8 @@ pub struct Tally {
     pub spread: Spread,
     /// Users as a source has counted them.
     pub users: Option<u64>,
+    /// By version, as a source has counted them.
+    pub user_days: BTreeMap<String, u64>,
     /// Hashes of the users of events that were counted one at a time.
     pub user_hashes: HashSet<u64>,
     pub estimated: bool,
@@ -94,6 +96,7 @@ impl Tally {
         self.users = self.users.max(other.users);
         self.user_hashes.extend(other.user_hashes);
         self.spread.merge(&other.spread);
+        add(&mut self.user_days, &other.user_days);
         add(&mut self.days, &other.days);
         self.first_seen = self.first_seen.into_iter().chain(other.first_seen).min();
         self.last_seen = self.last_seen.max(other.last_seen);
@@ -120,6 +123,7 @@ impl Tally {
                 systems: scaled(systems, scale),
             },
             users: self.user_count().map(scale),
+            user_days: scaled(&self.user_days, scale),
             user_hashes: HashSet::new(),
             estimated: true,
             days: scaled(&self.days, scale),
@@ -133,7 +137,7 @@ impl Tally {
                 let of_app = app.and_then(|(_, app)| {
                     Some(*dimension(app).get(name)? as f64 / app.total.max(1) as f64)
                 });
-                Share { name: name.clone(), events, of_app }
+                Share { name: name.clone(), events, of_app, user_days: None }
             };
             dimension(&self.spread).iter().map(share).collect()
         };
@@ -143,6 +147,7 @@ impl Tally {
             labelled(shares)
         };
         let mut versions = shares(|spread| &spread.versions);
+        versions.iter_mut().for_each(|it| it.user_days = self.user_days.get(&it.name).copied());
         versions.sort_by_cached_key(|share| version_order(&share.name));
         Impact {
             events: self.spread.total,

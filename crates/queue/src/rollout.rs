@@ -91,7 +91,7 @@ fn last_move(Move { time, by, from, to }: &Move) -> String {
         Mover::Command => "by a person's command",
         Mover::Console => "in the store",
     };
-    format!("It was {from}, and was left {to} {who} ({}).", time.strftime("%F"))
+    format!("It was {from} and is now {to}, {who} ({}).", time.strftime("%F"))
 }
 
 fn next_steps(rollout: &Rollout) -> Vec<String> {

@@ -122,13 +122,18 @@ pub fn count_crashes(
         if census.is_out_of_step {
             gaps.push("The source's crashes and sessions end at different times; export both to BigQuery in the same way.".into());
         } else if has_sessions && usage.release > 0 && usage.previous > 0 {
-            let side = |crashed, sessions: u64| Exposure { crashed, of: sessions as f64 };
-            let fatal = felt.iter().filter(|it| !it.kind.is_stall());
-            let cases = fatal.map(|it| (cases_in(it, version), cases_in(it, before)));
-            // The last keeps the sessions in view when there is no crash at all.
-            let strata = cases.chain([(0.0, 0.0)]);
-            let strata = strata.map(|(a, b)| (side(a, usage.release), side(b, usage.previous)));
-            counted.rates = Rates::ByCrash(strata.collect());
+            let side = |version: &str, sessions: u64| {
+                let fatal = felt.iter().filter(|it| !it.kind.is_stall());
+                let shares = fatal.flat_map(|it| &it.impact.versions);
+                let own = shares.filter(|it| it.name == version && it.events > 0);
+                // Events would let one user's crash loop halt a release.
+                let crashed: u64 = own.map(|it| it.user_days).sum::<Option<_>>()?;
+                Some(Exposure { crashed: crashed as f64, of: sessions as f64 })
+            };
+            match side(version, usage.release).zip(side(before, usage.previous)) {
+                Some(both) => counted.rates = Rates::BySession(both),
+                None => gaps.push("The source does not say how many users have crashed.".into()),
+            }
         } else {
             gaps.push("The source has no sessions of both releases to give a crash rate.".into());
         }

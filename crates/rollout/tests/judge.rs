@@ -43,7 +43,7 @@ fn a_rollout_is_judged_by_its_rate_its_exposure_and_its_age() {
         (100.0, &[30.0], Halt),
         // Early adopters, however many, and one odd day.
         (5e6, &[1.15; 10], Advance),
-        (5e6, &[1.0, 1.0, 2.0, 1.0, 1.0, 1.0, 1.0], Advance),
+        (5e6, &[1.0, 1.0, 1.6, 1.0, 1.0, 1.0, 1.0], Advance),
         // Harm that sets in late.
         (5e6, &[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0], Hold),
         (5e6, &[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0], Halt),
@@ -55,15 +55,15 @@ fn a_rollout_is_judged_by_its_rate_its_exposure_and_its_age() {
 #[test]
 fn the_same_few_users_halt_no_rollout_by_crashing_every_day() {
     assert_ne!(verdict(days(200.0, &[2.0; 60])), Halt);
-    assert_eq!(verdict(days(12_000.0, &[2.0])), Halt);
+    assert_eq!(verdict(days(6_000.0, &[2.0; 2])), Halt);
 }
 
 #[test]
 fn a_day_that_hits_both_releases_is_not_held_against_the_rollout() {
-    let mut days = days(20_000.0, &[1.0; 4]);
+    let mut days = days(20_000.0, &[1.0; 6]);
     days[0].release = Exposure { crashed: 1.0, of: 100.0 };
-    days[3].release.crashed *= 10.0;
-    days[3].previous.crashed *= 10.0;
+    days[3].release.crashed *= 4.0;
+    days[3].previous.crashed *= 4.0;
     assert_eq!(verdict(days), Advance);
 }
 

@@ -39,6 +39,9 @@ pub struct Share {
     pub events: u64,
     /// The fraction of the whole app that has this value, from 0 to 1.
     pub of_app: Option<f64>,
+    /// Each day's distinct users, added up. Only BigQuery counts them, and only for a version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_days: Option<u64>,
 }
 
 worded_enum! {

@@ -217,7 +217,8 @@ fn crash() -> Crash {
         frame("android.os.Handler.handleCallback", "Handler.java", 958),
         frame("android.os.Looper.loop", "Looper.java", 294),
     ];
-    let share = |name: &str, events| Share { name: name.into(), events, of_app: None };
+    let share =
+        |name: &str, events| Share { name: name.into(), events, of_app: None, ..Share::default() };
     let day = |day: &str, events| DailyEvents { day: day.parse().unwrap(), events };
     let fingerprint = "3fa9c41d07be52e8";
     Crash {

@@ -193,6 +193,7 @@ fn spread(events: u64, shares: &[(&str, u64, f64)]) -> Crash {
         name: name.into(),
         events,
         of_app: Some(of_app).filter(|&share| share > 0.0),
+        user_days: None,
     });
     let (devices, systems) = shares.partition(|share| share.name.starts_with("Pixel"));
     Crash { impact: Impact { events, devices, systems, ..Impact::default() }, ..crash(&[TOTAL]) }

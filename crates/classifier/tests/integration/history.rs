@@ -164,7 +164,12 @@ fn regressed() -> TestRepo {
 
 /// So many events in each version. The stack is the last one's.
 fn seen_in(versions: &[(&str, u64)]) -> Crash {
-    let share = |&(name, events): &(&str, u64)| Share { name: name.into(), events, of_app: None };
+    let share = |&(name, events): &(&str, u64)| Share {
+        name: name.into(),
+        events,
+        of_app: None,
+        ..Share::default()
+    };
     let impact = Impact {
         events: versions.iter().map(|(_, events)| events).sum(),
         versions: versions.iter().map(share).collect(),

@@ -159,7 +159,7 @@ fn the_version_file_also_shows_the_last_clean_release_and_the_one_with_the_fix()
     set(&repo, GRADLE, "1.1", 2, "Release 1.1");
     repo.replace(CART_PATH, "get(0)", "any()").commit("Fix");
     set(&repo, GRADLE, "1.2", 3, "Release 1.2");
-    let versions = vec![Share { name: "1.1".into(), events: 40, of_app: None }];
+    let versions = vec![Share { name: "1.1".into(), events: 40, of_app: None, ..Share::default() }];
     let impact = Impact { events: 40, versions, ..Impact::default() };
     let triage = triage(repo.path(), Crash { impact, ..of("1.1", None) });
     assert_eq!(triage.last_clean_release.unwrap().version, "1.0");

@@ -147,7 +147,8 @@ impl Pipeline {
             for app in earlier.apps.into_iter().filter(|it| is_unread(&it.app)) {
                 let AffectedApp { events, users, .. } = app;
                 let version = app.library_version.clone();
-                let versions = version.map(|name| Share { name, events, of_app: None });
+                let versions =
+                    version.map(|name| Share { name, events, of_app: None, ..Share::default() });
                 let versions = Vec::from_iter(versions);
                 add(&mut crash.impact, &Impact { events, users, versions, ..Impact::default() });
                 crash.issues.extend(app.issues.clone());

@@ -209,7 +209,12 @@ impl<'a> Repositories<'a> {
         let mut versions: Vec<Share> = Vec::new();
         for Share { name, events, .. } in std::mem::take(&mut crash.impact.versions) {
             let name = version_in(release(name));
-            versions.extend(name.map(|name| Share { name, events, of_app: None }));
+            versions.extend(name.map(|name| Share {
+                name,
+                events,
+                of_app: None,
+                ..Share::default()
+            }));
         }
         crash.impact.versions = by_version(versions);
         crash.revision = own.as_ref().and_then(|own| own.commit.clone());

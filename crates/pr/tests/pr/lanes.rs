@@ -154,7 +154,7 @@ fn every_missed_condition_is_listed() {
     let reasons = objections(|patched, settings| {
         settings.monthly_revenue = Some(1_250_000);
         patched.triage.crash.impact.versions =
-            vec![Share { name: "3.0".into(), events: 100, of_app: None }];
+            vec![Share { name: "3.0".into(), events: 100, of_app: None, ..Share::default() }];
         let fix = fix(patched);
         fix.proof.verdict = Verdict::Flaky;
         fix.proof.cautions.push(Caution { kind: CautionKind::SkipsWork, detail: String::new() });

@@ -25,15 +25,19 @@ const FALSE_ADVANCE: f64 = 0.05;
 const LATEST_DAYS: usize = 3;
 /// Play is one or two days behind.
 const STALE_DAYS: i64 = 4;
-const BY_DAY: Noise = Noise { clustering: 1.0, repeats: 0.2, wobble: 0.12 };
-/// A source counts events, over a window in which the two releases had different days.
-const BY_CRASH: Noise = Noise { clustering: 2.0, repeats: 0.0, wobble: 0.25 };
+const BY_DAY: Noise = Noise { clustering: 1.0, repeats: 0.2, wobble: 0.22 };
+/// A source adds up its window's days, in which the same users crash again.
+const WINDOW_CLUSTERING: f64 = 2.0;
+/// A release that doubles each day has nearly all its sessions in so many days.
+const WINDOW_DAYS: usize = 3;
+/// A hold costs a day, so one day's jump needs no more than this score.
+const JUMP: f64 = 1.645;
 
 pub enum Rates {
     /// Play's, oldest first.
     Daily(Vec<RolloutDay>),
-    /// For each crash of a source: its cases in the release's sessions, and in the previous one's.
-    ByCrash(Vec<(Exposure, Exposure)>),
+    /// A source's, over its window: in the release's sessions, and in the previous one's.
+    BySession((Exposure, Exposure)),
     /// With a gap that says why.
     Unknown,
 }
@@ -84,10 +88,10 @@ pub fn judge(evidence: Evidence<'_>) -> Judgement {
             });
             crash_rate = found.weigh_days(&days, calendar);
         }
-        Rates::ByCrash(strata) => {
+        Rates::BySession(both) => {
             let age = calendar.started.map_or(0, |day| days_between(day, calendar.today));
             let look = usize::try_from(age).unwrap_or(0) + 1;
-            crash_rate = found.weigh(&strata, ExposureUnit::Sessions, look);
+            crash_rate = Some(found.weigh(&[both], ExposureUnit::Sessions, look));
         }
         Rates::Unknown => {}
     }
@@ -148,7 +152,7 @@ impl Findings {
             let last_day = Ratio::new(&strata[days.len() - 1..], BY_DAY);
             if least > MARGIN {
                 self.harms.push(format!("{lately} {least:.2} times the previous release's."));
-            } else if last_day.at_least(threshold(FALSE_HALT, 1)) > MARGIN {
+            } else if last_day.at_least(JUMP) > MARGIN {
                 self.worries.push(format!("The crash rate jumped on {}.", last.day));
             }
         }
@@ -159,37 +163,28 @@ impl Findings {
                 "Whole days of data since this stage was first seen, on {staged}: {whole} of {days_per_stage}."
             ));
         }
-        rates
+        Some(rates)
     }
 
-    fn weigh(&mut self, strata: &[Stratum], unit: ExposureUnit, look: usize) -> Option<CrashRates> {
+    fn weigh(&mut self, strata: &[Stratum], unit: ExposureUnit, look: usize) -> CrashRates {
         let release: Exposure = strata.iter().map(|it| it.0).sum();
         let previous: Exposure = strata.iter().map(|it| it.1).sum();
-        let (release, previous, noise) = match unit {
-            ExposureUnit::UserDays => (release, previous, BY_DAY),
-            // Every crash is set against the same sessions.
-            ExposureUnit::Sessions => {
-                let (own, other) = strata.first()?;
-                (
-                    Exposure { of: own.of, ..release },
-                    Exposure { of: other.of, ..previous },
-                    BY_CRASH,
-                )
-            }
+        let noise = match unit {
+            ExposureUnit::UserDays => BY_DAY,
+            ExposureUnit::Sessions => Noise {
+                clustering: WINDOW_CLUSTERING,
+                repeats: 0.0,
+                wobble: BY_DAY.wobble / (look.min(WINDOW_DAYS) as f64).sqrt(),
+            },
         };
         let (ratio, z) = (Ratio::new(strata, noise), threshold(FALSE_ADVANCE, look));
         let (at_least, at_most) = (ratio.at_least(threshold(FALSE_HALT, look)), ratio.at_most(z));
-        let pooled = [(release, previous)];
-        let own_rate = match unit {
-            ExposureUnit::UserDays => ratio.rate_at_most(z),
-            ExposureUnit::Sessions => Ratio::new(&pooled, noise).rate_at_most(z),
-        };
 
         let times = |ratio: f64| format!("{ratio:.2} times the previous release's");
         let is_bounded = at_most.filter(|most| *most < TOLERATED);
         // A ratio above the margin is no cause for worry while chance alone would often give it.
         let looks_higher = ratio.estimate.filter(|it| *it > MARGIN && ratio.at_least(1.0) > 1.0);
-        if own_rate < NEGLIGIBLE {
+        if ratio.rate_at_most(z) < NEGLIGIBLE {
             self.comforts.push(format!("The crash rate is under {}%.", NEGLIGIBLE * 100.0));
         } else if at_least > MARGIN {
             self.harms.push(format!("The crash rate is at least {}.", times(at_least)));
@@ -209,7 +204,7 @@ impl Findings {
                 None => "There are too few crashes and users to compare the releases.".to_owned(),
             });
         }
-        Some(CrashRates { unit, release, previous, ratio: ratio.estimate, at_least, at_most })
+        CrashRates { unit, release, previous, ratio: ratio.estimate, at_least, at_most }
     }
 }
 

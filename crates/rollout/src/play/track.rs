@@ -131,10 +131,11 @@ impl Track {
                 "it is limited to some countries, which 100% would lift; complete it in the Play \
                  Console"
             );
-            // A track has one completed release.
-            self.releases.retain(|other| other.status != "completed");
         }
-        self.releases.insert(place.min(self.releases.len()), own);
+        self.releases.insert(place, own);
+        // A track has one completed release.
+        let is_replaced = |it: &Release| it.status == "completed" && it.builds() != release.builds;
+        self.releases.retain(|it| to.state != RolloutState::Completed || !is_replaced(it));
         Ok(())
     }
 }

@@ -27,6 +27,7 @@ struct Count {
     name: Option<String>,
     detail: Option<String>,
     size: u64,
+    user_days: u64,
 }
 
 #[derive(Deserialize)]
@@ -49,12 +50,16 @@ impl Counts {
             last_seen: Some(self.last_seen),
             ..Tally::default()
         };
-        for Count { dimension, name, detail, size } in self.counts {
+        for Count { dimension, name, detail, size, user_days } in self.counts {
             let (spread, name, detail) = (&mut tally.spread, name.as_deref(), detail.as_deref());
             match dimension {
                 Dimension::All => spread.total = size,
                 Dimension::Day => add(&mut tally.days, name.and_then(|day| day.parse().ok()), size),
-                Dimension::Version => add(&mut spread.versions, name.map(String::from), size),
+                Dimension::Version => {
+                    add(&mut spread.versions, name.map(String::from), size);
+                    let known = name.filter(|_| user_days > 0);
+                    add(&mut tally.user_days, known.map(String::from), user_days);
+                }
                 Dimension::Device => add(&mut spread.devices, device_name(name, detail), size),
                 Dimension::System => add(&mut spread.systems, system_name(name, detail), size),
             }

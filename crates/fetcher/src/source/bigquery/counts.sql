@@ -5,6 +5,11 @@ counts AS (
     bug, d.dimension, d.name, d.detail,
     COUNTIF(in_window OR d.dimension = 'day') AS size,
     COUNT(DISTINCT IF(in_window AND d.dimension = 'all', installation, NULL)) AS users,
+    COUNT(DISTINCT IF(
+      in_window AND d.dimension = 'version' AND installation IS NOT NULL,
+      CONCAT(installation, CAST(DATE(happened) AS STRING)),
+      NULL
+    )) AS user_days,
     LOGICAL_OR(in_window AND is_guessed) AS is_guessed,
     MIN(happened) AS first_seen,
     MAX(happened) AS last_seen,
@@ -34,7 +39,7 @@ SELECT TO_JSON_STRING(STRUCT(
   MIN(first_seen) AS first_seen,
   MAX(last_seen) AS last_seen,
   MAX(last_arrived) AS last_arrived,
-  ARRAY_AGG(STRUCT(dimension, name, detail, size)) AS counts
+  ARRAY_AGG(STRUCT(dimension, name, detail, size, user_days)) AS counts
 ))
 FROM commonest
 GROUP BY bug

@@ -230,3 +230,12 @@ async fn sessions_that_end_before_or_after_the_crashes_give_a_rollout_no_rate() 
         assert_eq!((census.baseline, census.is_out_of_step), (Baseline::Sessions, wanted));
     }
 }
+
+#[tokio::test]
+async fn for_a_rollout_a_users_crash_loop_counts_once_a_day() {
+    let by = |user: &str| row(1, json!({"installation_uuid": user}));
+    let earlier = row(2, json!({"installation_uuid": "ann"}));
+    let fake = FakeBigQuery::with_crashes(&[by("ann"), by("ann"), by("ann"), by("bob"), earlier]);
+    let version = &crate::only(Run::default().on(&fake).await.unwrap()).impact.versions[0];
+    assert_eq!((version.events, version.user_days), (5, Some(3)));
+}
