@@ -445,7 +445,7 @@ fn a_run_starts_a_rollout_by_the_risk_of_its_libraries_fixes() {
     team.crash("till", "7.0", &Bug::Coupon.report(), 3);
     cart.call(&["run"]).model(&competent()).run().expect(0);
     cart.repo.git(&["merge", "--quiet", &cart.fix_branches()[0]]);
-    team.release_cart("1.2.4");
+    cart.repo.git(&["tag", "v1.2.4"]);
     team.release("till", "7.1", "1.2.4");
 
     let draft =
