@@ -68,7 +68,14 @@ impl Pipeline {
         approach: &Approach,
     ) -> Result<Option<(Obstacle, String)>> {
         let is_worker = matches!(self.role, Role::Worker { .. });
-        if matches!(approach, Approach::Skip(_)) || !self.can_repro() || is_worker {
+        if matches!(approach, Approach::Skip(_)) || is_worker {
+            return Ok(None);
+        }
+        // A library's fix that stands has a cascade to go on with, which needs no model.
+        if !self.can_repro()
+            && (triage.library.is_none()
+                || !self.is_already_proposed(triage).await.unwrap_or(false))
+        {
             return Ok(None);
         }
         self.await_same_bug(triage).await;

@@ -80,6 +80,9 @@ pub struct StepBuild {
     pub detail: String,
     /// A hash of what was built. It is built again when that changes.
     pub basis: String,
+    /// How many more runs try a build that did not finish.
+    #[serde(default)]
+    pub retries: u8,
 }
 
 worded_enum! {

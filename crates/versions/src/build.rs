@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
+use crashlane_schema::version_order;
 
 use crate::{Span, apple, gradle, number};
 
@@ -35,6 +36,8 @@ pub enum Form {
     Strict,
     /// The lowest that is allowed, as in `from: "1.2.0"`.
     Floor,
+    /// Any from this one up to the next major version, as in a pod's `~> 1.2`.
+    UpToMajor,
     Range,
     Computed,
     /// None is given: a BOM or a constraint decides.
@@ -173,5 +176,15 @@ impl Version {
     /// The number, if one is written.
     pub fn number(&self) -> Option<&str> {
         matches!(self.form, Form::Plain | Form::Strict | Form::Floor).then_some(&self.span.text)
+    }
+
+    /// Whether it takes the release `number` with no edit.
+    pub(crate) fn admits(&self, number: &str) -> bool {
+        let (lowest, (numbers, is_release, ..)) =
+            (version_order(&self.span.text).0, version_order(number));
+        self.form == Form::UpToMajor
+            && is_release
+            && numbers >= lowest
+            && numbers.first() == lowest.first()
     }
 }

@@ -14,7 +14,7 @@ mod source;
 pub use build::{Artifact, Build, Dependency, Ecosystem, Form, Module, Pin, Role, Version};
 pub use locks::StaleFile;
 pub use number::next_version;
-pub use plan::{Bump, Claim, Left, Plan, Reason, Release, Repository, Step, plan};
+pub use plan::{Bump, Claim, Left, Plan, Planner, Reason, Release, Repository, Step, plan};
 pub use shipped::{Library, Shipped, shipped};
 pub use source::Span;
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use crashlane_checkout::{Snapshot, file_name, is_test_path, is_vendored};
+use crashlane_schema::version_order;
 
 use crate::{Artifact, Ecosystem, apple, pattern, source::Source};
 
@@ -61,12 +62,14 @@ fn read(files: &Snapshot) -> Result<Vec<(&str, Entries)>> {
     Ok(locks)
 }
 
-/// The files that record one of the `released` artifacts, but not at its new version.
+/// The files that record one of the `released` artifacts, but only below its new version.
 pub fn stale(files: &Snapshot, released: &BTreeMap<&Artifact, &str>) -> Result<Vec<StaleFile>> {
     let mut stale = Vec::new();
     for (path, entries) in read(files)? {
         let new = |artifact| released.get(artifact).copied();
-        let is_current = |it: &&(Artifact, String)| released.get(&it.0) == Some(&&*it.1);
+        let is_current = |it: &&(Artifact, String)| {
+            released.get(&it.0).is_some_and(|new| version_order(&it.1) >= version_order(new))
+        };
         let current: BTreeSet<_> = entries.iter().filter(is_current).map(|it| &it.0).collect();
         let old =
             entries.iter().map(|it| &it.0).filter(|it| new(*it).is_some() && !current.contains(it));

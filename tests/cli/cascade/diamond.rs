@@ -9,6 +9,7 @@ use crashlane_testkit::{
     forge::{Pull, PullState, TestForge},
     git::TestRepo,
     github::FakeGithub,
+    gitlab::FakeGitlab,
     model::{Answer, FakeModel},
 };
 use serde_json::{Value, json};
@@ -85,6 +86,14 @@ impl Diamond {
         Self::hosted(|name, bare| {
             let github = FakeGithub::start(&format!("team/{name}"), bare);
             (Box::new(github), bare.display().to_string())
+        })
+    }
+
+    pub fn on_gitlab() -> Self {
+        Self::hosted(|_, _| {
+            let gitlab = FakeGitlab::start();
+            let location = gitlab.clone_url();
+            (Box::new(gitlab), location)
         })
     }
 
@@ -165,12 +174,10 @@ impl Diamond {
         self.call_in(self.folder(), args)
     }
 
-    /// A run in which the model must not be asked. It gives the queue's cascade.
+    /// A run with no model. It gives the queue's cascade.
     #[track_caller]
     pub fn night(&self, status: i32) -> Value {
-        let model = model();
-        self.call(&["run"]).model(&model).run().expect(status);
-        assert_eq!(model.requests().len(), 0);
+        self.call(&["run"]).run().expect(status);
         self.cascade_in(self.folder())
     }
 

@@ -5,6 +5,7 @@ mod real;
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     path::Path,
     sync::{LazyLock, mpsc},
     time::Duration,
@@ -91,7 +92,10 @@ fn a_cascade_opens_the_smallest_edits_shows_them_in_the_queue_and_outlives_its_s
     }
 
     team.lose_state();
-    assert_eq!(steps(&team.night(0)), OPEN);
+    let model = model();
+    team.call(&["run"]).model(&model).run().expect(0);
+    assert_eq!(model.requests().len(), 0);
+    assert_eq!(steps(&team.cascade_in(team.folder())), OPEN);
     assert_eq!(team.pulls(), drafts.clone().map(|draft| vec![draft]));
     team.forge("cart").merge(1);
     team.forge("basket").merge(1);
@@ -129,6 +133,7 @@ fn a_cascade_follows_its_targets_and_keeps_what_a_person_has_committed() {
     assert_says(team.draft("till").body, "cart 1.3.1");
     let claims = team.repo("wallet").git(&["ls-remote", "origin", "refs/crashlane/versions/*"]);
     assert_says(claims, "3.2.0");
+    assert_says(team.draft("wallet").body, "Take `com.example:cart` 1.3.1");
 
     team.forge("cart").close(1);
     let states = ["rejected", "withdrawn", "hands_off", "withdrawn"];
@@ -137,6 +142,7 @@ fn a_cascade_follows_its_targets_and_keeps_what_a_person_has_committed() {
         assert!(steps.iter().zip(states).all(|(step, it)| step.ends_with(it)), "{steps:?}");
     }
     assert_eq!(team.draft("wallet").head_commit, persons);
+    assert_says(team.draft("wallet").body, "closing it is left to them");
     team.lose_state();
     team.night(0);
     for name in ["basket", "till"] {
@@ -167,7 +173,7 @@ fn a_cascade_that_is_overtaken_by_a_later_fix_is_given_numbers_above_it() {
 
 #[test]
 fn a_cascade_releases_a_fix_that_was_merged_bare_and_goes_round_a_refused_bump() {
-    let team = Diamond::on_github();
+    let team = Diamond::on_gitlab();
     team.propose(0);
     team.push("cart", &team.draft("cart").head, "build.gradle", ("1.2.4", "1.2.3"));
     team.forge("cart").merge(1);
@@ -178,6 +184,12 @@ fn a_cascade_releases_a_fix_that_was_merged_bare_and_goes_round_a_refused_bump()
     assert_eq!(team.added("till"), ["implementation 'com.example:wallet:3.1.1'"]);
     assert_says(&cascade["left_to_do"], "Its draft was closed");
     assert_eq!(team.pulls().map(|pulls| pulls.len()), [2, 1, 1, 1]);
+
+    // The release is merged and taken back, so the later drafts must not be called sound.
+    team.forge("cart").merge(2);
+    team.push("cart", "main", "build.gradle", ("1.2.4", "1.2.3"));
+    assert_eq!(steps(&team.night(0))[0], "cart 1.2.4 merged");
+    assert_says(team.draft("till").body, "gone back from 1.2.4 to 1.2.3");
 }
 
 #[test]
@@ -204,6 +216,8 @@ fn a_cascade_names_what_it_cannot_bump_and_the_fix_still_goes_out() {
     // A draft is not taken back because what it follows is out of sight.
     fs::rename(team.bare("basket"), team.bare("away")).unwrap();
     assert_eq!(steps(&team.night(1)), [OPEN[0], OPEN[1], OPEN[3]]);
+    team.lose_state();
+    assert_eq!(steps(&team.night(1)), [OPEN[0], OPEN[3]]);
     fs::rename(team.bare("away"), team.bare("basket")).unwrap();
 
     team.push(
@@ -273,7 +287,16 @@ fn a_cascade_waits_at_a_cap_and_with_no_forge_leaves_branches() {
     let first = team.propose(0);
     assert_eq!(steps(&first), OPEN);
     let file = first["steps"][3]["description_file"].as_str().unwrap();
-    assert_says(fs::read_to_string(file).unwrap(), "3. `wallet 3.1.1`, on `crash-fix/");
+    let text = fs::read_to_string(file).unwrap();
+    assert_says(&text, "3. `wallet 3.1.1`, on `crash-fix/");
+    // A person writes over the merge order, and leaves the mark that opens it.
+    fs::write(file, text.split_once("### ").unwrap().0.to_owned() + "Ask the till's team.\n")
+        .unwrap();
+
+    for _ in 0..2 {
+        team.night(0);
+    }
+    assert_says(fs::read_to_string(file).unwrap(), "Ask the till's team.");
 
     let second = team.propose_second(team.folder());
     assert_eq!(steps(&second), ["cart 1.2.5 open", "basket 2.0.2 open"]);
@@ -302,6 +325,49 @@ fn a_cascade_carries_a_fix_that_the_library_has_made_itself() {
     assert_eq!(steps(&team.night(0)), ["cart 1.3.0 needless", OPEN[1], OPEN[2], OPEN[3]]);
     assert_eq!(team.forge("cart").pulls()[0].state, PullState::Closed);
     assert_eq!(team.added("wallet"), ["version=3.1.1", "cartVersion=1.3.0"]);
+
+    team.lose_state();
+    team.call(&["run"]).model(&model()).run().expect(0);
+    assert_eq!(steps(&team.cascade_in(team.folder()))[1..], OPEN[1..]);
+    assert!(team.pulls().iter().all(|pulls| pulls.len() == 1));
+}
+
+#[test]
+fn a_cascade_tries_a_build_that_does_not_finish_in_three_runs() {
+    let (team, gradle) = (Diamond::local(), tempfile::tempdir().unwrap());
+    let program = gradle.path().join("bin/gradle");
+    fs::create_dir(gradle.path().join("bin")).unwrap();
+    fs::write(&program, "#!/bin/sh\necho 'The daemon has disappeared.'\nexit 1\n").unwrap();
+    fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+    team.configure(team.folder(), &format!("toolchains = [{:?}]\nfetch = false", gradle.path()));
+    let cascades = [team.propose(0), team.night(0), team.night(0), team.night(0)];
+    let builds = cascades.each_ref().map(|cascade| &cascade["steps"][3]["build"]);
+    assert_says(&builds[3]["detail"], "cart could not be built for it");
+    assert_eq!(builds.map(|build| &build["retries"]), [2, 1, 0, 0]);
+}
+
+#[test]
+fn a_cascade_of_swift_packages_goes_by_the_tag_that_a_person_makes() {
+    let team = Diamond::local();
+    team.reconfigure("['wallet', 'cart', 'basket']", "['cart']");
+    let (cart, till) = (team.repo("cart"), team.repo("till"));
+    cart.git(&["rm", "--quiet", "build.gradle", "settings.gradle"]);
+    cart.write("Package.swift", "").commit("Become a package");
+    cart.git(&["tag", "v4.0.0"]);
+    let name = cart.path().file_name().unwrap().display();
+    let manifest =
+        format!("let p = [.package(url: \"https://example.com/{name}\", from: \"4.0.0\")]\n");
+    till.write("Package.swift", &manifest).commit("Take the package");
+    let cascade = team.propose(0);
+    assert_eq!(steps(&cascade), ["cart 4.0.1 open", "till open"], "{cascade:#}");
+    let bumped = format!("{}:Package.swift", cascade["steps"][1]["branch"].as_str().unwrap());
+    assert_says(till.git(&["show", &bumped]), "from: \"4.0.1\"");
+
+    cart.git(&["merge", "--quiet", "--no-edit", cascade["branch"].as_str().unwrap()]);
+    assert_says(&team.night(0)["left_to_do"], "as 4.0.1");
+    cart.git(&["tag", "v4.1.0"]);
+    assert_eq!(steps(&team.night(0)), ["cart 4.1.0 merged", "till open"]);
+    assert_says(till.git(&["show", &bumped]), "from: \"4.1.0\"");
 }
 
 #[test]

@@ -17,8 +17,16 @@ use crate::{pipeline::private_folders, without_secrets};
 const IN_CI: &str = "In CI, the jobs that open drafts hold the forge's token, so they run no code.";
 const LONGEST_DETAIL: usize = 400;
 
-/// The steps to build, by their place in the cascade, each with the basis that it will have.
-pub(super) type Due = Vec<(usize, String)>;
+/// A download or a busy machine may stop a build. So may a lasting fault, which must not cost
+/// a build every night.
+const RETRIES: u8 = 2;
+
+pub(super) struct Due {
+    /// Each by its place in the cascade, with the basis that it will have and the retries after this.
+    pub steps: Vec<(usize, String, u8)>,
+    /// The same in a retry, so that the journal answers for the tests that have finished.
+    attempt: String,
+}
 
 impl Pass<'_> {
     /// Takes each result that no longer holds out of `cascade`.
@@ -35,24 +43,28 @@ impl Pass<'_> {
         let rig = path.map(|path| Rig::find(&workspace.app.tests, sandbox, &[], &files, path));
         let tools = rig.transpose()?.and_then(Result::ok).map(|rig| rig.identity());
 
-        let (mut due, mut commits) = (Due::new(), Vec::new());
+        let (mut due, mut commits, mut bases) = (Vec::new(), Vec::new(), Vec::new());
         for (index, step) in cascade.steps.iter_mut().enumerate() {
             commits.push(step.commit.clone());
             let mut stops = route.stops.iter().filter(|it| it.member > 0 && it.need == Need::Draft);
             let stop = stops.find(|it| members[it.member].name == step.repository);
-            if step.state != StepState::Open {
+            if !step.state.is_open() {
                 step.build = None;
             } else if let Some(stop) = stop {
                 let basis = digest(&(&commits, &tools, &members[stop.member].place()?.0.app.tests));
-                if step.build.as_ref().is_none_or(|build| build.basis != basis) {
+                bases.push(basis.clone());
+                if let Some(build) = step.build.as_ref().filter(|build| build.basis == basis) {
+                    due.extend(build.retries.checked_sub(1).map(|left| (index, basis, left)));
+                } else {
                     let (result, detail) =
                         (BuildResult::NotBuilt, "Its turn has not come yet.".into());
-                    step.build = Some(StepBuild { result, detail, basis: String::new() });
-                    due.push((index, basis));
+                    step.build =
+                        Some(StepBuild { result, detail, basis: String::new(), retries: 0 });
+                    due.push((index, basis, RETRIES));
                 }
             }
         }
-        Ok(due)
+        Ok(Due { steps: due, attempt: digest(&bases) })
     }
 
     /// A build that cannot be run is reported, and tried again in the next run.
@@ -65,7 +77,7 @@ impl Pass<'_> {
     ) -> Result<()> {
         let mut tested = Vec::new();
         if !self.pipeline.role.has_workers() {
-            match self.test(route, members, digest(&due)).await {
+            match self.test(route, members, due.attempt).await {
                 Ok(results) => tested = results,
                 Err(error) => {
                     let error = error.context("cannot build its dependants");
@@ -73,13 +85,14 @@ impl Pass<'_> {
                 }
             }
         }
-        for (index, basis) in due {
+        for (index, basis, retries) in due.steps {
             let mut results = route.plan.steps.iter().skip(1).zip(&tested);
             let own = results.find(|(step, _)| step.repository == steps[index].repository.as_str());
             let (result, detail) =
                 own.map_or((BuildResult::NotBuilt, IN_CI.into()), |it| told(it.1));
             let detail = clip(&without_secrets(&detail), LONGEST_DETAIL);
-            steps[index].build = Some(StepBuild { result, detail, basis });
+            let retries = if own.is_some_and(|it| was_cut_short(it.1)) { retries } else { 0 };
+            steps[index].build = Some(StepBuild { result, detail, basis, retries });
         }
         Ok(())
     }
@@ -94,7 +107,7 @@ impl Pass<'_> {
         for step in &route.plan.steps {
             let member = members.iter().find(|it| it.name.as_str() == step.repository);
             let member = member.context("the plan names a repository that it was not given")?;
-            trees.push((step, member.place()?, self.patched(route, member, step)?));
+            trees.push((step, member.place()?, patched(route, members, step)?));
         }
         for (workspace, _) in members.iter().filter_map(|member| member.place().ok()) {
             private.extend(private_folders(config, &workspace.app));
@@ -110,24 +123,27 @@ impl Pass<'_> {
         test_dependants(&Vec::from_iter(members), &config.settings.sandbox, &private, &journal)
             .await
     }
+}
 
-    /// The member's target as merging its draft would leave it.
-    fn patched(&self, route: &Route, member: &Member, step: &Step) -> Result<Snapshot> {
-        let (workspace, target) = member.place()?;
-        let files = workspace.files_at(&target.commit)?;
-        let fix = route.stops[0]
-            .draft
-            .as_ref()
-            .filter(|it| it.is_fix() && member.name == self.before.key.app);
-        match fix.and_then(|draft| draft.head()) {
-            // One that conflicts is built as it stands.
-            Some(head) => files
-                .repo()
-                .merged(&target.commit, head)?
-                .map_or_else(|| files.repo().snapshot(head), Ok),
-            None => step.apply(&files),
-        }
+/// A repository's target as merging its draft would leave it, with whatever a person has added.
+fn patched(route: &Route, members: &[Member], step: &Step) -> Result<Snapshot> {
+    let stop = route.stops.iter().find(|it| members[it.member].name.as_str() == step.repository);
+    let stop = stop.context("the plan names a repository that is not on the route")?;
+    let (workspace, target) = members[stop.member].place()?;
+    let files = workspace.files_at(&target.commit)?;
+    let draft = stop.draft.as_ref().filter(|_| stop.need == Need::Draft);
+    match draft.and_then(|draft| draft.head()) {
+        // One that conflicts is built as it stands.
+        Some(head) => files
+            .repo()
+            .merged(&target.commit, head)?
+            .map_or_else(|| files.repo().snapshot(head), Ok),
+        None => step.apply(&files),
     }
+}
+
+fn was_cut_short(tested: &Tested) -> bool {
+    matches!(tested, Tested::NotBuilt { output, .. } if !output.is_empty())
 }
 
 fn told(tested: &Tested) -> (BuildResult, String) {

@@ -13,6 +13,7 @@ use super::{
 use crate::progress;
 
 const CONFLICT: &str = "Its fix conflicts with its target, so rebase it and set its version.";
+const KEPT_OPEN: &str = "It has a person's commit, so closing it is left to them.";
 const REOPENED: &str = "It was withdrawn, and a person has opened it again.";
 
 impl Pass<'_> {
@@ -95,14 +96,17 @@ impl Pass<'_> {
         let was = earlier.map(|it| it.state);
         let is_reopened = *draft.state() == DraftState::Own
             && to.forge.is_some()
-            && earlier.is_some_and(|it| {
-                let was_closed = matches!(it.state, StepState::Withdrawn | StepState::Needless);
-                (was_closed && it.url.is_some()) || it.note.as_deref() == Some(REOPENED)
-            });
+            && earlier.is_some_and(was_withdrawn);
         step.state = match (&stop.need, draft.state().clone(), planned) {
             (Need::Refused, ..) => StepState::Rejected,
+            (Need::OffRoute | Need::Nothing, DraftState::Edited, _) => {
+                let (_, why) = reason_to_withdraw(&stop.need, refused);
+                step.note = Some(format!("{why} {KEPT_OPEN}"));
+                StepState::HandsOff
+            }
             (_, DraftState::Edited, _) => StepState::HandsOff,
             (_, DraftState::Merged(_), _) => StepState::Merged,
+            (Need::Person(_), ..) if draft.is_merged_fix() => StepState::Merged,
             (Need::Draft, _, Some(planned)) => {
                 let bumped = planned.apply(&workspace.files_at(&target.commit)?)?;
                 let head = draft.head().cloned();
@@ -132,23 +136,7 @@ impl Pass<'_> {
             (Need::OffRoute, ..) if was == Some(StepState::Merged) => StepState::Merged,
             (Need::OffRoute, ..) if earlier.is_none() && !draft.was_proposed() => return Ok(None),
             (need, ..) => {
-                let (state, why) = match (need, refused) {
-                    (Need::OffRoute, Some(name)) => (
-                        StepState::Withdrawn,
-                        format!(
-                            "The draft in {name} was closed unmerged, so this one has nothing to take."
-                        ),
-                    ),
-                    (Need::OffRoute, None) => (
-                        StepState::Withdrawn,
-                        "The fix no longer reaches it by a version that crashlane can set."
-                            .to_owned(),
-                    ),
-                    _ => (
-                        StepState::Needless,
-                        "Its target already has versions that hold the fix.".to_owned(),
-                    ),
-                };
+                let (state, why) = reason_to_withdraw(need, refused);
                 if draft.withdraw(&to, &why).await? {
                     self.tell("withdrawn", &step, draft);
                 }
@@ -179,7 +167,7 @@ impl Pass<'_> {
     ) -> Result<()> {
         for stop in &mut route.stops {
             let member = &members[stop.member];
-            let step = cascade.step(&member.name).filter(|step| step.state == StepState::Open);
+            let step = cascade.step(&member.name).filter(|step| step.state.is_open());
             let Some((draft, step)) = stop.draft.as_mut().zip(step) else { continue };
             if let Err(error) = draft.link(&member.place()?.0.destination()?, cascade, step).await {
                 self.record(&member.name, error)?;
@@ -192,6 +180,22 @@ impl Pass<'_> {
         let what = format_args!("{}: {decision} {}", step.name(), draft.branch());
         progress::decided(decision, &self.before.key, what);
     }
+}
+
+fn was_withdrawn(step: &CascadeStep) -> bool {
+    let was_closed = matches!(step.state, StepState::Withdrawn | StepState::Needless);
+    (was_closed && step.url.is_some()) || step.note.as_deref() == Some(REOPENED)
+}
+
+fn reason_to_withdraw(need: &Need, refused: Option<&AppName>) -> (StepState, String) {
+    if *need != Need::OffRoute {
+        return (StepState::Needless, "Its target already has versions that hold the fix.".into());
+    }
+    let why = refused.map_or_else(
+        || "The fix no longer reaches it by a version that crashlane can set.".to_owned(),
+        |name| format!("The draft in {name} was closed unmerged, so this one has nothing to take."),
+    );
+    (StepState::Withdrawn, why)
 }
 
 /// For when the plan no longer orders them all: as they were, but each after those that it takes.

@@ -16,7 +16,7 @@ pub(super) struct Member {
     pub branch: String,
     /// With its target, or why it cannot be reached.
     pub place: Result<(Rc<Workspace>, Target), String>,
-    is_app: bool,
+    pub is_app: bool,
 }
 
 impl Member {

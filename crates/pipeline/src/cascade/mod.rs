@@ -88,7 +88,7 @@ impl Pass<'_> {
         let mut route = self.route(&mut members).await?;
         let mut cascade = self.write_drafts(&mut route, &members).await?;
         let due = self.builds_due(&route, &members, &mut cascade)?;
-        if !due.is_empty() {
+        if !due.steps.is_empty() {
             // Builds take long, and a draft must not stand without its order meanwhile.
             keep(&cascade)?;
             self.link(&mut route, &members, &cascade).await?;

@@ -67,6 +67,29 @@ pub(super) fn released_since(
     Ok(found.into_iter().flatten().min_by_key(|number| version_order(number)))
 }
 
+/// The number that `target` had with the commit `since`, if it is now at a lower one.
+pub(super) fn taken_back(
+    place: &VersionPlace<'_>,
+    since: &CommitId,
+    target: &CommitId,
+    current: &str,
+) -> Result<Option<String>> {
+    let current = version_order(current.trim_end_matches(SNAPSHOT));
+    Ok(first_set(place, since, target)?.filter(|number| version_order(number) > current))
+}
+
+/// The version that `target` had when the commit `since` came to it.
+pub(super) fn version_before(
+    place: &VersionPlace<'_>,
+    since: &CommitId,
+    target: &CommitId,
+) -> Result<Option<String>> {
+    let (repo, Some(path)) = (place.repo, place.path) else { return Ok(None) };
+    let first = changes_while(repo, target, path, |commit| repo.is_ancestor(since, commit))?.pop();
+    let parents = first.map(|it| repo.describe(&it)).transpose()?.map(|it| it.parents);
+    place.at(parents.iter().flatten().next().unwrap_or(target))
+}
+
 /// For a team that sets a version first, and releases it later.
 fn first_tagged(place: &VersionPlace<'_>, since: &CommitId) -> Result<Option<String>> {
     let mut tags = Vec::from_iter(place.repo.tags_containing(since)?);

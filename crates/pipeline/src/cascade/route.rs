@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 use crashlane_checkout::{Claims, Repo};
 use crashlane_pr::{CascadeDraft, DraftState};
 use crashlane_schema::{AppName, CascadeStep, CommitId, Fate, StepState, Target, version_order};
-use crashlane_versions::{Artifact, Bump, Claim, Library, Plan, Release, Step, next_version, plan};
+use crashlane_versions::{
+    Artifact, Bump, Claim, Library, Plan, Planner, Release, Step, next_version,
+};
 
 use super::{
     Pass,
     members::Member,
-    numbers::{VersionPlace, claim, claim_given, pinned_since, released_since},
+    numbers::{VersionPlace, claim, claim_given, pinned_since, released_since, taken_back},
 };
 
 pub(super) struct Route {
@@ -71,7 +73,8 @@ impl Stop {
 
 impl Pass<'_> {
     pub(super) async fn route(&self, members: &mut [Member]) -> Result<Route> {
-        let mut route = Route { plan: self.plan(members, &[])?, stops: Vec::new() };
+        let planner = &mut Planner::default();
+        let mut route = Route { plan: self.plan(planner, members, &[])?, stops: Vec::new() };
         while let Some((index, step)) = next_stop(&route, members) {
             if let Err(why) = &members[index].place {
                 route.stops.push(Stop::unreachable(index, why));
@@ -80,7 +83,7 @@ impl Pass<'_> {
             let stop = match self.stop_at(&route, members, index, step.as_ref()).await {
                 Ok(Some(stop)) => stop,
                 Ok(None) => {
-                    route.plan = self.plan(members, &route.stops)?;
+                    route.plan = self.plan(planner, members, &route.stops)?;
                     continue;
                 }
                 Err(error) if index == 0 => return Err(error),
@@ -93,13 +96,13 @@ impl Pass<'_> {
             if route.stops[0].is_blocked() {
                 route.plan = Plan::default();
             } else if !is_as_planned {
-                route.plan = self.plan(members, &route.stops)?;
+                route.plan = self.plan(planner, members, &route.stops)?;
             }
         }
         Ok(route)
     }
 
-    fn plan(&self, members: &[Member], stops: &[Stop]) -> Result<Plan> {
+    fn plan(&self, planner: &mut Planner, members: &[Member], stops: &[Stop]) -> Result<Plan> {
         let stop_of = |name: &str| stops.iter().find(|it| members[it.member].name.as_str() == name);
         let is_blocked = |it: &Member| stop_of(it.name.as_str()).is_some_and(Stop::is_blocked);
         let repositories = Vec::from_iter(members.iter().map(|it| it.repository(is_blocked(it))));
@@ -110,7 +113,7 @@ impl Pass<'_> {
             let number = known.or_else(earlier).or_else(|| next_version(current));
             number.with_context(|| format!("no version follows {current}"))
         };
-        plan(&repositories, self.before.key.app.as_str(), &paths, number)
+        planner.plan(&repositories, self.before.key.app.as_str(), &paths, number)
     }
 
     /// `None` if its target has moved since it was planned.
@@ -124,6 +127,7 @@ impl Pass<'_> {
         let earlier = self.before.step(&members[index].name);
         let must_wait = self.must_wait(route, members, &members[index].name);
         let is_called_off = route.stops.first().is_some_and(|it| it.need == Need::Refused);
+        let is_plan_whole = members.iter().all(|it| it.is_app || it.place.is_ok());
 
         let member = &mut members[index];
         let (draft, landed) = self.draft_of(member, index).await?;
@@ -139,10 +143,13 @@ impl Pass<'_> {
                 return Ok(None);
             }
         }
+        let is_standing = *draft.state() == DraftState::Own;
         let mut stop = Stop { landed, ..Stop::new(index, Some(draft), Need::OffRoute) };
         match step {
             _ if must_wait && !is_called_off => stop.need = Need::Patience,
             Some(step) => self.settle(&mut stop, member, step, earlier)?,
+            // After a lost database, nothing says whether it comes after the one that is missing.
+            None if is_standing && !is_plan_whole && !is_called_off => stop.need = Need::Patience,
             None => {}
         }
         Ok(Some(stop))
@@ -204,11 +211,19 @@ impl Pass<'_> {
 
         let landed = stop.landed.take().or(earlier.and_then(|it| it.landed.clone()));
         if !lacks_fix {
-            stop.landed = match landed {
-                Some(commit) if has_commit(repo, member.place()?.1, &commit)? => Some(commit),
-                _ => Some(self.landing(member, step, &taken)?),
-            };
-            for (release, since) in step.releases.iter().zip(stop.landed.iter().cycle()) {
+            let since = &*stop.landed.insert(match landed {
+                Some(commit) if has_commit(repo, member.place()?.1, &commit)? => commit,
+                _ => self.landing(member, step, &taken)?,
+            });
+            for release in &step.releases {
+                if let Some(number) = taken_back(&place(release), since, target, &release.from)? {
+                    stop.need = Need::Person(format!(
+                        "Its target has gone back from {number} to {}. If the fix was reverted, \
+                         close the later drafts.",
+                        release.from
+                    ));
+                    return Ok(());
+                }
                 let number = released_since(&place(release), since, target)?;
                 stop.numbers.extend(number.map(|it| (release.artifacts[0].clone(), it)));
             }
@@ -229,23 +244,34 @@ impl Pass<'_> {
             DraftState::Closed => Need::Refused,
             DraftState::Absent if is_deleted => Need::Refused,
             DraftState::Absent if is_fix => Need::Person("The branch of its fix is gone.".into()),
+            DraftState::Merged(_) if !lacks_fix => {
+                Need::Person("Its draft was merged without a new version, so release one.".into())
+            }
             DraftState::Merged(_) => Need::Person(format!(
                 "Its draft was merged, but its target still needs this: {}",
                 super::drafts::changes(step).join(" ")
             )),
             DraftState::Absent | DraftState::Own | DraftState::Edited => Need::Draft,
         };
-        if stop.is_blocked() {
+        if stop.is_blocked() || unreleased.is_empty() {
             return Ok(());
         }
-        let edited = draft.head().filter(|_| *draft.state() == DraftState::Edited);
-        if unreleased.is_empty() {
-            return Ok(());
-        }
+        self.number(stop, member, &unreleased)
+    }
+
+    /// Claims a number for each release, or the one that a person has given it.
+    fn number(&self, stop: &mut Stop, member: &Member, releases: &[&Release]) -> Result<()> {
+        let workspace = member.place()?.0;
+        let (to, url) = (workspace.destination()?, workspace.origin().1.name());
+        let edited = stop.draft.as_ref().filter(|it| *it.state() == DraftState::Edited);
+        let (repo, edited) = (to.mirror, edited.and_then(CascadeDraft::head));
         let mut claims = Claims::read(repo, to.remote, &self.before.stem)?;
-        for release in unreleased {
+        for release in releases {
             let number = match edited.filter(|_| release.place.is_some()) {
-                Some(head) => claim_given(&mut claims, place(release).at(head)?, &release.from)?,
+                Some(head) => {
+                    let given = version_place(repo, &url, release).at(head)?;
+                    claim_given(&mut claims, given, &release.from)?
+                }
                 None => Some(claim(&mut claims, repo, &release.from)?),
             };
             match number {

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use crashlane_checkout::{Repo, is_test_path, syntax::Language};
+use crashlane_checkout::{Claims, Repo, is_test_path, syntax::Language};
 use crashlane_schema::{
     Cascade, CommitId, CrashKey, Fate, FollowUp, Origin, Payload, ProposalStatus, Proposed,
     ReproStatus,
 };
 use crashlane_versions::{Build, next_version};
 
-use super::numbers::{VersionPlace, released_since};
-use crate::Pipeline;
+use super::numbers::{VersionPlace, released_since, version_before};
+use crate::{Pipeline, workspace::Workspace};
 
 pub(super) struct Start {
     key: CrashKey,
@@ -81,7 +81,7 @@ impl Pipeline {
     pub(super) fn begin_cascade(&self, start: Start, last: Option<Cascade>) -> Result<Cascade> {
         let Start { key, branch, outcome, merged_as, .. } = start;
         let workspace = self.workspace(&key.app)?;
-        let (repo, remote) = workspace.origin();
+        let repo = workspace.origin().0;
         let mut cascade = last.unwrap_or_else(|| Cascade::new(key, branch));
         cascade.fixed_by = cascade.fixed_by.or(merged_as);
         let Some(outcome) = outcome else { return Ok(cascade) };
@@ -99,8 +99,7 @@ impl Pipeline {
             let commit = commit.or(outcome.triage.target.map(|it| it.commit));
             let commit = commit.unwrap_or_else(|| target.clone());
             workspace.files_at(&commit)?;
-            let release = release_name(repo, &remote.name(), &cascade.paths, (&commit, &target))?;
-            cascade.stem = release.map_or(cascade.stem, |name| format!("crash-fix/{name}"));
+            cascade.stem = release_stem(&workspace, &cascade, (&commit, &target))?;
             (cascade.already_fixed, cascade.fixed_by) = (true, Some(commit));
         }
         Ok(cascade)
@@ -127,25 +126,40 @@ fn fixed_paths(
     Ok(paths)
 }
 
-/// Such as `core-1.4.1`: the release that holds `fix` or will, whichever crash asks.
-fn release_name(
-    repo: &Repo,
-    url: &str,
-    paths: &[String],
+/// Such as `crash-fix/core-1.4.1`, for the release that holds `fix` or will, whichever crash asks.
+///
+/// The release may come out under another number than was awaited. Drafts that were made before
+/// that keep their name, which their claim shows.
+fn release_stem(
+    workspace: &Workspace,
+    cascade: &Cascade,
     (fix, target): (&CommitId, &CommitId),
-) -> Result<Option<String>> {
+) -> Result<String> {
+    let (to, url) = (workspace.destination()?, &workspace.origin().1.name());
+    let (repo, library) = (to.mirror, cascade.key.app.as_str());
     let build = Build::read(&repo.snapshot(target)?, url)?;
     let mut modules =
-        paths.iter().flat_map(|path| build.holding(path)).map(|it| &build.modules[it]);
+        cascade.paths.iter().flat_map(|path| build.holding(path)).map(|it| &build.modules[it]);
     let Some((artifact, version)) =
         modules.find_map(|it| it.artifacts.first().zip(it.version.as_ref()))
     else {
-        return Ok(None);
+        return Ok(cascade.stem.clone());
     };
-    let path = version.number().map(|_| version.span.path.as_str());
-    let released = released_since(&VersionPlace { repo, url, artifact, path }, fix, target)?;
-    let number = released.or_else(|| next_version(version.number()?));
-    let name = artifact.name.rsplit(':').next().unwrap_or_default();
+    // Several libraries may each have a `core`.
+    let name = match artifact.name.rsplit(':').next().filter(|name| *name != library) {
+        Some(name) => format!("{library}-{name}"),
+        None => library.to_owned(),
+    };
     let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
-    Ok(number.map(|number| format!("{name}-{number}")))
+    let stem = |number: String| format!("crash-fix/{name}-{number}");
+    let path = version.number().map(|_| version.span.path.as_str());
+    let place = VersionPlace { repo, url, artifact, path };
+    let awaited = version_before(&place, fix, target)?.and_then(|it| next_version(&it)).map(stem);
+    for stem in awaited.iter().chain([&cascade.stem]) {
+        if Claims::read(repo, to.remote, stem)?.own().next().is_some() {
+            return Ok(stem.clone());
+        }
+    }
+    let released = released_since(&place, fix, target)?.map(stem);
+    Ok(released.or(awaited).unwrap_or_else(|| cascade.stem.clone()))
 }

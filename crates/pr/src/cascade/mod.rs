@@ -112,6 +112,11 @@ impl CascadeDraft {
         self.pull.is_some() || self.head.is_some()
     }
 
+    /// Whether it only stands for a fix that is merged.
+    pub fn is_merged_fix(&self) -> bool {
+        self.merged_fix.is_some() && !self.was_proposed()
+    }
+
     /// Of one whose target needs nothing more: whether it was merged, though its state does not
     /// say so. `was` is how it was last seen.
     pub fn was_taken(
@@ -120,7 +125,7 @@ impl CascadeDraft {
         target: &Target,
         was: Option<StepState>,
     ) -> Result<bool> {
-        if self.merged_fix.is_some() && !self.was_proposed() {
+        if self.is_merged_fix() {
             return Ok(true);
         }
         Ok(match &self.head {
@@ -223,8 +228,10 @@ impl CascadeDraft {
         }
         // Builds take long enough for a person to edit it meanwhile.
         self.pull = place.pull_request(forge).await?;
+        let Some(body) = self.open_pull().and_then(|pull| linked(&pull.body)) else {
+            return Ok(());
+        };
         let Some(pull) = &mut self.pull else { return Ok(()) };
-        let Some(body) = linked(&pull.body) else { return Ok(()) };
         let description = Description { title: pull.title.clone(), body, comments: Vec::new() };
         forge.describe(pull, &description).await?;
         pull.body = description.body;

@@ -51,7 +51,10 @@ pub(crate) fn with_merge_order(text: &str, cascade: &Cascade, own: &CascadeStep)
     // A forge's editor saves CRLF.
     let text = text.replace("\r\n", "\n");
     let section = format!("{START}\n{}\n{END}", blocks(cascade, own).join("\n\n"));
-    let old = text.split_once(START).and_then(|(top, rest)| Some((top, rest.split_once(END)?.1)));
+    // A mark whose partner a person has deleted encloses nothing.
+    let old = text
+        .match_indices(END)
+        .find_map(|(end, _)| Some((text[..end].rsplit_once(START)?.0, &text[end + END.len()..])));
     let new = match old {
         Some((top, rest)) => format!("{top}{section}{rest}"),
         // Right under a fix's first screen.

@@ -82,7 +82,8 @@ fn link(modules: &mut [Module], first: usize, locals: &[Vec<String>]) {
 
 /// SwiftPM knows a package by the end of its address.
 pub(crate) fn package_at(url: &str) -> Artifact {
-    let last = url.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
+    let folder = url.trim_end_matches('/').trim_end_matches("/.git");
+    let last = folder.rsplit(['/', ':']).next().unwrap_or_default();
     let name = last.to_lowercase().trim_end_matches(".git").to_owned();
     Artifact { ecosystem: Ecosystem::SwiftPackage, name }
 }

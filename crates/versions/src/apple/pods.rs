@@ -154,6 +154,7 @@ impl<'a> Ruby<'a> {
             ">=" => Form::Floor,
             // `~> 1.2` allows 1.3, and `~> 1.2.1` would not.
             "~>" if number.matches('.').count() >= 2 => Form::Floor,
+            "~>" => Form::UpToMajor,
             _ => return self.whole(expression, Form::Range),
         };
         Version::written(self.source.span_of(number), form)

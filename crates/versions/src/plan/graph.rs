@@ -1,6 +1,9 @@
 //! The modules of all repositories, and the ways in which a fix could pass between them.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    rc::Rc,
+};
 
 use anyhow::{Context, Result, bail};
 
@@ -24,7 +27,7 @@ pub struct Edge<'a> {
 
 pub struct Graph<'a> {
     pub repositories: &'a [Repository],
-    pub builds: &'a [Build],
+    pub builds: &'a [Rc<Build>],
     pub fixed: usize,
     /// The modules that the fix changes.
     pub seeds: Vec<Node>,
@@ -36,19 +39,10 @@ pub struct Graph<'a> {
     pub published: HashSet<Node>,
 }
 
-/// A repository that cannot be read gives a build that says so.
-pub fn read_all(repositories: &[Repository]) -> Vec<Build> {
-    let read = |it: &Repository| {
-        Build::read(it.files.as_ref()?, &it.url).map_err(|error| format!("{error:#}"))
-    };
-    let unreadable = |cause| Build { unreadable: vec![(String::new(), cause)], ..Build::default() };
-    repositories.iter().map(|it| read(it).unwrap_or_else(unreadable)).collect()
-}
-
 impl<'a> Graph<'a> {
     pub fn new(
         repositories: &'a [Repository],
-        builds: &'a [Build],
+        builds: &'a [Rc<Build>],
         fixed: &str,
         changed: &[&str],
     ) -> Result<Self> {

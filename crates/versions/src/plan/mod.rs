@@ -5,13 +5,13 @@ mod order;
 mod spread;
 mod step;
 
-use std::fmt;
+use std::{collections::HashMap, fmt, rc::Rc};
 
 use anyhow::Result;
 use crashlane_checkout::Snapshot;
 
 pub use self::step::{Bump, Release, Step};
-use crate::{Artifact, Span};
+use crate::{Artifact, Build, Span};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -69,6 +69,8 @@ pub enum Reason {
     Unreadable(String),
     /// It waits for a bump that is left in this repository.
     Behind(String),
+    /// Its ranges take the fix, once this command has renewed its lock file.
+    Locked(String),
 }
 
 /// Plans the release of a fix that changes the files `changed` of the repository named `fixed`.
@@ -80,12 +82,45 @@ pub fn plan(
     repositories: &[Repository],
     fixed: &str,
     changed: &[&str],
-    mut number: impl FnMut(&Claim<'_>) -> Result<String>,
+    number: impl FnMut(&Claim<'_>) -> Result<String>,
 ) -> Result<Plan> {
-    let builds = graph::read_all(repositories);
-    let graph = graph::Graph::new(repositories, &builds, fixed, changed)?;
-    let order = order::Order::of(&graph);
-    step::assemble(&graph, &order, spread::Spread::through(&graph, &order, &mut number)?)
+    Planner::default().plan(repositories, fixed, changed, number)
+}
+
+/// For planning again with other numbers. It reads each tree once.
+#[derive(Default)]
+pub struct Planner {
+    /// By address and tree.
+    builds: HashMap<(String, String), Rc<Build>>,
+}
+
+impl Planner {
+    /// As [`plan`].
+    pub fn plan(
+        &mut self,
+        repositories: &[Repository],
+        fixed: &str,
+        changed: &[&str],
+        mut number: impl FnMut(&Claim<'_>) -> Result<String>,
+    ) -> Result<Plan> {
+        let builds = Vec::from_iter(repositories.iter().map(|it| self.read(it)));
+        let graph = graph::Graph::new(repositories, &builds, fixed, changed)?;
+        let order = order::Order::of(&graph);
+        step::assemble(&graph, &order, spread::Spread::through(&graph, &order, &mut number)?)
+    }
+
+    /// A repository that cannot be read gives a build that says so.
+    fn read(&mut self, Repository { url, files, .. }: &Repository) -> Rc<Build> {
+        let unreadable =
+            |cause| Build { unreadable: vec![(String::new(), cause)], ..Build::default() };
+        let files = match files {
+            Ok(files) => files,
+            Err(cause) => return unreadable(cause.clone()).into(),
+        };
+        let read = || Build::read(files, url).unwrap_or_else(|it| unreadable(format!("{it:#}")));
+        let known = self.builds.entry((url.clone(), files.id().to_string()));
+        Rc::clone(known.or_insert_with(|| read().into()))
+    }
 }
 
 impl fmt::Display for Left {
@@ -94,6 +129,7 @@ impl fmt::Display for Left {
         match (&self.artifact, &self.reason) {
             (Some(artifact), _) => write!(out, "bump {artifact}")?,
             (None, Reason::Unreadable(_)) => write!(out, "look for bumps")?,
+            (None, Reason::Locked(_)) => write!(out, "renew the versions")?,
             (None, _) => write!(out, "release a new version")?,
         }
         if let Some(wanted) = &self.wanted {
@@ -125,6 +161,7 @@ impl fmt::Display for Reason {
                 write!(out, "It could not be read: {}", cause.trim_end_matches('.'))
             }
             Self::Behind(name) => write!(out, "It waits for {name}"),
+            Self::Locked(command) => write!(out, "Once the fix is published, run `{command}`"),
         }
     }
 }

@@ -30,6 +30,8 @@ pub struct Spread<'a> {
     pub reached: HashMap<Node, Option<usize>>,
     /// By edge, for those that the fix got to.
     pub outcomes: HashMap<usize, Result<(), Reason>>,
+    /// The modules that get the fix with no edit, as a range on the way admits its release.
+    pub floating: HashSet<Node>,
     /// Own versions that cannot be bumped.
     pub left: Vec<Left>,
 }
@@ -54,19 +56,46 @@ impl<'a> Spread<'a> {
             let Some(release) = spread.reached[&node] else { continue };
             for index in after.remove(&(source, node)).unwrap_or_default() {
                 let edge = &graph.edges[index];
+                if edge.version.admits(&spread.releases[release].1.to) {
+                    spread.floating.insert(edge.user);
+                    continue;
+                }
                 let outcome = spread.judge(edge, release, order);
                 waiting.extend(outcome.is_ok().then_some((source, edge.user)));
                 spread.outcomes.insert(index, outcome);
             }
         }
+        spread.float_onward();
         Ok(spread)
+    }
+
+    /// What uses a floating module has nothing to bump either.
+    fn float_onward(&mut self) {
+        let mut users = self.graph.shippers.clone();
+        self.graph.edges.iter().for_each(|it| users.entry(it.source).or_default().push(it.user));
+        let mut waiting = Vec::from_iter(self.floating.drain());
+        while let Some(node) = waiting.pop() {
+            if !self.reached.contains_key(&node) && self.floating.insert(node) {
+                waiting.extend(users.remove(&node).unwrap_or_default());
+            }
+        }
     }
 
     fn new(graph: &'a Graph<'a>) -> Self {
         let (uses, owners, numbered, releases, reached, outcomes, left) = Default::default();
-        let sharers = HashMap::new();
-        let mut this =
-            Self { graph, uses, owners, numbered, sharers, releases, reached, outcomes, left };
+        let (sharers, floating) = Default::default();
+        let mut this = Self {
+            graph,
+            uses,
+            owners,
+            numbered,
+            sharers,
+            releases,
+            reached,
+            outcomes,
+            floating,
+            left,
+        };
         for (repository, build) in graph.builds.iter().enumerate() {
             let mut uses =
                 Vec::from_iter(build.mentions.iter().map(|(name, span)| (&**name, span)));
@@ -191,7 +220,9 @@ impl<'a> Spread<'a> {
         }
         let current = match edge.version.number() {
             Some(number) => version_order(number),
-            None if edge.version.form == Form::Range => return Err(Reason::Range),
+            None if matches!(edge.version.form, Form::Range | Form::UpToMajor) => {
+                return Err(Reason::Range);
+            }
             None => return Err(Reason::Computed),
         };
         if current > version_order(&release.to).max(version_order(&release.from)) {

@@ -137,16 +137,37 @@ pub fn assemble(graph: &Graph<'_>, order: &Order, spread: Spread<'_>) -> Result<
         }
     }
     left.extend(bumps_left(graph, &spread, &settled));
-    for (repository, build) in graph.builds.iter().enumerate() {
-        left.extend(build.unreadable.iter().map(|(path, cause)| Left {
-            repository: graph.name(repository),
-            artifact: None,
-            place: (!path.is_empty()).then(|| Span { path: path.clone(), ..Span::default() }),
-            wanted: None,
-            reason: Reason::Unreadable(cause.clone()),
-        }));
-    }
+    left.extend(files_left(graph, &spread, &released)?);
     Ok(Plan { steps, left })
+}
+
+/// Those that could not be read, and the lock files of apps that have nothing else to change.
+fn files_left(
+    graph: &Graph<'_>,
+    spread: &Spread<'_>,
+    released: &BTreeMap<&Artifact, &str>,
+) -> Result<Vec<Left>> {
+    let floating = HashSet::from_iter(spread.floating.iter().map(|node| node.0));
+    let (unedited, mut left) = (&floating - &spread.repositories(), Vec::new());
+    for (index, repository) in graph.repositories.iter().enumerate() {
+        let mut leave = |path: String, reason| {
+            let place = (!path.is_empty()).then(|| Span { path, ..Span::default() });
+            let repository = repository.name.clone();
+            left.push(Left { repository, artifact: None, place, wanted: None, reason });
+        };
+        for (path, cause) in graph.builds[index].unreadable.clone() {
+            leave(path, Reason::Unreadable(cause));
+        }
+        if let Ok(files) = &repository.files
+            && repository.is_app
+            && unedited.contains(&index)
+        {
+            for StaleFile { path, command } in locks::stale(files, released)? {
+                leave(path, Reason::Locked(command));
+            }
+        }
+    }
+    Ok(left)
 }
 
 fn bumps_left(
@@ -161,7 +182,10 @@ fn bumps_left(
     for (index, edge) in edges {
         let (repository, place) = (edge.user.0, &edge.version.span);
         let has_fix = spread.reached.get(&edge.source).is_some_and(Option::is_some);
+        let floats = spread.floating.contains(&edge.source)
+            || spread.wanted(edge).is_some_and(|release| edge.version.admits(&release.to));
         let reason = match spread.outcomes.get(&index) {
+            None if floats => continue,
             Some(Ok(())) => continue,
             Some(Err(reason)) => reason.clone(),
             None if settled.contains(&(repository, place)) || edge.source.0 == repository => {

@@ -71,7 +71,7 @@ end
             "Ships Net Floor 1.2.0 Podfile:8",
             "Ships Kit Plain 1.3.0 Podfile:1",
             "Ships Tagged Plain v1.4.0 Podfile:11",
-            "Ships Wide Range",
+            "Ships Wide UpToMajor",
             "Ships Any Range",
             "Ships Odd Computed",
             "Unshipped Fakes Plain 2.0 Podfile:17",
@@ -155,4 +155,33 @@ fn cascade_of_pods_bumps_each_podspec_and_the_podfile() {
         ]
     );
     assert_eq!(plan.steps[2].stale[0].command, "pod update B Core");
+
+    let with_range = |range: &str, locked: &str| {
+        let lock = format!("PODS:\n  - B (1.0.0)\n  - Core ({locked})\n");
+        let repositories = [
+            trees.repository("core", &[("Core.podspec", &spec("Core", ""))]),
+            trees.repository(
+                "b",
+                &[("B.podspec", &spec("B", &format!("s.dependency 'Core', '{range}'")))],
+            ),
+            trees.repository("app", &[("Podfile", "pod 'B', '1.0.0'"), ("Podfile.lock", &lock)]),
+        ];
+        let plan = planned(&repositories, "Sources/Cart.swift");
+        assert_eq!(steps(&plan), ["core Core.podspec:3=1.0.1"]);
+        left(&plan)
+    };
+    assert_eq!(
+        with_range("~> 1.0", "1.0.0"),
+        [
+            "app: renew the versions in Podfile.lock. Once the fix is published, run `pod update Core`."
+        ]
+    );
+    assert_eq!(with_range("~> 1.0", "1.1.0"), [""; 0]);
+    assert_eq!(
+        with_range("~> 0.9", "0.9.0"),
+        [
+            "b: bump Core to 1.0.1 in B.podspec:7. The version is a range or a branch.",
+            "app: bump B in Podfile:1. It waits for b."
+        ]
+    );
 }
