@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use crashlane_checkout::Line;
 use crashlane_pr::is_analysis_branch;
 use crashlane_schema::{AppName, CrashId, Proposal, ProposalStatus, RunId, Triage};
 use crashlane_store::ProposalRecord;
@@ -73,7 +74,7 @@ impl Pipeline {
             let is_merged = record.follow_up.as_ref().is_some_and(|it| it.fate.is_merged());
             (neighbours.contains(&other.app) || is_another_way_in(triage, other))
                 && other.recurrence == triage.recurrence
-                && is_same_bug(triage, other)
+                && is_same_bug_at(triage, other, self.line_today(triage, other))
                 // Once merged, it says nothing of another crash that later falls on that line.
                 && (!is_merged || other.crash.id == triage.crash.id)
         };
@@ -81,6 +82,16 @@ impl Pipeline {
         let found = self.store.proposals_like(&triage.crash.id, path)?.into_iter().rfind(is_for_it);
         let proposal = found.and_then(|record| record.outcome.body.proposal);
         Ok(proposal.map(|proposal| Proposal { status: ProposalStatus::Shared, ..proposal }))
+    }
+
+    /// The line of an earlier crash on the target of `today`, which may have moved it since.
+    fn line_today(&self, today: &Triage, earlier: &Triage) -> Option<u32> {
+        let (place, from, to) =
+            (earlier.focus()?, earlier.target.as_ref()?, today.target.as_ref()?);
+        let line = Line { path: place.path.clone(), number: place.line };
+        let workspace = self.workspace(&today.app).ok()?;
+        let fate = workspace.origin().0.carry(&from.commit, &line, &to.commit).ok()?;
+        fate.survivor().map(|line| line.number)
     }
 
     /// Whether a worker has been asked to fix this bug for another app of the same repository.
@@ -162,11 +173,18 @@ fn is_another_way_in(a: &Triage, b: &Triage) -> bool {
 
 /// Apps call shared code in their own ways, so one bug can have several ids.
 pub(crate) fn is_same_bug(a: &Triage, b: &Triage) -> bool {
+    is_same_bug_at(a, b, None)
+}
+
+/// `line` is that of `b` on the target of `a`, if it is known.
+fn is_same_bug_at(a: &Triage, b: &Triage, line: Option<u32>) -> bool {
     let branch = |triage: &Triage| triage.target.as_ref().map(|target| target.branch.clone());
     let is_same_id = a.crash.id == b.crash.id;
     let is_same_place = match (a.focus(), b.focus()) {
         (Some(x), Some(y)) => {
-            x.path == y.path && x.function == y.function && (is_same_id || x.line == y.line)
+            x.path == y.path
+                && x.function == y.function
+                && (is_same_id || x.line == line.unwrap_or(y.line))
         }
         _ => is_same_id,
     };

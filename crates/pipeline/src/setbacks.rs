@@ -64,9 +64,13 @@ impl Pipeline {
         Ok(triage)
     }
 
-    /// Whether its last attempt neither ended nor failed.
-    pub(crate) fn was_cut_off(&self, key: &CrashKey) -> Result<bool> {
-        Ok(self.store.effort(key)?.unfinished.is_some_and(|attempt| attempt.is_open))
+    /// Whether a run died while it was at work, or one more death would park it.
+    pub(crate) fn is_on_probation(&self, key: &CrashKey) -> Result<bool> {
+        Ok(self
+            .store
+            .effort(key)?
+            .unfinished
+            .is_some_and(|it| it.is_open || it.failures + 1 >= FAILURES_TO_PARK))
     }
 
     /// Leaves an attempt for another run, so that it does not look like one that a run died on.

@@ -16,7 +16,7 @@ pub struct Cascade {
     pub key: CrashKey,
     /// The crash's.
     pub title: String,
-    /// The crash's branch in the library. With `key`, it names the cascade.
+    /// The crash's branch in the library. With `key` and `already_fixed`, it names the cascade.
     pub branch: String,
     /// Whether the library had a fix of its own, so that only bumps were proposed.
     pub already_fixed: bool,

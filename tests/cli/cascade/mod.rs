@@ -387,3 +387,35 @@ fn a_cascade_in_ci_builds_nothing_where_the_token_is_and_needs_a_forge_for_each_
     assert_says(&body, "`till`: It has no");
     assert_eq!(team.repo("till").git(&["ls-remote", "origin", "crash-fix/*"]), "");
 }
+
+#[test]
+fn a_cascade_is_not_doubled_by_another_way_in_and_keeps_an_app_whose_table_has_a_mistake() {
+    let team = Diamond::on_github();
+    team.propose(0);
+    team.forge("cart").merge(1);
+    let file = |number| team.folder().join(format!("crashes/{number}.txt"));
+    let first = fs::read_to_string(file(0)).unwrap();
+    fs::write(file(9), first.replace("shop.Cart.checkout", "java.lang.Thread.run")).unwrap();
+    team.call(&["run"]).model(&model()).run().expect(0);
+    let queue = team.call(&["queue", "--json"]).run().expect(0).json();
+    assert_says(&queue["items"], "already_fixed");
+    assert_eq!(team.pulls().map(|pulls| pulls.len()), [1; 4]);
+
+    team.reconfigure("mode = 'cascade'", "mode = 'cascades'");
+    let cascade = team.night(1);
+    assert_eq!(steps(&cascade)[1..], OPEN[1..]);
+    assert_says(&cascade["left_to_do"], "cascades");
+}
+
+#[test]
+fn a_cascade_starts_anew_when_the_library_takes_its_own_fix_back() {
+    let team = Diamond::on_github();
+    report(team.folder(), Bug::Coupon);
+    for edit in [(COUPON_BUG, COUPON_FIX), (COUPON_FIX, &format!("{COUPON_BUG} // Reverted"))] {
+        team.push("cart", "main", CART, edit);
+        team.call(&["run"]).model(&model()).run().expect(0);
+    }
+    let queue = team.call(&["queue", "--json"]).run().expect(0).json();
+    let own = queue["cascades"].as_array().unwrap().iter().find(|it| it["already_fixed"] == false);
+    assert_eq!(steps(own.unwrap())[..2], ["cart 1.2.5 open", "basket 2.0.2 open"]);
+}

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use crashlane_checkout::Snapshot;
 use crashlane_proof::{Rig, Tested, test_dependants};
 use crashlane_queue::clip;
-use crashlane_schema::{BuildResult, Cascade, CascadeStep, StepBuild, StepState, digest};
+use crashlane_schema::{BuildResult, Cascade, CascadeStep, StepBuild, digest};
 use crashlane_versions::Step;
 
 use super::{

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use anyhow::{Context, Result, ensure};
 use crashlane_pr::bump_branch;
-use crashlane_schema::{AppName, Target};
+use crashlane_schema::{AppName, Cascade, Target};
 use crashlane_versions::Repository;
 
 use super::Pass;
@@ -53,9 +53,19 @@ impl Pass<'_> {
         let (config, library) = (&self.pipeline.config, &self.before.key.app);
         let apps = config.app_names().filter_map(|name| Some((name, config.app(name).ok()?)));
         let apps = Vec::from_iter(apps.filter(|(_, app)| app.cascades_to().contains(library)));
-        let others = apps.iter().flat_map(|(_, app)| app.cascades_to()).filter(|it| *it != library);
+        let others = apps.iter().flat_map(|(_, app)| app.cascades_to());
+        // An app whose table has a mistake is out of reach, and has not left, nor have its libraries.
+        let Cascade { steps, left_to_do, .. } = &self.before;
+        let earlier = steps.iter().map(|it| &it.repository);
+        let earlier =
+            BTreeSet::from_iter(earlier.chain(left_to_do.iter().map(|it| &it.repository)));
+        let is_misread = |name: &&AppName| earlier.contains(name) && config.app(name).is_err();
+        let misread = Vec::from_iter(config.app_names().filter(is_misread));
+        let kept =
+            earlier.iter().copied().filter(|it| !misread.is_empty() && config.is_library(it));
+        let others = others.chain(kept).filter(|it| *it != library);
         let names = [library].into_iter().chain(BTreeSet::from_iter(others));
-        let names = names.chain(apps.iter().map(|(name, _)| *name));
+        let names = names.chain(apps.iter().map(|(name, _)| *name)).chain(misread);
 
         let (mut members, mut known) = (Vec::new(), Vec::<App>::new());
         for name in names {

@@ -61,7 +61,10 @@ impl Pipeline {
             return Ok(());
         }
         let mut last = own.map(|it| it.body.clone());
-        let (fate, mut before) = (start.fate, self.begin_cascade(start, last.clone())?);
+        let fate = start.fate;
+        let Some(mut before) = self.begin_cascade(start, last.clone(), stored)? else {
+            return Ok(());
+        };
         // Crashes that one release of the library has fixed share their drafts.
         let is_shared = |it: &&Payload<Cascade>| {
             (&it.body.key.app, &it.body.stem) == (&before.key.app, &before.stem)

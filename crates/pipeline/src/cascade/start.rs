@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use crashlane_checkout::{Claims, Repo, is_test_path, syntax::Language};
 use crashlane_schema::{
-    Cascade, CommitId, CrashKey, Fate, FollowUp, Origin, Payload, ProposalStatus, Proposed,
-    ReproStatus,
+    Cascade, CommitId, CrashKey, Fate, FollowUp, Payload, ProposalStatus, Proposed, ReproStatus,
 };
 use crashlane_versions::{Build, next_version};
 
@@ -16,6 +15,7 @@ use crate::{Pipeline, workspace::Workspace};
 pub(super) struct Start {
     key: CrashKey,
     branch: String,
+    already_fixed: bool,
     /// `None` once the crash has been taken up anew, and only the cascade is left.
     outcome: Option<Proposed>,
     merged_as: Option<CommitId>,
@@ -27,12 +27,14 @@ impl Start {
         outcome.triage.library.as_ref()?;
         let proposal = outcome.proposal.as_ref();
         let is_shared = proposal.is_some_and(|it| it.status == ProposalStatus::Shared);
-        if is_shared || (proposal.is_none() && !is_already_fixed(&outcome)) {
+        let already_fixed = proposal.is_none() && outcome.repro.status == ReproStatus::AlreadyFixed;
+        if is_shared || (proposal.is_none() && !already_fixed) {
             return None;
         }
         Some(Self {
             key: outcome.triage.key(),
             branch: proposal.map_or_else(|| outcome.triage.branch(), |it| it.branch.clone()),
+            already_fixed,
             fate: story.as_ref().map(|story| story.fate),
             merged_as: story.and_then(|story| story.merged_as),
             outcome: Some(outcome),
@@ -43,14 +45,11 @@ impl Start {
         self.key.clone()
     }
 
+    /// If the library takes its own fix back, crashlane's starts another cascade.
     pub fn is_of(&self, cascade: &Cascade) -> bool {
-        (&self.key, &self.branch) == (&cascade.key, &cascade.branch)
+        (&self.key, &self.branch, self.already_fixed)
+            == (&cascade.key, &cascade.branch, cascade.already_fixed)
     }
-}
-
-fn is_already_fixed(Proposed { repro, patch, proposal, .. }: &Proposed) -> bool {
-    let is_backport = patch.fix.as_ref().is_some_and(|fix| fix.origin != Origin::Model);
-    repro.status == ReproStatus::AlreadyFixed && (proposal.is_none() || is_backport)
 }
 
 impl Pipeline {
@@ -66,43 +65,54 @@ impl Pipeline {
         starts.extend(stored.iter().map(|it| Start {
             key: it.body.key.clone(),
             branch: it.body.branch.clone(),
+            already_fixed: it.body.already_fixed,
             outcome: None,
             merged_as: None,
             fate: None,
         }));
         let mut seen = BTreeSet::new();
         starts.retain(|it| {
-            self.config.is_library(&it.key.app) && seen.insert((it.key(), it.branch.clone()))
+            self.config.is_library(&it.key.app)
+                && seen.insert((it.key(), it.branch.clone(), it.already_fixed))
         });
         Ok(starts)
     }
 
     /// The cascade as it was last stored, or else one with no step yet.
-    pub(super) fn begin_cascade(&self, start: Start, last: Option<Cascade>) -> Result<Cascade> {
-        let Start { key, branch, outcome, merged_as, .. } = start;
+    /// `None` if the cascade of another crash's fix carries the release that it needs.
+    pub(super) fn begin_cascade(
+        &self,
+        start: Start,
+        last: Option<Cascade>,
+        stored: &[Payload<Cascade>],
+    ) -> Result<Option<Cascade>> {
+        let Start { key, branch, already_fixed, outcome, merged_as, .. } = start;
         let workspace = self.workspace(&key.app)?;
         let repo = workspace.origin().0;
         let mut cascade = last.unwrap_or_else(|| Cascade::new(key, branch));
         cascade.fixed_by = cascade.fixed_by.or(merged_as);
-        let Some(outcome) = outcome else { return Ok(cascade) };
+        let Some(outcome) = outcome else { return Ok(Some(cascade)) };
         let is_new = cascade.paths.is_empty();
         if is_new || outcome.patch.fix.is_some() {
             cascade.paths = fixed_paths(&outcome, repo)?;
         }
         if !is_new {
-            return Ok(cascade);
+            return Ok(Some(cascade));
         }
         cascade.title = outcome.triage.crash.title();
-        if is_already_fixed(&outcome) {
+        if already_fixed {
             let target = workspace.head_of(&workspace.code()?.target)?.commit;
             let commit = outcome.repro.already_fixed.and_then(|it| it.commit);
             let commit = commit.or(outcome.triage.target.map(|it| it.commit));
             let commit = commit.unwrap_or_else(|| target.clone());
             workspace.files_at(&commit)?;
-            cascade.stem = release_stem(&workspace, &cascade, (&commit, &target))?;
+            let Some(stem) = release_stem(&workspace, &cascade, (&commit, &target), stored)? else {
+                return Ok(None);
+            };
+            cascade.stem = stem;
             (cascade.already_fixed, cascade.fixed_by) = (true, Some(commit));
         }
-        Ok(cascade)
+        Ok(Some(cascade))
     }
 }
 
@@ -129,21 +139,24 @@ fn fixed_paths(
 /// Such as `crash-fix/core-1.4.1`, for the release that holds `fix` or will, whichever crash asks.
 ///
 /// The release may come out under another number than was awaited. Drafts that were made before
-/// that keep their name, which their claim shows.
+/// that keep their name, which their claim shows. `None` if it is the release of a merged fix of
+/// crashlane's, which has its drafts already.
 fn release_stem(
     workspace: &Workspace,
     cascade: &Cascade,
     (fix, target): (&CommitId, &CommitId),
-) -> Result<String> {
+    stored: &[Payload<Cascade>],
+) -> Result<Option<String>> {
     let (to, url) = (workspace.destination()?, &workspace.origin().1.name());
     let (repo, library) = (to.mirror, cascade.key.app.as_str());
     let build = Build::read(&repo.snapshot(target)?, url)?;
-    let mut modules =
-        cascade.paths.iter().flat_map(|path| build.holding(path)).map(|it| &build.modules[it]);
-    let Some((artifact, version)) =
+    let released_in = |paths: &[String]| {
+        let mut modules =
+            paths.iter().flat_map(|path| build.holding(path)).map(|it| &build.modules[it]);
         modules.find_map(|it| it.artifacts.first().zip(it.version.as_ref()))
-    else {
-        return Ok(cascade.stem.clone());
+    };
+    let Some((artifact, version)) = released_in(&cascade.paths) else {
+        return Ok(Some(cascade.stem.clone()));
     };
     // Several libraries may each have a `core`.
     let name = match artifact.name.rsplit(':').next().filter(|name| *name != library) {
@@ -154,12 +167,19 @@ fn release_stem(
     let stem = |number: String| format!("crash-fix/{name}-{number}");
     let path = version.number().map(|_| version.span.path.as_str());
     let place = VersionPlace { repo, url, artifact, path };
-    let awaited = version_before(&place, fix, target)?.and_then(|it| next_version(&it)).map(stem);
-    for stem in awaited.iter().chain([&cascade.stem]) {
-        if Claims::read(repo, to.remote, stem)?.own().next().is_some() {
-            return Ok(stem.clone());
+    let awaited = version_before(&place, fix, target)?.and_then(|it| next_version(&it));
+    for stem in awaited.clone().map(stem).into_iter().chain([cascade.stem.clone()]) {
+        if Claims::read(repo, to.remote, &stem)?.own().next().is_some() {
+            return Ok(Some(stem));
         }
     }
-    let released = released_since(&place, fix, target)?.map(stem);
-    Ok(released.or(awaited).unwrap_or_else(|| cascade.stem.clone()))
+    let number = released_since(&place, fix, target)?.or(awaited);
+    let carries_it = |other: &Cascade| {
+        let own = other.step(&cascade.key.app).filter(|_| other.key.app == cascade.key.app);
+        !other.already_fixed
+            && own.is_some_and(|step| step.landed.is_some() && step.version == number)
+            && released_in(&other.paths).is_some_and(|it| it.0 == artifact)
+    };
+    let is_carried = stored.iter().any(|it| carries_it(&it.body));
+    Ok((!is_carried).then(|| number.map_or_else(|| cascade.stem.clone(), stem)))
 }

@@ -57,8 +57,8 @@ mod tests {
     #[tokio::test]
     #[should_panic(expected = "a bug in a provider")]
     async fn a_panic_on_the_models_thread_is_one_of_the_run() {
-        let (subject, agent, system, tools, turns) = Default::default();
-        let conversation = Conversation { subject, agent, system, tools, turns };
+        let (subject, agent, system, tools, turns, inherited) = Default::default();
+        let conversation = Conversation { subject, agent, system, tools, turns, inherited };
         let _ = Apart(Arc::new(Broken)).reply(&conversation).await;
     }
 }

@@ -8,7 +8,7 @@ mod table;
 use std::{cell::RefCell, rc::Rc};
 
 use anyhow::Result;
-use crashlane_schema::{Tokens, Triage};
+use crashlane_schema::{AppName, Tokens, Triage};
 use crashlane_store::turn::{self, Need, Seat};
 use tracing::Instrument;
 
@@ -48,9 +48,9 @@ impl Drop for Entered<'_> {
 impl Pipeline {
     /// `crashes` are published in their order.
     pub(crate) async fn work_on_all(&self, run: &Run, crashes: &[&Triage]) -> Result<()> {
-        let deaths = crashes.iter().map(|triage| self.was_cut_off(&triage.key()));
-        let has_met_a_death = deaths.collect::<Result<_>>()?;
-        work_through(&Night { pipeline: self, run, crashes, has_met_a_death }, crashes.len()).await
+        let goes_alone = crashes.iter().map(|triage| self.is_on_probation(&triage.key()));
+        let goes_alone = goes_alone.collect::<Result<_>>()?;
+        work_through(&Night { pipeline: self, run, crashes, goes_alone }, crashes.len()).await
     }
 
     /// Waits if a more urgent crash that is at work may be the same bug, whose fix would serve both.
@@ -64,7 +64,15 @@ impl Pipeline {
     /// How many more urgent crashes that are at work may yet open a pull request in its repository.
     pub(crate) fn rivals_for_room(&self, triage: &Triage) -> usize {
         let apps = self.apps_with(&triage.app);
-        self.in_hand.ahead_of(triage).iter().filter(|it| apps.contains(&it.app)).count()
+        let may_be_bumped = |name: &AppName, library: &AppName| {
+            self.config.is_library(name)
+                || self.config.app(name).is_ok_and(|it| it.cascades_to().contains(library))
+        };
+        let is_rival = |it: &&Rc<Triage>| {
+            apps.contains(&it.app)
+                || (it.library.is_some() && apps.iter().any(|name| may_be_bumped(name, &it.app)))
+        };
+        self.in_hand.ahead_of(triage).iter().filter(is_rival).count()
     }
 }
 
@@ -72,8 +80,8 @@ struct Night<'a> {
     pipeline: &'a Pipeline,
     run: &'a Run,
     crashes: &'a [&'a Triage],
-    /// For each, whether an earlier run died while it was at work.
-    has_met_a_death: Vec<bool>,
+    /// For each, so that no crash is parked for what another does to the machine.
+    goes_alone: Vec<bool>,
 }
 
 impl Agenda for Night<'_> {
@@ -91,8 +99,7 @@ impl Agenda for Night<'_> {
         if ahead.len() >= config.settings.at_once.get() || delegate.is_some() {
             return false;
         }
-        // Such a crash goes alone, so that no other is parked for what it does.
-        ahead.iter().chain([&item]).all(|&item| !self.has_met_a_death[item])
+        ahead.iter().chain([&item]).all(|&item| !self.goes_alone[item])
     }
 
     /// Only with money that those ahead could not need, even if each went up to its own limit.

@@ -22,7 +22,7 @@ pub fn bump_branch(stem: &str) -> String {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum DraftState {
-    /// Nothing has been proposed, or crashlane has withdrawn it.
+    /// Nothing has been proposed, or crashlane has withdrawn it. Its branch may exist.
     Absent,
     /// All its commits are crashlane's.
     Own,
@@ -67,7 +67,8 @@ impl CascadeDraft {
             _ => None,
         };
         let head = if ending.is_none() { place.branch.head()? } else { None };
-        let is_withdrawn = pull.as_ref().is_some_and(|pull| pull.state == PullState::Closed);
+        let lacks_pull =
+            to.forge.is_some() && pull.as_ref().is_none_or(|pull| pull.state == PullState::Closed);
         let state = match (ending, &head) {
             (Some(ending), _) => ending,
             (None, None) => DraftState::Absent,
@@ -77,7 +78,7 @@ impl CascadeDraft {
                     DraftState::Merged(Some(head.clone()))
                 } else if !to.mirror.is_by_crashlane(head)? {
                     DraftState::Edited
-                } else if is_withdrawn {
+                } else if lacks_pull {
                     DraftState::Absent
                 } else {
                     DraftState::Own
