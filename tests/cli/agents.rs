@@ -86,6 +86,29 @@ fn bare_methods_and_an_edit_with_no_path_make_a_proven_fix() {
 }
 
 #[test]
+fn code_that_is_asked_for_beside_the_test_reaches_patch() {
+    let model = scripted(|seen| match (is_patching(seen), seen.replies_so_far) {
+        (false, 0) if seen.body["tools"].to_string().contains("submit_test") => {
+            let test = "@Test public void crashes() { assertEquals(0, new Cart().checkout(\"WELCOME\")); }";
+            Answer::calls(vec![
+                ("search", json!({ "pattern": "class Cart\\b" })),
+                ("submit_test", json!({ "hypothesis": "No dash.", "content": test })),
+                ("lookup", json!({ "names": ["Cart.lastPrice"] })),
+            ])
+        }
+        _ => give_up("third_party", "No."),
+    });
+
+    outcome(&Shop::new(), &model);
+
+    let [repro, patch] = &model.requests()[..] else { panic!("not two requests") };
+    assert_eq!(repro.texts[..3], patch.texts[..3]);
+    for words in ["class Cart", "int lastPrice", "3 of 3 runs"] {
+        assert_says(patch.texts[3..].join("\n"), words);
+    }
+}
+
+#[test]
 fn a_patch_by_another_model_starts_afresh_and_is_shown_the_test() {
     let (shop, model) = (Shop::new(), competent());
     outcome(&shop, &model);

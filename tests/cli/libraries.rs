@@ -236,14 +236,16 @@ fn a_cascade_proves_that_the_library_has_a_fix_and_proposes_no_refused_one_again
     let closed = item(&queue, "Cart.lastPrice");
     assert_eq!((&closed["no_fix"], &closed["events"]), (&json!("closed"), &json!(2)));
     assert!(!cart.fix_branches().iter().any(|branch| branch == refused));
+    assert_eq!(model.requests().len(), asked);
 
     // The line moves, and the kiosk finds another way to it.
     cart.repo.replace(CART, "package shop;", "// Prices.\npackage shop;").commit("Say what it is");
     let frames = "       at shop.Cart.checkout(Cart.java:1)\n       at android.os.Handler";
     let other = Bug::LastPrice.report().replacen("       at android.os.Handler", frames, 1);
     team.crash("kiosk", "7.0", &other, 1);
-    assert_eq!(night()["items"].as_array().unwrap().len(), 3);
-    assert_eq!(model.requests().len(), asked);
+    let queue = night();
+    let closed = each(&queue["items"], "no_fix").into_iter().filter(|it| *it == "closed");
+    assert_eq!(closed.count(), 2, "{queue:#}");
 }
 
 #[test]

@@ -70,6 +70,12 @@ struct Said {
     is_malformed: bool,
 }
 
+impl Said {
+    fn answering(self, call: &ToolCall) -> ToolResult {
+        ToolResult { call_id: call.id.clone(), text: self.text, is_error: self.is_error }
+    }
+}
+
 impl Session<'_> {
     pub(crate) async fn run<T: Task>(
         &self,
@@ -91,7 +97,10 @@ impl Session<'_> {
             }
             let (call_id, text) = (earlier.call_id.clone(), answer.to_owned());
             let result = ToolResult { call_id, text, is_error: false };
-            conversation.turns.push(Turn::ToolResults(vec![result]));
+            match conversation.turns.last_mut() {
+                Some(Turn::ToolResults(others)) => others.push(result),
+                _ => conversation.turns.push(Turn::ToolResults(vec![result])),
+            }
             conversation.inherited = conversation.replies();
         }
         conversation.turns.push(Turn::User(self.prompts.fill(&task.variables())?));
@@ -139,24 +148,15 @@ impl Session<'_> {
                 };
                 let said = match step {
                     Step::End(ending) => {
-                        if let (Ending::Accepted(_), [_]) = (&ending, &reply.calls[..]) {
-                            conversation.turns.push(Turn::Assistant(reply.raw));
-                            task.keep(Transcript {
-                                opening: self.opening(&conversation),
-                                turns: conversation.turns[1..].iter().map(|it| json!(it)).collect(),
-                                call_id: call.id.clone(),
-                            });
+                        if matches!(ending, Ending::Accepted(_)) {
+                            self.hand_on(conversation, &reply, results, task).await?;
                         }
                         return Ok(ending);
                     }
                     Step::Answer(said) => said,
                 };
                 is_malformed &= said.is_malformed;
-                results.push(ToolResult {
-                    call_id: call.id.clone(),
-                    text: said.text,
-                    is_error: said.is_error,
-                });
+                results.push(said.answering(call));
             }
             malformed_in_a_row = if is_malformed { malformed_in_a_row + 1 } else { 0 };
 
@@ -172,6 +172,32 @@ impl Session<'_> {
         Ok(Ending::Stopped(format!(
             "the model sent {MAX_MALFORMED_IN_A_ROW} malformed replies in a row"
         )))
+    }
+
+    /// Gives `task` its conversation, with the code that was asked for beside the accepted call,
+    /// which follows those that have `results`. That saves the next agent a request.
+    async fn hand_on<T: Task>(
+        &self,
+        mut conversation: Conversation,
+        reply: &Reply,
+        mut results: Vec<ToolResult>,
+        task: &mut T,
+    ) -> Result<()> {
+        let [accepted, rest @ ..] = &reply.calls[results.len()..] else { return Ok(()) };
+        if reply.calls.len() > MAX_CALLS_PER_TURN || !rest.iter().all(is_look) {
+            return Ok(());
+        }
+        for call in rest {
+            results.push(self.look(call, task.files()).await?.answering(call));
+        }
+        conversation.turns.push(Turn::Assistant(reply.raw.clone()));
+        conversation.turns.extend((!results.is_empty()).then_some(Turn::ToolResults(results)));
+        task.keep(Transcript {
+            opening: self.opening(&conversation),
+            turns: conversation.turns[1..].iter().map(|it| json!(it)).collect(),
+            call_id: accepted.id.clone(),
+        });
+        Ok(())
     }
 
     /// The next reply, or the reason why there will be none.
@@ -242,7 +268,7 @@ impl Session<'_> {
 
     async fn call<T: Task>(&self, call: &ToolCall, task: &mut T) -> Result<Step<T::Accepted>> {
         let feedback = match call.name.as_str() {
-            "read_file" | "search" | "lookup" => {
+            _ if is_look(call) => {
                 return self.look(call, task.files()).await.map(Step::Answer);
             }
             "give_up" => match tools::arguments(&call.arguments) {
@@ -282,6 +308,10 @@ impl Session<'_> {
         let text = self.prompts.render("feedback.md", feedback)?;
         Ok(Said { text, is_error: feedback.is_error(), is_malformed: feedback.is_malformed() })
     }
+}
+
+fn is_look(call: &ToolCall) -> bool {
+    matches!(call.name.as_str(), "read_file" | "search" | "lookup")
 }
 
 async fn submit<T: Task>(arguments: &str, task: &mut T) -> Result<Result<T::Accepted, Feedback>> {

@@ -123,7 +123,8 @@ pub fn forget(
             let (id, issues) = (&triage.crash.id, &triage.crash.issues);
             ensure!(
                 name.len() >= SHORTEST_START || issues.iter().any(|issue| issue == name),
-                "no stored crash has the issue {name:?}; to forget crash {id}, give its whole id"
+                "no stored crash has the issue {name:?}; to forget crash {id}, give at least \
+                 {SHORTEST_START} characters of its id"
             );
             // First, as nothing will know its issues afterwards.
             triage.concerns().try_for_each(|app| forget_calls(&state, app, issues))?;

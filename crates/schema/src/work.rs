@@ -57,7 +57,7 @@ pub struct Transcript {
     pub opening: String,
     /// What followed the evidence, with each reply in its provider's own form.
     pub turns: Vec<serde_json::Value>,
-    /// The last reply's one call, which is still to be answered.
+    /// The last reply's accepted call, which is still to be answered.
     pub call_id: String,
 }
 

@@ -13,10 +13,11 @@ use std::{
 
 use crashlane_testkit::{
     forge::{Pull, PullState},
+    model::{Answer, FakeModel},
     relay::{Mishap, Relay},
     slack::{CHANNEL, FakeSlack, transcript},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::diamond::{CATALOG, Diamond, NAMES, model, report, steps};
 use crate::support::{
@@ -396,7 +397,11 @@ fn a_cascade_is_not_doubled_by_another_way_in_and_keeps_an_app_whose_table_has_a
     let file = |number| team.folder().join(format!("crashes/{number}.txt"));
     let first = fs::read_to_string(file(0)).unwrap();
     fs::write(file(9), first.replace("shop.Cart.checkout", "java.lang.Thread.run")).unwrap();
-    team.call(&["run"]).model(&model()).run().expect(0);
+    let test = r#"@Test public void pays() { assertEquals(0, new Cart().discount("WELCOME")); }"#;
+    let model = FakeModel::start(move |_| {
+        Answer::call("submit_test", json!({ "hypothesis": "No dash.", "content": test }))
+    });
+    team.call(&["run"]).model(&model).run().expect(0);
     let queue = team.call(&["queue", "--json"]).run().expect(0).json();
     assert_says(&queue["items"], "already_fixed");
     assert_eq!(team.pulls().map(|pulls| pulls.len()), [1; 4]);

@@ -44,7 +44,7 @@ fn a_forgotten_crash_is_in_no_file_and_is_never_taken_in_again() {
     let asked = model.requests().len();
 
     let other = item(&queue, "discount")["crash_id"].as_str().unwrap();
-    assert_says(shop.call(&["forget", &other[..4]]).run().expect(2).stderr, "its whole id");
+    assert_says(shop.call(&["forget", &other[..4]]).run().expect(2).stderr, "6 characters");
     let forgotten = shop.call(&["forget", &id[..6], "--json"]).run().expect(0).json();
     assert_eq!(forgotten["left"], json!(shop.fix_branches()));
     shop.call(&["forget", id]).run().expect(0);

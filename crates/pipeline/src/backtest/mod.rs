@@ -103,8 +103,9 @@ pub async fn backtest(
         skipped,
         ..Backtested::default()
     };
-    if backtest.asks_model {
-        let unpaid = result.planned.iter().filter(|case| !case.is_on_record).count();
+    let unpaid = result.planned.iter().filter(|case| !case.is_on_record).count();
+    let is_recorded = backtest.pipeline.model.as_ref().is_some_and(|model| model.recorded);
+    if backtest.asks_model && unpaid > 0 && !is_recorded {
         result.estimated_usd =
             backtest.pipeline.config.settings.model.prices.usd(USUAL_TOKENS) * unpaid as f64;
         tracing::warn!(
