@@ -244,8 +244,8 @@ fn a_cascade_proves_that_the_library_has_a_fix_and_proposes_no_refused_one_again
     let other = Bug::LastPrice.report().replacen("       at android.os.Handler", frames, 1);
     team.crash("kiosk", "7.0", &other, 1);
     let queue = night();
-    let closed = each(&queue["items"], "no_fix").into_iter().filter(|it| *it == "closed");
-    assert_eq!(closed.count(), 2, "{queue:#}");
+    let covered = each(&queue["items"], "branch").into_iter().filter(|it| *it == refused);
+    assert_eq!(covered.count(), 2, "{queue:#}");
 }
 
 #[test]
