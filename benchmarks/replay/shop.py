@@ -123,7 +123,7 @@ def write_repository(folder: Path, classes: int = CLASSES) -> None:
         (folder / name).write_text(text, encoding="utf-8")
     (folder / "run-tests").chmod(0o755)
     git = ["git", "-C", str(folder), "-c", "user.name=Shop team", "-c", "user.email=a@example.com"]
-    for step in ("init --quiet --initial-branch=main", "add .", "commit --quiet --message=Start"):
+    for step in ("-c init.defaultBranch=main init --quiet", "add .", "commit --quiet --message=Start"):
         subprocess.run(git + step.split(), check=True)
 
 
@@ -184,7 +184,11 @@ def tool_of(messages: Any) -> str:
 
 def completion(messages: Any, call_id: str = "1") -> bytes:
     tool = tool_of(messages)
-    function = {"name": tool, "arguments": json.dumps(submission(tool, number_of(messages)))}
+    return calling(tool, submission(tool, number_of(messages)), call_id)
+
+
+def calling(tool: str, arguments: Any, call_id: str = "1") -> bytes:
+    function = {"name": tool, "arguments": json.dumps(arguments)}
     call = {"id": call_id, "type": "function", "function": function}
     message = {"role": "assistant", "content": None, "tool_calls": [call]}
     usage = {"prompt_tokens": 1500, "completion_tokens": 200, "total_tokens": 1700}

@@ -28,10 +28,10 @@ from world import (
     table,
 )
 
-REPOSITORIES, CLASSES, STRIDE = 3, 30, 10
+# A year of nights leaves the last fault of each class untouched.
+REPOSITORIES, CLASSES, STRIDE = 3, 60, 10
 # Each night, of the proposals that are open.
 MERGED, REJECTED = 0.5, 0.2
-FIRST_NIGHT = datetime(2026, 1, 1, 2, tzinfo=UTC)
 
 
 @dataclass
@@ -83,15 +83,16 @@ def main() -> None:
     started, rng = time.monotonic(), random.Random(1)
     env = {"OPENAI_BASE_URL": serve(solve), "SLACK_WEBHOOK_URL": serve(accept), "TZ": "UTC"}
     site = Site(args.binary, args.folder / "site", **env)
+    start = datetime.now(UTC).replace(microsecond=0) - timedelta(days=args.nights + 1)
     repositories = [Repository(args.folder / f"shop{n}") for n in range(REPOSITORIES)]
     for repository in repositories:
-        make_repository(repository.folder, CLASSES, FIRST_NIGHT - timedelta(days=30))
+        make_repository(repository.folder, CLASSES, start - timedelta(days=30))
         repository.add_crash()
     site.configure({app: str(it.folder) for it in repositories for app in it.apps()})
 
     rows, costs = list[list[object]](), list[Cost]()
     for night in range(1, args.nights + 1):
-        now = FIRST_NIGHT + timedelta(days=night)
+        now = start + timedelta(days=night)
         for repository in repositories:
             repository.review(rng, now - timedelta(hours=12))
         repositories[night % REPOSITORIES].ship()
@@ -99,7 +100,7 @@ def main() -> None:
             repository.add_crash()
             repository.export(site, night, now - timedelta(hours=3))
         costs.append(site.call("run", at=now.replace(tzinfo=None))[0])
-        if night % STRIDE == 0:
+        if night % STRIDE == 0 or night == args.nights:
             seconds, cpu, peak = map(statistics.median, zip(*costs[-STRIDE:], strict=True))
             disk = (megabytes(site.state / name) for name in ("crashlane.db", "repos"))
             crashes, live = zip(*((it.crashes, len(it.live)) for it in repositories), strict=True)

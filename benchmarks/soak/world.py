@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "replay"))
 import shop
 from timing import Cost, timed
 
-__all__ = ["Cost", "shop"]
+__all__ = ["Cost", "shop", "timed"]
 
 SETTINGS = """
 [model]
@@ -98,11 +98,10 @@ def git(folder: Path, *args: str, at: datetime | None = None) -> str:
     return subprocess.check_output(["git", *team, *args], cwd=folder, env=env, text=True)
 
 
-def make_repository(folder: Path, classes: int, at: datetime) -> None:
-    """The shop, released as 1.0."""
+def make_repository(folder: Path, classes: int, at: datetime, release: str = "1.0") -> None:
     shop.write_repository(folder, classes)
     git(folder, "commit", "--quiet", "--amend", "--no-edit", "--reset-author", at=at)
-    git(folder, "tag", "v1.0")
+    git(folder, "tag", f"v{release}")
 
 
 def crash_number(place: int, classes: int) -> int:
@@ -140,7 +139,7 @@ class Site:
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), **env}
         self.env |= {"TMPDIR": str(self.tmp), "CRASHLANE_LOG": "warn"}
         for made in (folder / "home", self.tmp):
-            made.mkdir(parents=True)
+            made.mkdir(parents=True, exist_ok=True)
 
     def configure(self, repos: Mapping[str, str], before: str = "", after: str = "") -> None:
         apps = (
