@@ -265,7 +265,7 @@ fn caps_hold_crashes_back_without_spending_until_there_is_room() {
 
     let plan = team.shop.call(&["run", "--dry-run"]).model(&team.model);
     let plan = plan.env("GITHUB_TOKEN", FakeGithub::TOKEN).run().expect(0).stdout;
-    assert_says(plan, "holds back 2.\nThat should cost about $0.26");
+    assert_says(plan, "holds back 2.\nThat should cost about $0.21");
     assert_says(waiting(&team.night()).concat(), "`max_new` is 1");
     assert_eq!(team.github.pulls().len(), 1);
     team.night();

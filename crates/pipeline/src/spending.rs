@@ -10,8 +10,9 @@ use serde::Deserialize;
 use crate::{Pipeline, Run, ci::Role};
 
 /// What all four agents are assumed to use on one crash, until there are bills to go by.
+/// Most of the output allows for hidden reasoning.
 pub(crate) const USUAL_TOKENS: Tokens =
-    Tokens { input: 5_000, cache_read: 25_000, cache_write: 12_000, output: 4_000 };
+    Tokens { input: 3_000, cache_read: 10_000, cache_write: 9_000, output: 4_000 };
 const BILLS_TO_GO_BY: u32 = 20;
 const DAY_SECONDS: i64 = 24 * 3600;
 const CRASH_WINDOW: SignedDuration = SignedDuration::from_hours(30 * 24);
