@@ -123,7 +123,11 @@ def write_repository(folder: Path, classes: int = CLASSES) -> None:
         (folder / name).write_text(text, encoding="utf-8")
     (folder / "run-tests").chmod(0o755)
     git = ["git", "-C", str(folder), "-c", "user.name=Shop team", "-c", "user.email=a@example.com"]
-    for step in ("-c init.defaultBranch=main init --quiet", "add .", "commit --quiet --message=Start"):
+    for step in (
+        "-c init.defaultBranch=main init --quiet",
+        "add .",
+        "commit --quiet --message=Start",
+    ):
         subprocess.run(git + step.split(), check=True)
 
 
