@@ -3,8 +3,8 @@
 use std::fs;
 
 use crashlane_schema::{
-    Body, CrashBatch, Decided, FollowUp, Patched, Payload, Proposed, Reproduced, TriageBatch,
-    json_schemas,
+    Body, Cascade, CrashBatch, Decided, FollowUp, Patched, Payload, Proposed, Reproduced, Rollout,
+    TriageBatch, json_schemas,
 };
 use crashlane_testkit::project_root;
 use serde_json::Value;
@@ -13,9 +13,9 @@ use tempfile::TempDir;
 use crate::support::{assert_says, crashlane, item, stored};
 
 /// Each has its database and its prompts in `tests/released`.
-const RELEASES: &[&str] = &["0.1.0", "0.2.0"];
+const RELEASES: &[&str] = &["0.1.0", "0.2.0", "0.3.0"];
 /// Schemas that no release has written yet. The release that does freezes them, and empties this.
-const UNRELEASED: &[&str] = &["cascade-v1", "rollout-v1"];
+const UNRELEASED: &[&str] = &[];
 
 fn state_of(release: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -50,6 +50,8 @@ fn read_and_written(old: &Value) -> Value {
         Decided::SCHEMA => through::<Decided>(old),
         Proposed::SCHEMA => through::<Proposed>(old),
         FollowUp::SCHEMA => through::<FollowUp>(old),
+        Cascade::SCHEMA => through::<Cascade>(old),
+        Rollout::SCHEMA => through::<Rollout>(old),
         other => panic!("{other} was released, so name the type that reads it here"),
     }
 }
@@ -58,7 +60,10 @@ fn read_and_written(old: &Value) -> Value {
 fn every_released_schema_has_a_frozen_payload_and_each_loses_nothing() {
     let mut frozen = Vec::new();
     for release in RELEASES {
-        for json in stored(state_of(release).path(), "SELECT json FROM payloads") {
+        let folder = state_of(release);
+        crashlane(folder.path(), &["queue"]).run().expect(0);
+        let query = "SELECT json FROM payloads UNION ALL SELECT json FROM rollouts";
+        for json in stored(folder.path(), query) {
             let old: Value = serde_json::from_str(&json).unwrap();
             let new = read_and_written(&old);
             assert!(holds(&new, &old), "{release}: {new:#}");
@@ -103,6 +108,14 @@ fn the_second_releases_database_keeps_every_row_and_tells_of_its_merge() {
     let story = json(&["show", "f715fc757d0d", "--json"]);
     assert_says(&story["transcript"], "WEEKDAYS");
     assert_says(&story["follow_ups"], "merged");
+}
+
+#[test]
+fn the_third_releases_database_still_has_its_cascade_and_its_rollout() {
+    let folder = state_of("0.3.0");
+    let json = |args: &[&str]| crashlane(folder.path(), args).run().expect(0).json();
+    assert_eq!(json(&["queue", "--json"])["rollouts"][0]["percent"], 10.0);
+    assert_says(&json(&["show", "2fbf9826fa97", "--json"])["cascades"], "1.2.4");
 }
 
 #[test]
