@@ -11,6 +11,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::{LazyLock, Once},
+    thread::{self, JoinHandle},
 };
 
 use anyhow::{Context, Result};
@@ -94,6 +95,24 @@ impl Scratch {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+}
+
+/// A folder that is being deleted on another thread. Dropping this waits until it is gone.
+pub(crate) struct Discarded(Option<JoinHandle<()>>);
+
+impl Discarded {
+    /// The name of `folder` is free at once.
+    pub fn start(folder: &Path) -> Result<Self> {
+        let bin = Scratch::new()?;
+        fs::rename(folder, bin.path().join("discarded"))?;
+        Ok(Self(Some(thread::Builder::new().spawn(|| drop(bin))?)))
+    }
+}
+
+impl Drop for Discarded {
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
     }
 }
 

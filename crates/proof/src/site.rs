@@ -211,6 +211,8 @@ impl Drop for Site<'_> {
             // Without it, the next build is only slower.
             let _ = fs::remove_dir_all(self.walls.tmp());
             let _ = kept.keep(self.folder.path(), slowest);
+        } else {
+            self.rig.workshop.discard(self.folder.path());
         }
     }
 }

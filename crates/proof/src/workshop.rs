@@ -17,7 +17,10 @@ use crashlane_schema::{CommitId, CrashKey};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{TestRun, scratch::Scratch};
+use crate::{
+    TestRun,
+    scratch::{Discarded, Scratch},
+};
 
 /// The target's and one other, since each can take gigabytes. Each further target that is
 /// reserved adds one.
@@ -43,6 +46,7 @@ struct Shelves {
     cold_starts: HashMap<String, u32>,
     /// With what went wrong, if anything did.
     downloads: HashMap<String, Option<String>>,
+    last_checkout: Option<Discarded>,
 }
 
 /// The work that the machine was given. What the journal answered is not in it.
@@ -126,6 +130,14 @@ impl Workshop {
         Ok(build)
     }
 
+    /// Deletes `place` while the next checkout is made, as on a large repository each takes seconds.
+    /// The one before it goes first, so that they cannot pile up on the disk.
+    pub(crate) fn discard(&self, place: &Path) {
+        let earlier = lock(&self.shelves).last_checkout.take();
+        drop(earlier);
+        lock(&self.shelves).last_checkout = Discarded::start(place).ok();
+    }
+
     /// Counts one more checkout that found no build to start from, and says how many there were.
     pub(crate) fn count_cold_start(&self, key: &str) -> u32 {
         *lock(&self.shelves)
@@ -192,6 +204,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_discarded_checkout_frees_its_name_at_once_and_goes_before_the_workshop() {
+        let (workshop, folder) = (Workshop::default(), Scratch::new().unwrap());
+        let file = fs::File::create(folder.path().join("output")).unwrap();
+        workshop.discard(folder.path());
+        assert!(!folder.path().exists());
+
+        drop(workshop);
+        assert_eq!(std::os::unix::fs::MetadataExt::nlink(&file.metadata().unwrap()), 0);
+    }
 
     #[test]
     fn the_targets_of_crashes_at_work_outlast_the_builds_of_other_commits() {
