@@ -7,6 +7,7 @@ use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
     str::FromStr,
+    sync::OnceLock,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -36,6 +37,9 @@ pub struct Config {
     pub(crate) classes: ClassTable,
     /// What a library's table starts from: an app's defaults, as they ship.
     pub(crate) library_defaults: Table,
+    /// Each app and library, once it has been read without a mistake. Every app asks for every
+    /// other, and reading one compiles its globs.
+    resolved: BTreeMap<AppName, OnceLock<App>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -206,7 +210,9 @@ impl Config {
         if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
             *program = absolute(folder, Path::new(program)).to_string_lossy().into_owned();
         }
+        let names = settings.apps.keys().chain(settings.libraries.keys());
         let config = Self {
+            resolved: names.map(|name| (name.clone(), OnceLock::new())).collect(),
             folder: folder.to_owned(),
             settings,
             classes: ClassTable::parse(assets.classes)?,
@@ -234,20 +240,28 @@ impl Config {
 
     /// An app or a library.
     pub(crate) fn app(&self, name: &AppName) -> Result<App> {
+        let Some(resolved) = self.resolved.get(name) else {
+            bail!("{FILE} has no [apps.{name}]; run crashlane in the folder whose {FILE} names it");
+        };
+        let app = match resolved.get() {
+            Some(app) => app,
+            None => self.read_app(name).map(|app| resolved.get_or_init(|| app))?,
+        };
+        Ok(self.with_paths(app.clone()))
+    }
+
+    fn read_app(&self, name: &AppName) -> Result<App> {
         if let Some(table) = self.settings.libraries.get(name) {
             return self.library(name, table.clone());
         }
-        let Some(table) = self.settings.apps.get(name) else {
-            bail!("{FILE} has no [apps.{name}]; run crashlane in the folder whose {FILE} names it");
-        };
         let prefix = format!("apps.{name}.");
-        let app = self.resolve(table.clone(), &prefix)?;
+        let app = self.resolve(self.settings.apps[name].clone(), &prefix)?;
         self.check_libraries_of(&app, &prefix).map(|()| app)
     }
 
     /// The app of a repository that the configuration does not name.
     pub(crate) fn unnamed_app(&self) -> Result<App> {
-        self.resolve(Table::new(), "app_defaults.")
+        Ok(self.with_paths(self.resolve(Table::new(), "app_defaults.")?))
     }
 
     /// `fix` stores crashes of apps that have no table.
@@ -261,7 +275,7 @@ impl Config {
     }
 
     pub(crate) fn resolve_over(&self, defaults: Table, table: Table, prefix: &str) -> Result<App> {
-        let mut app: App = parse(merge(defaults, table), prefix)?;
+        let app: App = parse(merge(defaults, table), prefix)?;
         app.tests.check().with_context(|| format!("{FILE}: {prefix}tests"))?;
         app.thresholds.check().with_context(|| format!("{FILE}: {prefix}thresholds"))?;
         app.lanes.check().with_context(|| format!("{FILE}: {prefix}lanes"))?;
@@ -269,8 +283,15 @@ impl Config {
         app.classifier_settings()
             .check()
             .with_context(|| format!("{FILE}: {}", prefix.trim_end_matches('.')))?;
-        if let Some(rollout) = &mut app.rollout {
+        if let Some(rollout) = &app.rollout {
             rollout.check().with_context(|| format!("{FILE}: {prefix}rollout"))?;
+        }
+        Ok(app)
+    }
+
+    /// Links are followed at each use, since a server outlives them.
+    fn with_paths(&self, mut app: App) -> App {
+        if let Some(rollout) = &mut app.rollout {
             rollout.key_file_mut().into_iter().for_each(|it| *it = absolute(&self.folder, it));
         }
         if app.path().is_some() {
@@ -281,7 +302,7 @@ impl Config {
         for path in app.tests.toolchains.iter_mut().chain(&mut app.symbols).chain(&mut app.rules) {
             *path = absolute(&self.folder, path);
         }
-        Ok(app)
+        app
     }
 }
 

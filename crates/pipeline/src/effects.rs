@@ -49,16 +49,15 @@ impl Pipeline {
         }
 
         for (first_run, records) in fixes {
-            let batches = self.store.payloads::<CrashBatch>(&first_run);
+            let readings = self.store.readings(&first_run);
             for ProposalRecord { outcome, follow_up, .. } in records {
                 let (app, id) = (&outcome.body.triage.app, &outcome.body.triage.crash.id);
                 let Some((old, (effects, settings))) = follow_up.zip(judges.get_mut(app)) else {
                     continue;
                 };
-                let batches = batches.as_ref().map_err(|error| anyhow!("{error:#}"));
-                let measured = batches.and_then(|batches| {
-                    let then =
-                        batches.iter().flat_map(|it| &it.body.apps).find(|it| it.app == *app);
+                let readings = readings.as_ref().map_err(|error| anyhow!("{error:#}"));
+                let measured = readings.and_then(|readings| {
+                    let then = readings.iter().find(|it| it.app == *app);
                     effects.measure(&outcome.body, &old, then.filter(|_| first_run != run.id))
                 });
                 let measured = measured.or_else(|it| fail(app, Some(id), &it).map(|()| None))?;

@@ -1,13 +1,15 @@
 //! Payloads are validated on the way in and on the way out, and changed only to forget a crash.
 
 use anyhow::Result;
-use crashlane_schema::{Body, Payload, RunId, digest};
+use crashlane_schema::{AppCrashes, Body, CrashBatch, Payload, RunId, digest};
 use rusqlite::{Connection, params};
 
 use crate::{
     Store,
     forget::{forgotten, refuse_forgotten, strike},
 };
+
+const OF_RUN: &str = "SELECT json FROM payloads WHERE run = ? AND schema = ? ORDER BY id";
 
 impl Store {
     /// Keeps a payload. Saving the same one again changes nothing.
@@ -18,11 +20,18 @@ impl Store {
 
     /// One run's payloads of one kind, oldest first.
     pub fn payloads<B: Body>(&self, run: &RunId) -> Result<Vec<Payload<B>>> {
-        let connection = self.connection();
-        let mut query = connection
-            .prepare("SELECT json FROM payloads WHERE run = ? AND schema = ? ORDER BY id")?;
-        let rows = query.query_map([run.as_str(), B::SCHEMA], |row| row.get::<_, String>(0))?;
-        rows.map(|json| Ok(Payload::from_json(serde_json::from_str(&json?)?)?)).collect()
+        self.rows(OF_RUN, [run.as_str(), B::SCHEMA], |row| {
+            Ok(Payload::from_json(serde_json::from_str(row.get_ref(0)?.as_str()?)?)?)
+        })
+    }
+
+    /// What one run read of each app. Each night needs months of these, so they are checked only
+    /// by their types, which takes a fraction of the time.
+    pub fn readings(&self, run: &RunId) -> Result<Vec<AppCrashes>> {
+        let batches = self.rows(OF_RUN, [run.as_str(), CrashBatch::SCHEMA], |row| {
+            Ok(serde_json::from_str::<CrashBatch>(row.get_ref(0)?.as_str()?)?)
+        })?;
+        Ok(batches.into_iter().flat_map(|batch| batch.apps).collect())
     }
 
     pub fn last_run(&self) -> Result<Option<RunId>> {

@@ -90,7 +90,7 @@ impl Pipeline {
         let code = repositories.code(library)?;
         let earlier = match *first_run == now.run {
             true => Vec::new(),
-            false => self.store.payloads::<CrashBatch>(first_run)?,
+            false => self.store.readings(first_run)?,
         };
         let mut names =
             BTreeSet::from_iter(self.ever_affected(triage)?.into_iter().map(|it| it.app));
@@ -102,17 +102,17 @@ impl Pipeline {
         let mut verdicts = Vec::new();
         for name in names {
             let mut commits = HashMap::new();
-            let mut read = |batch: &Payload<CrashBatch>| {
-                let app = batch.body.apps.iter().find(|it| it.app == name)?;
+            let mut read = |apps: &[AppCrashes]| {
+                let app = apps.iter().find(|it| it.app == name)?;
                 Some(repositories.reading_for(triage, app, &mut commits))
             };
             // In another mode, its source counts the crash under other ids.
             let counts = self.config.cascades(&name, library);
-            let Some(reading) = read(now).filter(|_| counts) else {
+            let Some(reading) = read(&now.body.apps).filter(|_| counts) else {
                 verdicts.push((name, Err("was not read")));
                 continue;
             };
-            let then = earlier.iter().find_map(read);
+            let then = read(&earlier);
             // The other apps' events must not pass for this one's.
             let own = then.as_ref().and_then(|then| then.find(id)).cloned();
             let crash =
