@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs six apps for 90 nights, on a false clock, and prints how time, memory and disk grow."""
+"""Runs six apps for many nights, on a false clock, and prints how time, memory and disk grow."""
 
 import random
 import re
