@@ -98,3 +98,21 @@ pub(super) fn write(case: &Case, folder: &Path) -> Result<()> {
     };
     write().with_context(|| format!("cannot write to {}", folder.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_released_case_is_read_whole() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/released/case-0.3.0");
+        let journal: Value =
+            serde_json::from_slice(&fs::read(folder.join(JOURNAL)).unwrap()).unwrap();
+
+        let case = read(&folder).unwrap();
+
+        let steps: Vec<&Step> = case.steps.iter().map(Arc::as_ref).collect();
+        assert_eq!(serde_json::to_value(steps).unwrap(), journal["steps"]);
+        assert!(case.expected.is_some() && case.payload.body.patch.fix.is_some());
+    }
+}
