@@ -1,11 +1,11 @@
 //! A night on several machines: each job has a fresh checkout, and only its own secrets.
 
+mod engine;
+mod pipelines;
+mod returns;
+
 use std::{
-    env, fs,
-    io::Read,
-    os::unix::fs::symlink,
-    path::{Path, PathBuf},
-    process::Command,
+    fs,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,189 +14,29 @@ use std::{
     time::Duration,
 };
 
-use aws_lc_rs::{
-    aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey},
-    hkdf::{HKDF_SHA256, Salt},
-};
 use crashlane_schema::CiState;
 use crashlane_testkit::{
     forge::TestForge,
     git::TestRepo,
     github::FakeGithub,
     model::{Answer, FakeModel, Seen},
-    project_root,
-    slack::{self, FakeSlack},
-};
-use flate2::{
-    Compression,
-    read::{GzDecoder, GzEncoder},
+    project_root, slack,
 };
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
+use self::{
+    engine::{Engine, STATE_KEY, WORK_KEY},
+    returns::{open_return, rewrite_return, set_fix},
+};
 use crate::support::{
-    Call, Ran, assert_says, crashlane, item,
+    assert_says, crashlane, item,
     model::{give_up, is_cautious, is_patching, solve, submit_unproven},
-    shop::{Bug, CART, Shop},
+    shop::{Bug, CART},
     stored,
 };
 
-const STATE_KEY: (&str, &str) =
-    ("CRASHLANE_STATE_KEY", "the key of the state, which no worker has");
-const WORK_KEY: (&str, &str) = ("CRASHLANE_WORK_KEY", "the key of the orders and of the returns");
 const TESTS: &str = "tests = { command = [\"./run-tests\"], reports = \"build/reports/*.xml\" }";
 const LAST_PRICE: [&str; 2] = ["prices.get(prices.size())", "prices.get(prices.size() - 1)"];
-
-/// The shop in a private repository on GitHub, and a CI engine.
-struct Engine {
-    shop: Shop,
-    github: FakeGithub,
-    slack: FakeSlack,
-    model: FakeModel,
-    /// The repository of the pipeline, unless that is the shop's.
-    home: Option<TestRepo>,
-}
-
-impl Engine {
-    fn new(model: FakeModel, home: Option<TestRepo>) -> Self {
-        let shop = Shop::with(|repo| _ = repo.write(".github/workflows/ci.yml", "on: push"));
-        let hosted = shop.folder().join("hosted.git");
-        shop.repo.git(&["clone", "--quiet", "--bare", ".", hosted.to_str().unwrap()]);
-        shop.repo.git(&["remote", "add", "origin", hosted.to_str().unwrap()]);
-        fs::create_dir(shop.folder().join("carried")).unwrap();
-        Self {
-            github: FakeGithub::start("team/shop", hosted),
-            slack: FakeSlack::start(),
-            shop,
-            model,
-            home,
-        }
-    }
-
-    fn home(&self) -> &TestRepo {
-        self.home.as_ref().unwrap_or(&self.shop.repo)
-    }
-
-    fn configure(&self, top: &str, app: &str, bugs: &[Bug]) {
-        let (home, forge) = (self.home(), self.github.settings());
-        let source = "source = { kind = \"files\", path = \"crashes\" }";
-        let app = format!(
-            "app_prefixes = [\"shop\"]\nlanes = {{ monthly_revenue = 1 }}\n{source}\n{app}"
-        );
-        home.write(
-            "crashlane.toml",
-            format!("{top}\n[apps.shop]\n{app}\n[apps.shop.forge]\n{forge}"),
-        );
-        bugs.iter()
-            .for_each(|bug| _ = home.write(&format!("crashes/{}.txt", *bug as u8), bug.report()));
-        home.commit("Configure crashlane");
-        self.shop.repo.git(&["push", "--quiet", "origin", "main"]);
-    }
-
-    fn edit_cart(&self, old: &str, new: &str) {
-        self.shop.repo.replace(CART, old, new).commit("Edit the cart");
-        self.shop.repo.git(&["push", "--quiet", "origin", "main"]);
-    }
-
-    fn carried(&self, path: &str) -> PathBuf {
-        self.shop.folder().join("carried").join(path)
-    }
-
-    fn checkout(&self) -> TempDir {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().to_str().unwrap();
-        self.home().git(&["clone", "--quiet", "--no-local", ".", path]);
-        self.home().git(&["-C", path, "remote", "set-url", "origin", &self.github.clone_url()]);
-        symlink(self.carried(""), folder.path().join("crashlane-ci")).unwrap();
-        folder
-    }
-
-    fn with_forge(&self, args: &[&str]) -> Ran {
-        let checkout = self.checkout();
-        let call = crashlane(checkout.path(), args).env("GITHUB_TOKEN", FakeGithub::TOKEN);
-        let call = call.env("SLACK_WEBHOOK_URL", self.slack.webhook(slack::CHANNEL));
-        call.env(STATE_KEY.0, STATE_KEY.1).env(WORK_KEY.0, WORK_KEY.1).run()
-    }
-
-    /// Starts a night, of whose files only the state is left from the last.
-    fn plan(&self) -> Value {
-        for folder in ["plan", "orders", "returns"] {
-            let _ = fs::remove_dir_all(self.carried(folder));
-        }
-        self.with_forge(&["ci", "plan", "--json"]).expect(0).json()
-    }
-
-    fn worker(&self, checkout: &TempDir, runner: &str) -> Call {
-        crashlane(checkout.path(), &["ci", "work", runner])
-            .env(WORK_KEY.0, WORK_KEY.1)
-            .model(&self.model)
-    }
-
-    fn work(&self, runner: &str) {
-        self.worker(&self.checkout(), runner).run().expect(0);
-    }
-
-    fn publish(&self, status: i32) -> Ran {
-        self.with_forge(&["ci", "publish", "--json"]).expect(status)
-    }
-
-    /// A whole night, with so many orders for Linux.
-    #[track_caller]
-    fn night(&self, orders: u64) {
-        assert_eq!(self.plan()["orders"]["linux"].as_u64().unwrap_or(0), orders);
-        if orders > 0 {
-            self.work("linux");
-        }
-        self.publish(0);
-    }
-
-    /// A person's checkout, with the carried state.
-    fn restored(&self) -> TempDir {
-        let checkout = self.checkout();
-        crashlane(checkout.path(), &["ci", "restore"])
-            .env(STATE_KEY.0, STATE_KEY.1)
-            .run()
-            .expect(0);
-        checkout
-    }
-
-    fn told(&self) -> String {
-        json!(self.slack.messages()).to_string()
-    }
-}
-
-/// A return of one chunk, as a worker's key opens it: its header, its cipher and its content.
-fn open_return(path: &Path) -> (Vec<u8>, LessSafeKey, Value) {
-    let mut header = fs::read(path).unwrap();
-    let mut chunk = header.split_off(56);
-    let root = Salt::new(HKDF_SHA256, &header).extract(WORK_KEY.1.as_bytes());
-    let key = LessSafeKey::new(UnboundKey::from(root.expand(&[&[5]], &AES_256_GCM).unwrap()));
-    let plain = key.open_in_place(only_chunk(), Aad::empty(), &mut chunk).unwrap();
-    let content = serde_json::from_reader(GzDecoder::new(&plain[..])).unwrap();
-    (header, key, content)
-}
-
-fn only_chunk() -> Nonce {
-    Nonce::assume_unique_for_key([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1])
-}
-
-fn rewrite_return(path: &Path, change: impl FnOnce(&mut Value)) {
-    let ((header, key, mut content), mut chunk) = (open_return(path), Vec::new());
-    change(&mut content);
-    let text = content.to_string();
-    GzEncoder::new(text.as_bytes(), Compression::fast()).read_to_end(&mut chunk).unwrap();
-    key.seal_in_place_append_tag(only_chunk(), Aad::empty(), &mut chunk).unwrap();
-    fs::write(path, [header, chunk].concat()).unwrap();
-}
-
-/// Sets `field` of the fix in both payloads that hold it.
-fn set_fix(returned: &mut Value, field: &str, value: impl Fn(&Value) -> Value) {
-    for stage in [1, 2] {
-        let fix = &mut returned["payloads"][stage]["patch"]["fix"];
-        let place = fix.pointer_mut(field).unwrap();
-        *place = value(place);
-    }
-}
 
 fn guess(seen: &Seen) -> Answer {
     match &seen.texts[1] {
@@ -439,73 +279,6 @@ fn a_swift_crash_goes_to_a_mac_once_and_orders_keep_within_caps_and_spending() {
 
     engine.configure(&ios.replace("[ci]", "[ci]\ntoolchain = \"Xcode 27\""), "", &bugs);
     assert_eq!(engine.plan()["orders"]["macos"], 1);
-}
-
-#[test]
-fn init_writes_pipelines_that_pass_their_linters_with_only_the_secrets_that_are_needed() {
-    let repo = TestRepo::default();
-    let config = r##"
-        model.provider = "anthropic"
-        slack.webhooks."#checkout" = "SLACK_CHECKOUT"
-        app_defaults.forge = { kind = "github", repo = "team/shop" }
-        [apps.shop]
-        platform = "ios"
-        repo = "https://github.com/team/shop"
-        source = { kind = "bigquery", project = "shop-app", table = "shop_IOS" }
-    "##;
-    repo.write("crashlane.toml", config).write(".gitlab-ci.yml", "mine").commit("Start");
-    let init = |engine| crashlane(repo.path(), &["init", "--ci", engine]).run();
-    let tool = |variable, path: &str| {
-        let cache = env::home_dir().unwrap().join(".cache/crashlane");
-        env::var_os(variable).map_or(cache.join(path), PathBuf::from)
-    };
-    let lint = |tool: PathBuf, args: &[&str]| {
-        let output = Command::new(tool).args(args).current_dir(repo.path()).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
-    };
-
-    assert_says(init("github").expect(0).stdout, "CRASHLANE_GITHUB_TOKEN");
-    let file = ".github/workflows/crashlane.yml";
-    lint(tool("CRASHLANE_TEST_ACTIONLINT", "actionlint/bin/actionlint"), &[file]);
-    let workflow = repo.read(file);
-    let (plan, rest) = workflow.split_once("\n  work:\n").unwrap();
-    let (work, publish) = rest.split_once("\n  publish:\n").unwrap();
-    let secrets = |job: &str| {
-        let names = job.split("secrets.").skip(1).map(|it| it.split(' ').next().unwrap());
-        Vec::from_iter(names).join(" ")
-    };
-    let keys = "CRASHLANE_STATE_KEY CRASHLANE_WORK_KEY CRASHLANE_GITHUB_TOKEN";
-    assert_eq!(secrets(plan), format!("{keys} GOOGLE_APPLICATION_CREDENTIALS"));
-    assert_eq!(secrets(work), "ANTHROPIC_API_KEY CRASHLANE_WORK_KEY");
-    assert_eq!(secrets(publish), format!("{keys} SLACK_CHECKOUT SLACK_WEBHOOK_URL"));
-    assert_says(plan, "map([.runner, .slot, .slots, .labels])");
-    repo.write(file, "edited");
-    assert_says(init("github").expect(2).stderr, "exists already");
-
-    assert_says(init("gitlab").expect(0).stdout, "under `include:`");
-    assert_eq!([repo.read(file), repo.read(".gitlab-ci.yml")], ["edited", "mine"]);
-    let schema = ["--builtin-schema", "gitlab-ci", ".gitlab/crashlane.yml"];
-    lint(tool("CRASHLANE_TEST_CHECK_JSONSCHEMA", "python/bin/check-jsonschema"), &schema);
-    assert_says(repo.read(".gitlab/crashlane.yml"), "crashlane-macos:");
-}
-
-#[test]
-fn doctor_finds_a_pipeline_that_the_configuration_has_outgrown() {
-    let repo = TestRepo::default();
-    let config = "[apps.shop]\nmode = \"analyze\"\nsource = { kind = \"files\", path = \".\" }\n";
-    repo.write("crashlane.toml", config).commit("Start");
-    crashlane(repo.path(), &["init", "--ci", "github"]).run().expect(0);
-    let check = |config: &str| {
-        repo.write("crashlane.toml", config);
-        let checkup = crashlane(repo.path(), &["doctor", "--json"]).run().json();
-        let mut checks = checkup["checks"].as_array().unwrap().iter();
-        checks.find(|it| it["check"] == "pipeline").unwrap().clone()
-    };
-
-    assert_eq!(check(config)["status"], "ok");
-    let routed = check(&format!("slack.webhooks.\"#cart\" = \"CART_HOOK\"\n{config}"));
-    assert_eq!(routed["detail"], ".github/workflows/crashlane.yml lacks CART_HOOK.");
-    assert_eq!(check(&config.replace("analyze", "fix"))["status"], "failed");
 }
 
 #[test]
