@@ -101,11 +101,13 @@ pub(super) fn write(case: &Case, folder: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use crashlane_testkit::project_root;
+
     use super::*;
 
     #[test]
     fn a_released_case_is_read_whole() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/released/case-0.3.0");
+        let folder = project_root().join("tests/released/case-0.3.0");
         let journal: Value =
             serde_json::from_slice(&fs::read(folder.join(JOURNAL)).unwrap()).unwrap();
 
