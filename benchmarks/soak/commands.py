@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times each command and MCP tool on a small app, a huge repository and other soak runs' sites."""
+"""Times commands and MCP tools on a small app, a huge repository and other soak runs' sites."""
 
 import json
 import os
